@@ -4,6 +4,7 @@
 //	supervisor        the queue, the pipelines, the journal, and what follows a failure
 //	├─ validation     checks programs against devices, and caches the passes
 //	├─ store          finds PTX in memory or on disk, or lowers it
+//	├─ planner        plans frontier work, with a cache for each device
 //	└─ device × N     one for each life of each device
 package actors
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/vyre-runtime/vyre/devices"
-	"github.com/vyre-runtime/vyre/engine/internal/lru"
+	"github.com/vyre-runtime/vyre/internal/lru"
 )
 
 const (

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/actors/internal/core"
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
+	"github.com/vyre-runtime/vyre/actors/internal/planner"
 	"github.com/vyre-runtime/vyre/actors/internal/store"
 	"github.com/vyre-runtime/vyre/actors/internal/validation"
 	"github.com/vyre-runtime/vyre/messages"
@@ -17,6 +18,7 @@ const (
 	supervisorName = "supervisor"
 	validationName = "validation"
 	storeName      = "store"
+	plannerName    = "planner"
 	deviceName     = "device"
 )
 
@@ -64,6 +66,7 @@ func newSupervisor(t *Tree, o Options) *supervisor {
 		names[i] = opener.Name()
 		s.slots[i].name = names[i]
 	}
+	t.planning.record = planner.NewRecord(names)
 	s.core = core.New(s, o.Policy, names)
 	return s
 }
@@ -89,6 +92,7 @@ func (s *supervisor) Receive(c actor.Context) {
 		s.survive(nil, func() {
 			s.spawnValidation()
 			s.spawnStore()
+			s.spawnPlanner(nil)
 			s.core.Start()
 		})
 	case *crashed:
@@ -153,6 +157,8 @@ func (s *supervisor) replace(m *crashed) {
 	case m.child.Equal(s.store):
 		s.spawnStore()
 		s.core.StoreCrashed(m.cause)
+	case m.child.Equal(s.tree.planning.life.Load().pid):
+		s.spawnPlanner(m.cause)
 	default:
 		for _, slot := range s.slots {
 			if m.child.Equal(slot.pid) {

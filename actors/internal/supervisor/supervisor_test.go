@@ -128,7 +128,7 @@ func TestAPanicAtAnyMessageGoesUnnoticed(t *testing.T) {
 		}
 		c := spawn(t, o)
 		pipeline, err := c.compile()
-		if err := errors.Join(err, c.dispatch(pipeline), c.dispatch(pipeline)); err != nil {
+		if err := errors.Join(err, c.plan(), c.dispatch(pipeline), c.dispatch(pipeline), c.plan()); err != nil {
 			t.Fatalf("with a panic at message %d: %v", n, err)
 		}
 		c.Send(&messages.Release{Pipeline: pipeline})
@@ -139,13 +139,13 @@ func TestAPanicAtAnyMessageGoesUnnoticed(t *testing.T) {
 			t.Fatalf("the panic at message %d left no stack in the log:\n%s", n, &log)
 		}
 	}
-	if len(crashedActors) != 4 {
+	if len(crashedActors) != 5 {
 		t.Errorf("only these crashed: %v", crashedActors)
 	}
 }
 
 func TestAnActorThatAlwaysPanicsFailsTheRequest(t *testing.T) {
-	for _, victim := range []string{validationName, storeName, deviceName, supervisorName} {
+	for _, victim := range []string{validationName, storeName, plannerName, deviceName, supervisorName} {
 		var armed atomic.Bool
 		o := options(t)
 		o.BeforeReceive = func(name string, _ any) {
@@ -156,6 +156,9 @@ func TestAnActorThatAlwaysPanicsFailsTheRequest(t *testing.T) {
 		c := spawn(t, o)
 		armed.Store(true)
 		_, err := c.compile()
+		if victim == plannerName {
+			err = c.plan()
+		}
 		_, isPanic := errors.AsType[*guard.PanicError](err)
 		if treeGaveUp := victim == supervisorName && errors.Is(err, messages.ErrClosed); !isPanic && !treeGaveUp {
 			t.Errorf("%s: got %v", victim, err)

@@ -45,6 +45,8 @@ type Tree struct {
 	work sync.WaitGroup
 	done chan struct{}
 
+	planning planning
+
 	mu    sync.Mutex
 	stats messages.Stats
 }

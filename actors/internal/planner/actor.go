@@ -1,0 +1,56 @@
+// Package planner is the actor that plans frontier work from what was measured of
+// it, with a plan cache for each device.
+package planner
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+// Actor answers Plan and takes Measured. It owns the caches and the measurements,
+// so a crash leaves none of them behind.
+type Actor struct {
+	core     *core
+	record   *Record
+	statuses func() []messages.DeviceStatus
+}
+
+// New returns an actor that knows nothing yet. It calls statuses for the devices
+// as they are at each message.
+func New(record *Record, statuses func() []messages.DeviceStatus) *Actor {
+	return &Actor{core: newCore(len(record.devices)), record: record, statuses: statuses}
+}
+
+// Receive does work in proportion to the request, and waits for nothing.
+func (a *Actor) Receive(c actor.Context) {
+	switch m := c.Message().(type) {
+	case *messages.Measured:
+		if index := a.core.measure(m, a.statuses()); index >= 0 {
+			a.record.note(index, &a.core.devices[index], nil)
+		}
+	case *messages.Plan:
+		select {
+		case m.Reply <- a.plan(m):
+		default:
+		}
+	}
+}
+
+func (a *Actor) plan(m *messages.Plan) messages.Planned {
+	statuses := a.statuses()
+	request, index, err := a.core.complete(m, statuses)
+	if err != nil {
+		return messages.Planned{Err: err}
+	}
+	d := &a.core.devices[index]
+	plan, err := d.planner.Plan(&request)
+	if err != nil {
+		return messages.Planned{Err: err}
+	}
+	a.record.note(index, d, &messages.Choice{
+		Device: statuses[index].Name, Kind: request.AnalysisKind, Topology: plan.Topology, Downgraded: plan.DowngradedToSparse,
+		Waves: len(request.Waves), Groups: len(plan.Groups), Sample: request.Sample, FusionPressure: request.FusionPressure,
+	})
+	return messages.Planned{Plan: plan}
+}

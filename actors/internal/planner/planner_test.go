@@ -1,0 +1,92 @@
+package planner
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/vyre-runtime/vyre/devices"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+const overhead = 10 * time.Microsecond
+
+// newActor plans for "new", which has grid sync, and "old", which does not.
+func newActor() (*Actor, []messages.DeviceStatus) {
+	statuses := []messages.DeviceStatus{
+		{Name: "new", Profile: devices.Profile{Capabilities: devices.GridSync, MemoryBytes: 1 << 30}}, {Name: "old"},
+	}
+	return New(NewRecord([]string{"new", "old"}), func() []messages.DeviceStatus { return statuses }), statuses
+}
+
+func (a *Actor) ran(device string, waves int, each time.Duration) {
+	a.core.measure(&messages.Measured{
+		Device: device, Waves: waves, KernelTime: each * time.Duration(waves), Overhead: overhead, ReadbackBytes: 4096,
+	}, a.statuses())
+}
+
+func (a *Actor) fuses(m messages.Plan) bool { return a.plan(&m).Plan.Topology == frontier.FusedWave }
+
+func TestFusionFollowsTheShareOfShortWaves(t *testing.T) {
+	a, _ := newActor()
+	for _, step := range []struct {
+		waves    int
+		each     time.Duration
+		pressure float64
+		fused    bool
+	}{
+		{0, 0, 0, false},
+		{1000, overhead, 1, true},
+		{4, 4 * overhead, 0.75, true},
+		{4, 4 * overhead, 0.5, false},
+		{12, 4*overhead - 1, 0.75, true},
+	} {
+		a.ran("new", step.waves, step.each)
+		fused, recent := a.fuses(messages.Plan{}), a.record.Stats().Recent
+		if got := recent[len(recent)-1]; fused != step.fused || got.FusionPressure != step.pressure {
+			t.Errorf("after %+v: got %+v", step, got)
+		}
+	}
+	if a.fuses(messages.Plan{HasPressure: true}) || a.fuses(messages.Plan{Request: frontier.Request{GraphLayoutHash: 1}}) {
+		t.Error("fused against the caller's pressure, or by another workload's waves")
+	}
+}
+
+func TestEachDeviceHasItsOwnCache(t *testing.T) {
+	a, statuses := newActor()
+	insist := messages.Plan{HasPressure: true, Request: frontier.Request{FusionPressure: 1}}
+	a.ran("new", 1, overhead)
+	if !a.fuses(insist) || !a.fuses(insist) {
+		t.Error("did not fuse with grid sync")
+	}
+	if a.ran("old", 1, overhead); a.fuses(insist) {
+		t.Error("fused without grid sync")
+	}
+	if statuses[1].Down = true; !a.fuses(insist) {
+		t.Error("planned for a device that is down")
+	}
+	got := a.record.Stats().Devices
+	if got[0].Cache != (frontier.CacheStats{Hits: 2, Misses: 1, Entries: 1}) || got[1].Cache.Misses != 1 || got[1].LaunchOverhead != overhead {
+		t.Errorf("got %+v", got)
+	}
+	if statuses[0].Down = true; !errors.Is(a.plan(&insist).Err, messages.ErrNoDevice) {
+		t.Error("planned with no device")
+	}
+}
+
+func TestTheRecordKeepsTheLatestChoicesInOrder(t *testing.T) {
+	a, _ := newActor()
+	for waves := 1; waves <= 3*maxRecent; waves++ {
+		a.plan(&messages.Plan{Request: frontier.Request{Waves: make([]frontier.Wave, waves)}})
+		recent := a.record.Stats().Recent
+		if len(recent) != min(waves, maxRecent) {
+			t.Fatalf("%d choices are kept of %d", len(recent), waves)
+		}
+		for i, choice := range recent {
+			if choice.Waves != waves-len(recent)+1+i {
+				t.Fatalf("after %d, choice %d has %d waves", waves, i, choice.Waves)
+			}
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package supervisor
+
+import (
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/vyre-runtime/vyre/actors/internal/mailbox"
+	"github.com/vyre-runtime/vyre/actors/internal/planner"
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+// maxPlanAttempts is how many planners one request may see crash.
+const maxPlanAttempts = 8
+
+// planning lets callers reach the planner without passing through the supervisor,
+// so that a large plan holds up no dispatch.
+type planning struct {
+	record *planner.Record
+	life   atomic.Pointer[plannerLife]
+}
+
+// plannerLife is one planner, from its start to its crash.
+type plannerLife struct {
+	pid *actor.PID
+	// replaced is closed once there is another, and cause is set before that.
+	replaced chan struct{}
+	cause    error
+}
+
+// spawnPlanner starts the first planner, or replaces one that crashed of cause.
+func (s *supervisor) spawnPlanner(cause error) {
+	p := &s.tree.planning
+	pid := s.spawn(plannerName, 0, planner.New(p.record, s.tree.Devices), actor.WithMailbox(mailbox.Inline))
+	if old := p.life.Swap(&plannerLife{pid: pid, replaced: make(chan struct{})}); old != nil {
+		old.cause = cause
+		close(old.replaced)
+	}
+}
+
+// Plan asks the planner, and asks its successor if it crashes.
+func (t *Tree) Plan(request messages.Plan) (answer messages.Planned) {
+	reply := make(chan messages.Planned, 1)
+	request.Reply = reply
+	for range maxPlanAttempts {
+		life := t.planning.life.Load()
+		t.system.Root.Send(life.pid, &request)
+		select {
+		case answer = <-reply:
+			return answer
+		case <-life.replaced:
+			answer.Err = life.cause
+		case <-t.done:
+			return messages.Planned{Err: messages.ErrClosed}
+		}
+	}
+	return answer
+}
+
+// Measure tells the planner of a launch, without waiting.
+func (t *Tree) Measure(m *messages.Measured) { t.system.Root.Send(t.planning.life.Load().pid, m) }
+
+// PlannerStats includes every plan that has been answered.
+func (t *Tree) PlannerStats() messages.PlannerStats { return t.planning.record.Stats() }
