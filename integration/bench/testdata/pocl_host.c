@@ -5,7 +5,8 @@
 //
 // An ARG is the 32 bits of a scalar, in decimal, or @FILE for a buffer. The last
 // is the output: it is written to FILE.out after the first launch. Then come
-// RUNS timed launches, the fastest of which is printed in nanoseconds.
+// RUNS timed launches. It prints two times in nanoseconds: that of the fastest of
+// those, and that from the source to the first result.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
@@ -66,8 +67,9 @@ int main(int argc, char **argv) {
 
   const char *source = read_file(argv[1], &size);
   char text[8192];
+  long long began = now();
   cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, &err);
-  snprintf(text, sizeof text, "-DWIDTH=%zu", local[0]);
+  snprintf(text, sizeof text, "-DWIDTH=%zu -DHEIGHT=%zu", local[0], local[1]);
   if ((err = clBuildProgram(program, 1, &device, text, NULL, NULL))) {
     clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof text, text, NULL);
     check(err, text);
@@ -89,7 +91,7 @@ int main(int argc, char **argv) {
     }
   }
 
-  long long fastest = 0;
+  long long fastest = 0, first = 0;
   for (int run = 0; run <= atoi(argv[3]); run++) {
     long long start = now();
     check(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, global, local, 0, NULL, NULL), "clEnqueueNDRangeKernel");
@@ -100,10 +102,11 @@ int main(int argc, char **argv) {
       continue;
     }
     check(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, size, data, 0, NULL, NULL), "clEnqueueReadBuffer");
+    first = now() - began;
     snprintf(text, sizeof text, "%s.out", argv[argc - 1] + 1);
     FILE *out = fopen(text, "wb");
     check(!out || fwrite(data, 1, size, out) != size || fclose(out), text);
   }
-  printf("%lld\n", fastest);
+  printf("%lld %lld\n", fastest, first);
   return 0;
 }

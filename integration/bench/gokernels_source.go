@@ -1,4 +1,4 @@
-package bench
+package main
 
 import (
 	"sync/atomic"
@@ -7,7 +7,7 @@ import (
 )
 
 // These are the kernels of testdata/kernels.cu, with the same algorithms. This
-// file is also the source that the tests compile for a device.
+// file is also the source that is compiled for a device.
 
 const (
 	blockSize = 256

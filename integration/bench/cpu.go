@@ -1,0 +1,192 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
+)
+
+func init() {
+	for _, k := range suite {
+		register("cpu/"+k.name, func(s *session) { kernelAgainstPeers(s, k) })
+	}
+	register("cpu/suite", suiteAgainstPoCL)
+	register("cpu/cores", twoCoresAgainstOne)
+	register("cpu/cold", coldCompile)
+	children["cold"] = firstResult
+}
+
+var nvccPTX = string(must(testdata.ReadFile("testdata/kernels.ptx")))
+
+const smallest = 16
+
+func (s *session) workload(k suiteKernel) workload {
+	if s.quick {
+		return k.workload(smallest)
+	}
+	return k.workload(1)
+}
+
+func kernelNamed(name string) suiteKernel {
+	return suite[slices.IndexFunc(suite, func(k suiteKernel) bool { return k.name == name })]
+}
+
+// placed is a workload on a device. Like PoCL's, its launches find their buffers in place.
+type placed struct {
+	ctx    context.Context
+	device gpu.Device
+	launch gpu.Launch
+}
+
+func place(ctx context.Context, d gpu.Device, w workload, m gpu.Module) *placed {
+	grid := w.grid(w.block)
+	return &placed{ctx, d, gpu.Launch{Pipeline: must(d.Load(ctx, m)), Grid: [3]int{grid[0], grid[1], 1}, Block: [3]int{w.block[0], w.block[1], 1}}}
+}
+
+func (p *placed) addValue(v, size int) {
+	p.launch.Args = append(p.launch.Args, gpu.Arg{Value: binary.LittleEndian.AppendUint64(nil, uint64(v))[:size]})
+}
+
+func (p *placed) addBuffer(data []byte) gpu.Memory {
+	memory := must(p.device.Alloc(p.ctx, int64(len(data))))
+	check(p.device.Write(p.ctx, memory, 0, data))
+	p.launch.Args = append(p.launch.Args, gpu.Arg{Memory: memory})
+	return memory
+}
+
+func (p *placed) run() { must(p.device.Launch(p.ctx, p.launch)) }
+
+// firstFromNvcc launches nvcc's PTX of a workload once, and returns its output.
+func firstFromNvcc(ctx context.Context, d gpu.Device, w workload) (*placed, []byte) {
+	p := place(ctx, d, w, gpu.Module{File: "kernels.ptx", PTX: nvccPTX, Entry: w.name})
+	for _, bits := range w.scalars {
+		p.addValue(int(bits), 4)
+	}
+	var last gpu.Memory
+	for _, data := range w.buffers {
+		last = p.addBuffer(data)
+	}
+	p.run()
+	got := w.freshOutput()
+	check(d.Read(ctx, last, 0, got))
+	return p, got
+}
+
+// fromNvcc puts a workload on a device and checks its first launch.
+func (s *session) fromNvcc(d gpu.Device, w workload) *placed {
+	p, got := firstFromNvcc(s.ctx, d, w)
+	w.verify(d.Profile().Model, got)
+	return p
+}
+
+// contest holds each contender's fastest launch, or zero.
+type contest struct {
+	ours, pocl, plain time.Duration
+	poclNote          string
+}
+
+func (s *session) contest(k suiteKernel) contest {
+	return once(s, "contest/"+k.name, func() (c contest) {
+		defer s.close()
+		w := s.workload(k)
+		var pocl, plain contender
+		var setting poclSetting
+		c.poclNote = s.peer(func() { pocl, setting = s.onPoCL(w).atItsBest() })
+		c.poclNote = cmp.Or(c.poclNote, setting.String())
+		s.peer(func() {
+			output := w.freshOutput()
+			plain = s.repeating(func() { w.plain(output) })
+		})
+		best := s.race(s.repeating(s.fromNvcc(s.open(s.cpu(0)), w).run), pocl, plain)
+		c.ours, c.pocl, c.plain = best[0], best[1], best[2]
+		return c
+	})
+}
+
+func kernelAgainstPeers(s *session, k suiteKernel) {
+	c := s.contest(k)
+	s.report(row{unit: "ms", ours: ms(c.ours), peer: ms(c.pocl), peerName: "PoCL", target: atMost(1.1), note: c.poclNote})
+	if s.peers {
+		r := row{name: "go", unit: "ms", ours: ms(c.ours), peer: ms(c.plain), peerName: "plain Go"}
+		if k.name == "matmul" || k.name == "mandelbrot" {
+			r.target = atMost(1.0 / 4)
+		}
+		s.report(r)
+	}
+}
+
+// summarise reports the geometric mean of one row for each kernel, and the worst of them.
+func (s *session) summarise(rows []row, ofMean, ofWorst *target) {
+	var ours, peers []float64
+	for _, r := range rows {
+		ours, peers = append(ours, r.ours), append(peers, r.peer)
+	}
+	mean := row{name: "mean", unit: "ms", ours: geometricMean(ours), peerName: rows[0].peerName, target: ofMean, note: rows[0].note}
+	if slices.Contains(peers, 0) {
+		s.report(mean)
+		return
+	}
+	mean.peer, mean.note = geometricMean(peers), fmt.Sprint("geometric, of ", len(rows), " kernels")
+	s.report(mean)
+	worst := slices.MaxFunc(rows, func(a, b row) int { return cmp.Compare(a.ours/a.peer, b.ours/b.peer) })
+	worst.name, worst.note, worst.unit, worst.target = "worst", worst.name, "ms", ofWorst
+	s.report(worst)
+}
+
+func suiteAgainstPoCL(s *session) {
+	var rows []row
+	for _, k := range suite {
+		c := s.contest(k)
+		rows = append(rows, row{name: k.name, ours: ms(c.ours), peer: ms(c.pocl), peerName: "PoCL", note: c.poclNote})
+	}
+	s.summarise(rows, atMost(0.4), atMost(1.1))
+}
+
+func twoCoresAgainstOne(s *session) {
+	if runtime.GOMAXPROCS(0) < 2 {
+		skipf("there is only one core")
+	}
+	for _, name := range []string{"matmul", "mandelbrot", "nbody"} {
+		w := s.workload(kernelNamed(name))
+		best := s.race(s.repeating(s.fromNvcc(s.open(s.cpu(2)), w).run), s.repeating(s.fromNvcc(s.open(s.cpu(1)), w).run))
+		s.report(row{name: name, unit: "runs/s", ours: 1 / best[0].Seconds(), peer: 1 / best[1].Seconds(), peerName: "one core", target: atLeast(1.8)})
+	}
+}
+
+// coldCompile gives each side a new process with an open device, the text of the
+// whole suite, and so little data that compiling is what counts.
+func coldCompile(s *session) {
+	var rows []row
+	for _, k := range suite {
+		r, best := row{name: k.name, peerName: "PoCL, no cache"}, never
+		for range s.scaled(3) {
+			var took time.Duration
+			must(fmt.Sscan(s.inChild("cold", k.name, string(s.engine)), &took))
+			best = min(best, took)
+		}
+		r.ours, r.note = ms(best), s.peer(func() {
+			w := k.workload(smallest)
+			// The smallest work-group is the quickest to build.
+			_, first := s.onPoCL(w).run(poclSetting{block: w.poclBlocks[0], method: "loopvec", cold: true}, 0)
+			r.peer = ms(first)
+		})
+		rows = append(rows, r)
+	}
+	s.summarise(rows, atMost(0.02), atMost(0.02))
+}
+
+func firstResult(args []string) {
+	ctx, w := context.Background(), kernelNamed(args[0]).workload(smallest)
+	d := must(cpu.New(cpu.Options{Engine: cpu.Engine(args[1])}).Open(ctx))
+	var got []byte
+	took := timed(func() { _, got = firstFromNvcc(ctx, d, w) })
+	w.verify(d.Profile().Model, got)
+	fmt.Println(int64(took))
+}

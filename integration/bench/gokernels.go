@@ -1,0 +1,62 @@
+package main
+
+import (
+	_ "embed"
+	"slices"
+
+	"github.com/vyre-runtime/vyre/engine"
+	"github.com/vyre-runtime/vyre/gpu"
+)
+
+func init() {
+	for _, k := range goSuite() {
+		register("lowering/"+k.name, func(s *session) {
+			d, w := s.open(s.cpu(0)), s.workload(k)
+			best := s.race(s.repeating(s.fromGo(d, w).run), s.repeating(s.fromNvcc(d, w).run))
+			s.report(row{unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "nvcc's PTX", note: "on the CPU device"})
+		})
+	}
+}
+
+//go:embed gokernels_source.go
+var goSource []byte
+
+var goEntries = map[string]string{
+	"saxpy": "Saxpy", "reduce": "Reduce", "matmul": "Matmul", "mandelbrot": "Mandelbrot",
+	"histogram_global": "HistogramGlobal", "histogram_shared": "HistogramShared",
+}
+
+// goSuite is the kernels that are also written in Go.
+func goSuite() []suiteKernel {
+	return slices.DeleteFunc(slices.Clone(suite), func(k suiteKernel) bool { return goEntries[k.name] == "" })
+}
+
+func goProgram(name string) *engine.Program {
+	return must(engine.FromGo("gokernels_source.go", goSource, goEntries[name]))
+}
+
+// fromGo is fromNvcc for the workload's kernel in Go, which takes the last of
+// its scalars: a slice knows its own length.
+func (s *session) fromGo(d gpu.Device, w workload) *placed {
+	program := goProgram(w.name)
+	text := must(engine.Lower(program, engine.TargetFor(d.Profile())))
+	p := place(s.ctx, d, w, gpu.Module{File: w.name + ".ptx", PTX: text, Entry: program.Entry()})
+	params := program.Params()
+	scalars := len(params) - len(w.buffers)
+	for i, bits := range w.scalars[len(w.scalars)-scalars:] {
+		p.addValue(int(bits), params[i].Size)
+	}
+	var last gpu.Memory
+	for i, data := range w.buffers {
+		last = p.addBuffer(data)
+		p.addValue(len(data)/params[scalars+i].Size, 8)
+	}
+	status, got := make([]byte, program.StatusBytes()), w.freshOutput()
+	statusMemory := p.addBuffer(status)
+	p.run()
+	check(d.Read(s.ctx, statusMemory, 0, status))
+	check(program.Trap(status))
+	check(d.Read(s.ctx, last, 0, got))
+	w.verify("the kernel in Go", got)
+	return p
+}

@@ -1,0 +1,111 @@
+// Command bench runs every benchmark beside its peer, checks the results, and
+// prints a table. docs/performance.md holds the figures.
+//
+//	go run ./integration/bench                          # everything
+//	go run ./integration/bench -run cpu/matmul -peers=false
+//
+// To add a measure, add a file whose init calls [register].
+//
+// It exits with 1 if a result was wrong or a measure failed. A missed target is
+// only a row that says so, because a busy machine can cause one.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime/pprof"
+	"slices"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu"
+)
+
+// options are what the command line says to every measure.
+type options struct {
+	peers  bool
+	quick  bool
+	engine cpu.Engine
+	worker string
+}
+
+func main() {
+	serveChild()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	context.AfterFunc(ctx, stop) // a second interrupt ends the process
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+	var o options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	pattern := flags.String("run", "", "run only the measures whose names match this `regexp`")
+	list := flags.Bool("list", false, "print the names of the measures, and run none")
+	jsonFile := flags.String("json", "", "also write the rows and the hardware as JSON to this `file`; - prints it in place of the table")
+	profileFile := flags.String("cpuprofile", "", "write a CPU profile of this process to this `file`")
+	flags.BoolVar(&o.peers, "peers", true, "run the peers too")
+	flags.BoolVar(&o.quick, "quick", false, "check the results at small sizes; the figures mean little, and no target is judged")
+	flags.StringVar((*string)(&o.engine), "cpu-engine", os.Getenv("VYRE_CPU_ENGINE"), "the CPU device's `engine`, such as jit or interpreter")
+	flags.StringVar(&o.worker, "worker", os.Getenv("VYRE_WORKER"), "the vyre-runtime `program` to use (default: the one beside this program, else one built from source)")
+	if flags.Parse(args) != nil {
+		return 2
+	}
+	refuse := func(problem any, fix string) int {
+		fmt.Fprintf(stderr, "bench: %v. Fix: %s.\n", problem, fix)
+		return 2
+	}
+	if flags.NArg() > 0 {
+		return refuse(fmt.Sprintf("%q is not a flag", flags.Arg(0)), "choose measures with -run")
+	}
+	wanted, err := regexp.Compile(*pattern)
+	if err != nil {
+		return refuse(err, "give -run a regular expression")
+	}
+	chosen := slices.DeleteFunc(slices.Clone(measures), func(m measure) bool { return !wanted.MatchString(m.name) })
+	if len(chosen) == 0 {
+		return refuse(fmt.Sprintf("no measure matches %q", *pattern), "see their names with -list")
+	}
+	if *list {
+		for _, m := range chosen {
+			fmt.Fprintln(stdout, m.name)
+		}
+		return 0
+	}
+
+	table, document := stdout, io.Discard
+	if *jsonFile == "-" {
+		table, document = io.Discard, stdout
+	} else if *jsonFile != "" {
+		file, err := os.Create(*jsonFile)
+		if err != nil {
+			return refuse(err, "give -json a file that can be written")
+		}
+		defer file.Close()
+		document = file
+	}
+	if *profileFile != "" {
+		file, err := os.Create(*profileFile)
+		if err == nil {
+			defer file.Close()
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return refuse(err, "give -cpuprofile a file that can be written")
+		}
+		defer pprof.StopCPUProfile()
+	}
+
+	r := runMeasures(ctx, o, chosen, stderr)
+	r.writeTable(table)
+	if err := r.writeJSON(document); err != nil {
+		return refuse(err, "give -json a file that can be written")
+	}
+	if ctx.Err() != nil || slices.ContainsFunc(r.Rows, func(l line) bool { return l.Status == failed }) {
+		return 1
+	}
+	return 0
+}

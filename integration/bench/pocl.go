@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const poclRoot = "VYRE_TEST_POCL_ROOT"
+
+// poclEnv makes OpenCL's loader find PoCL.
+func poclEnv(more ...string) []string {
+	return append(more, "OCL_ICD_VENDORS="+filepath.Join(os.Getenv(poclRoot), "etc", "OpenCL", "vendors"))
+}
+
+// poclSetting is one way of running a kernel on PoCL.
+type poclSetting struct {
+	block  shape
+	method string // of turning a work-group into loops
+	pinned int    // whether each thread stays on its core
+	cold   bool   // whether the kernel cache is off
+}
+
+func (s poclSetting) String() string {
+	return fmt.Sprintf("%dx%d %s%s", s.block[0], s.block[1], s.method, strings.Repeat(" pinned", s.pinned))
+}
+
+// poclJob is a workload laid out for testdata/pocl_host.c.
+type poclJob struct {
+	*session
+	workload
+	host string
+	args []string
+}
+
+func (s *session) onPoCL(w workload) poclJob {
+	j, dir := poclJob{session: s, workload: w, host: s.buildC("pocl_host.c", poclRoot, "OpenCL")}, s.tempDir()
+	for _, bits := range w.scalars {
+		j.args = append(j.args, fmt.Sprint(bits))
+	}
+	for i, data := range w.buffers {
+		path := filepath.Join(dir, fmt.Sprint("buffer", i))
+		check(os.WriteFile(path, data, 0o600))
+		j.args = append(j.args, "@"+path)
+	}
+	return j
+}
+
+// run checks the first launch. It returns the time of the fastest of those after
+// it, and the time from the source to the first result.
+func (j poclJob) run(s poclSetting, runs int) (fastest, first time.Duration) {
+	// PoCL's builds are most of a full run's time, so its cache outlives the command.
+	cache, err := os.UserCacheDir()
+	if err != nil || s.cold {
+		cache = j.tempDir()
+	}
+	env := poclEnv("POCL_CACHE_DIR="+filepath.Join(cache, "vyre", "bench-pocl", s.method),
+		"POCL_WORK_GROUP_METHOD="+s.method, fmt.Sprint("POCL_AFFINITY=", s.pinned))
+	if s.cold {
+		env = append(env, "POCL_KERNEL_CACHE=0")
+	}
+	grid := j.grid(s.block)
+	args := append([]string{j.file("kernels.cl")}, strings.Fields(fmt.Sprintln(j.workload.name, runs, grid[0]*s.block[0], grid[1]*s.block[1], s.block[0], s.block[1]))...)
+	must(fmt.Sscan(j.output(env, j.host, append(args, j.args...)...), &fastest, &first))
+	j.verify(fmt.Sprint("PoCL with ", s), must(os.ReadFile(j.args[len(j.args)-1][1:]+".out")))
+	return fastest, first
+}
+
+// atItsBest tries each work-group shape with each method, then the best of those pinned.
+func (j poclJob) atItsBest() (contender, poclSetting) {
+	best, record := poclSetting{block: j.block, method: "loopvec"}, never
+	try := func(s poclSetting, runs int) {
+		if took, _ := j.run(s, runs); took < record {
+			best, record = s, took
+		}
+	}
+	if !j.quick {
+		for _, block := range j.poclBlocks {
+			try(poclSetting{block: block, method: "loopvec"}, 3)
+			try(poclSetting{block: block, method: "cbs"}, 3)
+		}
+		try(poclSetting{block: best.block, method: best.method, pinned: 1}, 3)
+	}
+	return func() time.Duration {
+		try(best, max(3, int(turn/record)))
+		return record
+	}, best
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
+	"github.com/vyre-runtime/vyre/gpu/worker"
+)
+
+// The program carries its files, so that it runs where there is no source.
+//
+//go:embed testdata
+var testdata embed.FS
+
+// file writes out a file of testdata, and returns its path.
+func (s *session) file(name string) string {
+	return once(s, "testdata/"+name, func() string {
+		path := filepath.Join(s.keptDir, name)
+		check(os.WriteFile(path, must(testdata.ReadFile("testdata/"+name)), 0o600))
+		return path
+	})
+}
+
+// tool finds a program on PATH, or skips.
+func tool(name string) string {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		skipf("%s is not on PATH", name)
+	}
+	return path
+}
+
+// output runs a program that must succeed, with env added to its environment.
+func (s *session) output(env []string, program string, args ...string) string {
+	var log strings.Builder
+	cmd := exec.CommandContext(s.ctx, program, args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), env...), &log
+	text, err := cmd.Output()
+	if err != nil {
+		failf("%s: %v: %s", filepath.Base(program), err, &log)
+	}
+	return string(text)
+}
+
+// buildC compiles a C file of testdata against a library in the environment that a variable names.
+func (s *session) buildC(name, rootVariable, library string) (program string) {
+	root := os.Getenv(rootVariable)
+	if root == "" {
+		skipf("%s is not set", rootVariable)
+	}
+	return once(s, name, func() string {
+		source, lib := s.file(name), filepath.Join(root, "lib")
+		program := strings.TrimSuffix(source, ".c")
+		s.output(nil, tool("cc"), "-O2", "-o", program, source, "-I"+filepath.Join(root, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-l"+library)
+		return program
+	})
+}
+
+// givenRunner is the vyre-runtime that -worker names or that lies beside this program, if any.
+func (s *session) givenRunner() string {
+	if s.worker != "" {
+		return s.worker
+	}
+	beside, _ := exec.LookPath(filepath.Join(filepath.Dir(must(os.Executable())), "vyre-runtime"))
+	return beside
+}
+
+// runner returns the path of vyre-runtime, which it builds if none was given.
+func (s *session) runner() string {
+	return once(s, "runner", func() string {
+		if given := s.givenRunner(); given != "" {
+			return given
+		}
+		const source = "github.com/vyre-runtime/vyre/cmd/vyre-runtime"
+		if exec.CommandContext(s.ctx, "go", "list", source).Run() != nil {
+			skipf("there is no -worker, and no source here to build one from")
+		}
+		program := filepath.Join(s.keptDir, "vyre-runtime")
+		s.output(nil, "go", "build", "-o", program, source)
+		return program
+	})
+}
+
+// cpuWorker is the CPU device in a worker process.
+func (s *session) cpuWorker() gpu.Opener {
+	return worker.CPU(cpu.Options{Engine: s.engine}, worker.Options{Program: s.runner()})
+}
+
+// start returns a runtime on one device, which is closed when the measure ends.
+func (s *session) start(device gpu.Opener, config vyre.Config) *vyre.Runtime {
+	config.Devices, config.Store.MemoryOnly = []gpu.Opener{device}, true
+	rt := must(vyre.Start(s.ctx, config))
+	s.cleanup(func() { _ = rt.Close(context.Background()) })
+	return rt
+}
+
+// childVariable makes this program play one of its roles instead of measuring.
+const childVariable = "VYRE_BENCH_CHILD"
+
+// children are the roles, for what has to happen in another process.
+var children = map[string]func(args []string){}
+
+// inChild plays a role in a new process, and returns what it printed.
+func (s *session) inChild(role string, args ...string) string {
+	return s.output([]string{childVariable + "=" + role}, must(os.Executable()), args...)
+}
+
+func serveChild() {
+	role := children[os.Getenv(childVariable)]
+	if role == nil {
+		return
+	}
+	if end := attempt(func() { role(os.Args[1:]) }); end != nil {
+		fmt.Fprintln(os.Stderr, end.why)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"time"
+)
+
+const never = time.Duration(math.MaxInt64)
+
+func ms(d time.Duration) float64 { return float64(d) / 1e6 }
+func us(d time.Duration) float64 { return float64(d) / 1e3 }
+
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+func geometricMean(values []float64) float64 {
+	var logs float64
+	for _, v := range values {
+		logs += math.Log(v)
+	}
+	return math.Exp(logs / float64(len(values)))
+}
+
+// A contender runs its job a few times, and returns the shortest time.
+type contender func() time.Duration
+
+// turn is about how long a contender runs before the next one does.
+const turn = 150 * time.Millisecond
+
+// repeating makes a contender of a job.
+func (s *session) repeating(work func()) contender {
+	return func() time.Duration {
+		began, best := time.Now(), timed(work)
+		for runs := 1; !s.quick && (runs < 3 || time.Since(began) < turn); runs++ {
+			best = min(best, timed(work))
+		}
+		return best
+	}
+}
+
+// race returns each contender's best time, or zero for a nil one. They take
+// turns, so that a noisy moment falls on all of them.
+func (s *session) race(contenders ...contender) []time.Duration {
+	best := make([]time.Duration, len(contenders))
+	for round := range s.scaled(4) {
+		runtime.GC()
+		for i, c := range contenders {
+			if c == nil {
+				continue
+			}
+			if took := c(); round == 0 || took < best[i] {
+				best[i] = took
+			}
+		}
+	}
+	return best
+}

@@ -1,0 +1,340 @@
+package main
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// workload is a kernel with its data. Its scalars come first and its buffers
+// after them, the last buffer being its output.
+type workload struct {
+	name string
+	// grid counts the blocks of a shape that cover the job.
+	grid  func(block shape) shape
+	block shape
+	// poclBlocks are the work-group shapes among which PoCL gets its best.
+	poclBlocks []shape
+	scalars    []uint32
+	buffers    [][]byte
+	// plain does the same job as a Go programmer would, on every core.
+	plain func(out []byte)
+	// near is nil if the output must be exact. Otherwise it compares floats.
+	near func(got, want float64) bool
+}
+
+type shape [2]int
+
+func threads(x, y int) func(shape) shape {
+	return func(block shape) shape { return shape{(x + block[0] - 1) / block[0], (y + block[1] - 1) / block[1]} }
+}
+
+func blocks(n int) func(shape) shape { return func(shape) shape { return shape{n, 1} } }
+
+func (w workload) freshOutput() []byte { return bytes.Clone(w.buffers[len(w.buffers)-1]) }
+
+// verify ends the measure unless got is the output of one launch.
+func (w workload) verify(who string, got []byte) {
+	want := w.freshOutput()
+	w.plain(want)
+	same := bytes.Equal(got, want)
+	if w.near != nil {
+		same = slices.EqualFunc(view[float32](got), view[float32](want), func(a, b float32) bool { return w.near(float64(a), float64(b)) })
+	}
+	if !same {
+		failf("%s and plain Go disagree on %s", who, w.name)
+	}
+}
+
+func view[To, From uint8 | uint32 | int32 | float32](s []From) []To {
+	return unsafe.Slice((*To)(unsafe.Pointer(&s[0])), len(s)*int(unsafe.Sizeof(s[0]))/int(unsafe.Sizeof(To(0))))
+}
+
+// randomSmall returns whole numbers, so that sums of floats are exact in any order.
+func randomSmall[T uint8 | int32 | float32](n, below int) []T {
+	r, values := rand.New(rand.NewPCG(uint64(n), uint64(below))), make([]T, n)
+	for i := range values {
+		values[i] = T(r.IntN(below))
+	}
+	return values
+}
+
+// onAllCores hands out the range from 0 to n in pieces.
+func onAllCores(n int, work func(from, to int)) {
+	var next atomic.Int64
+	var cores sync.WaitGroup
+	piece := max(n/(32*runtime.GOMAXPROCS(0)), 1)
+	for range runtime.GOMAXPROCS(0) {
+		cores.Go(func() {
+			for to := int(next.Add(int64(piece))); to-piece < n; to = int(next.Add(int64(piece))) {
+				work(to-piece, min(to, n))
+			}
+		})
+	}
+	cores.Wait()
+}
+
+var (
+	lines   = []shape{{64, 1}, {256, 1}, {1024, 1}}
+	squares = []shape{{8, 8}, {16, 16}, {32, 32}}
+)
+
+// suiteKernel makes a workload with each side divided by shrink, a power of two up to 16.
+type suiteKernel struct {
+	name string
+	make func(shrink int) workload
+}
+
+func (k suiteKernel) workload(shrink int) workload {
+	w := k.make(shrink)
+	w.name = k.name
+	return w
+}
+
+var suite = []suiteKernel{
+	{"saxpy", func(by int) workload { return saxpy(1 << 24 / by / by) }},
+	{"reduce", func(by int) workload { return reduce(1 << 24 / by / by) }},
+	{"matmul", func(by int) workload { return matmul(512 / by) }},
+	{"mandelbrot", func(by int) workload { return mandelbrot(1024 / by) }},
+	{"histogram_global", func(by int) workload { return histogram(1<<24/by/by, 1) }},
+	{"histogram_shared", func(by int) workload { return histogram(1<<24/by/by, 256) }},
+	{"transpose", func(by int) workload { return transpose(4096 / by) }},
+	{"stencil", func(by int) workload { return stencil(4096 / by) }},
+	{"scan", func(by int) workload { return scan(4096/by/by, 1024) }},
+	{"softmax", func(by int) workload { return softmax(4096/by/by, 1024) }},
+	{"spmv", func(by int) workload { return spmv(1 << 18 / by / by) }},
+	{"nbody", func(by int) workload { return nbody(4096 / by) }},
+}
+
+func saxpy(n int) workload {
+	const a = 2.5
+	x := randomSmall[float32](n, 100)
+	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n), math.Float32bits(a)},
+		buffers: [][]byte{view[byte](x), view[byte](randomSmall[float32](n, 50))},
+		plain: func(out []byte) {
+			onAllCores(n, func(from, to int) {
+				y := view[float32](out)[from:to]
+				for i, v := range x[from:to] {
+					y[i] += a * v
+				}
+			})
+		}}
+}
+
+func reduce(n int) workload {
+	in := randomSmall[int32](n, 100)
+	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{view[byte](in), make([]byte, 4)},
+		plain: func(out []byte) {
+			onAllCores(n, func(from, to int) {
+				var sum int32
+				for _, v := range in[from:to] {
+					sum += v
+				}
+				atomic.AddInt32(&view[int32](out)[0], sum)
+			})
+		}}
+}
+
+func matmul(n int) workload {
+	a, b := randomSmall[float32](n*n, 10), randomSmall[float32](n*n, 11)
+	return workload{grid: threads(n, n), block: squares[1], poclBlocks: squares, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{view[byte](a), view[byte](b), make([]byte, 4*n*n)},
+		plain: func(out []byte) {
+			onAllCores(n, func(from, to int) {
+				for row := from; row < to; row++ {
+					c := view[float32](out)[row*n:][:n]
+					clear(c)
+					for k, factor := range a[row*n:][:n] {
+						for col, v := range b[k*n:][:n] {
+							c[col] += factor * v
+						}
+					}
+				}
+			})
+		}}
+}
+
+func mandelbrot(n int) workload {
+	const limit = 256
+	step := 3 / float32(n)
+	escape := func(cx, cy float32) (i int32) {
+		for x, y := float32(0), float32(0); i < limit; i++ {
+			xx, yy := float32(x*x), float32(y*y)
+			if xx+yy > 4 {
+				break
+			}
+			x, y = xx-yy+cx, float32((x+x)*y)+cy
+		}
+		return i
+	}
+	return workload{grid: threads(n, n), block: squares[1], poclBlocks: squares, scalars: []uint32{uint32(n), limit},
+		buffers: [][]byte{make([]byte, 4*n*n)},
+		plain: func(out []byte) {
+			counts := view[int32](out)
+			onAllCores(n*n, func(from, to int) {
+				for i := from; i < to; i++ {
+					counts[i] = escape(float32(float32(i%n)*step)-2, float32(float32(i/n)*step)-1.5)
+				}
+			})
+		}}
+}
+
+func histogram(n, perThread int) workload {
+	data := randomSmall[uint8](n, 256)
+	return workload{grid: threads(n/perThread, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{data, make([]byte, 4*256)},
+		plain: func(out []byte) {
+			onAllCores(n, func(from, to int) {
+				var mine [256]uint32
+				for _, v := range data[from:to] {
+					mine[v]++
+				}
+				for bin, count := range mine {
+					atomic.AddUint32(&view[uint32](out)[bin], count)
+				}
+			})
+		}}
+}
+
+func transpose(n int) workload {
+	in := randomSmall[float32](n*n, 1<<20)
+	return workload{grid: func(b shape) shape { return shape{n / b[0], n / b[0]} }, block: shape{32, 8},
+		poclBlocks: []shape{{16, 16}, {32, 8}, {32, 32}, {64, 16}}, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{view[byte](in), make([]byte, 4*n*n)},
+		plain: func(out []byte) {
+			const tile = 16
+			turned := view[float32](out)
+			onAllCores(n/tile, func(from, to int) {
+				for top := from * tile; top < to*tile; top += tile {
+					for x := range n {
+						column := turned[x*n+top:][:tile]
+						for y := range column {
+							column[y] = in[(top+y)*n+x]
+						}
+					}
+				}
+			})
+		}}
+}
+
+func stencil(n int) workload {
+	in := randomSmall[float32](n*n, 1000)
+	return workload{grid: threads(n, n), block: shape{32, 8}, poclBlocks: []shape{{32, 8}, {256, 1}, {1024, 1}}, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{view[byte](in), make([]byte, 4*n*n)},
+		plain: func(out []byte) {
+			onAllCores(n, func(from, to int) {
+				for y := from; y < to; y++ {
+					row, next := in[y*n:][:n], view[float32](out)[y*n:][:n]
+					if y == 0 || y == n-1 {
+						copy(next, row)
+						continue
+					}
+					above, below := in[(y-1)*n:][:n], in[(y+1)*n:][:n]
+					next[0], next[n-1] = row[0], row[n-1]
+					for x := 1; x < n-1; x++ {
+						next[x] = 0.5*row[x] + 0.125*(row[x-1]+row[x+1]+above[x]+below[x])
+					}
+				}
+			})
+		}}
+}
+
+func scan(rows, cols int) workload {
+	in := randomSmall[int32](rows*cols, 100)
+	return workload{grid: blocks(rows), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(cols)},
+		buffers: [][]byte{view[byte](in), make([]byte, 4*rows*cols)},
+		plain: func(out []byte) {
+			onAllCores(rows, func(from, to int) {
+				for row := from; row < to; row++ {
+					sums, sum := view[int32](out)[row*cols:][:cols], int32(0)
+					for i, v := range in[row*cols:][:cols] {
+						sum += v
+						sums[i] = sum
+					}
+				}
+			})
+		}}
+}
+
+// randomReal returns numbers from 0 up to below.
+func randomReal(n int, below float32) []float32 {
+	const steps = 1 << 20
+	values := randomSmall[float32](n, steps)
+	for i := range values {
+		values[i] *= below / steps
+	}
+	return values
+}
+
+func softmax(rows, cols int) workload {
+	in := randomReal(rows*cols, 10)
+	return workload{grid: blocks(rows), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(cols)},
+		buffers: [][]byte{view[byte](in), make([]byte, 4*rows*cols)},
+		near:    func(got, want float64) bool { return math.Abs(got-want) <= 1e-4*want },
+		plain: func(out []byte) {
+			onAllCores(rows, func(from, to int) {
+				for row := from; row < to; row++ {
+					scores, shares := in[row*cols:][:cols], view[float32](out)[row*cols:][:cols]
+					most, sum := slices.Max(scores), float32(0)
+					for i, v := range scores {
+						shares[i] = float32(math.Exp(float64(v - most)))
+						sum += shares[i]
+					}
+					for i, scale := 0, 1/sum; i < cols; i++ {
+						shares[i] *= scale
+					}
+				}
+			})
+		}}
+}
+
+// spmv has from 0 to 32 entries in a row, in any columns.
+func spmv(n int) workload {
+	starts := make([]int32, n+1)
+	for row, entries := range randomSmall[int32](n, 33) {
+		starts[row+1] = starts[row] + entries
+	}
+	columns, values, x := randomSmall[int32](int(starts[n]), n), randomSmall[float32](int(starts[n]), 10), randomSmall[float32](n, 100)
+	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{view[byte](starts), view[byte](columns), view[byte](values), view[byte](x), make([]byte, 4*n)},
+		plain: func(out []byte) {
+			y := view[float32](out)
+			onAllCores(n, func(from, to int) {
+				for row := from; row < to; row++ {
+					var sum float32
+					for i := starts[row]; i < starts[row+1]; i++ {
+						sum += values[i] * x[columns[i]]
+					}
+					y[row] = sum
+				}
+			})
+		}}
+}
+
+func nbody(n int) workload {
+	bodies, dt := randomReal(4*n, 1), 1/float32(n) // so that a step changes a velocity by about 1
+	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: []shape{{16, 1}, {64, 1}, {256, 1}},
+		scalars: []uint32{uint32(n), math.Float32bits(dt)}, buffers: [][]byte{view[byte](bodies), view[byte](randomReal(4*n, 2))},
+		near: func(got, want float64) bool { return math.Abs(got-want) <= 1e-4 },
+		plain: func(out []byte) {
+			onAllCores(n, func(from, to int) {
+				for i := from; i < to; i++ {
+					me, v := [4]float32(bodies[4*i:]), view[float32](out)[4*i:]
+					var ax, ay, az float32
+					for other := bodies; len(other) >= 4; other = other[4:] {
+						dx, dy, dz := other[0]-me[0], other[1]-me[1], other[2]-me[2]
+						inverse := 1 / float32(math.Sqrt(float64(dx*dx+dy*dy+dz*dz+0.01)))
+						pull := other[3] * inverse * inverse * inverse
+						ax, ay, az = ax+dx*pull, ay+dy*pull, az+dz*pull
+					}
+					v[0], v[1], v[2] = v[0]+dt*ax, v[1]+dt*ay, v[2]+dt*az
+				}
+			})
+		}}
+}
