@@ -41,7 +41,8 @@ type Device interface {
 	Write(ctx context.Context, dst Memory, offset int64, src []byte) error
 	Read(ctx context.Context, src Memory, offset int64, dst []byte) error
 
-	// Launch runs a kernel to its end.
+	// Launch runs a kernel to its end. One that is refused for want of memory has
+	// not run.
 	Launch(ctx context.Context, l Launch) (Result, error)
 
 	// Close ends running kernels and releases everything. It works on a lost
@@ -105,6 +106,8 @@ const (
 type Arg struct {
 	Memory Memory
 	Value  []byte
+	// ReadOnly promises that the kernel does not change Memory.
+	ReadOnly bool
 }
 
 // Result describes a launch that ran to its end.

@@ -191,6 +191,9 @@ func (s *server) start(ctx context.Context, r *wire.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if pinner, ok := device.(Pinner); ok {
+		pinner.Pin(s.shared)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.device = device

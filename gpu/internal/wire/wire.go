@@ -19,7 +19,7 @@ import (
 )
 
 // Version changes whenever a frame or the shared memory changes its meaning.
-const Version = 2
+const Version = 3
 
 // The shared memory is Slots areas of SlotBytes each. A slot belongs to the
 // worker from a request that names it until the reply.
@@ -177,6 +177,7 @@ func codeLaunch(c *codec, l *gpu.Launch) {
 	for i := range l.Args {
 		number(c, &l.Args[i].Memory)
 		c.bytes(&l.Args[i].Value)
+		c.flag(&l.Args[i].ReadOnly)
 	}
 }
 

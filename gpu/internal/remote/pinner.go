@@ -1,0 +1,10 @@
+package remote
+
+// Pinner is a device in a worker that can copy straight to and from the memory
+// which the worker shares with its service. Every slice that the worker gives
+// the device to write or read lies in that memory.
+type Pinner interface {
+	// Pin is called once, after the opening. The memory starts on a page and
+	// outlives the device. A device that cannot pin it goes on without.
+	Pin(shared []byte)
+}

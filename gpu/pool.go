@@ -1,0 +1,149 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+)
+
+// What a pool keeps at most: a share of the device's memory, bytes, and blocks.
+const (
+	poolShare  = 8
+	poolBytes  = 512 << 20
+	poolBlocks = 256
+)
+
+// Batching returns d if it is a [Batcher]. Otherwise it wraps d in one that runs
+// commands one after another, and reuses the memory of their temporaries. It keeps
+// at most an eighth of the device's memory, or 512 MiB, and gives that back before
+// any call fails for want of memory.
+func Batching(d Device) Batcher {
+	if b, ok := d.(Batcher); ok {
+		return b
+	}
+	return &pool{Device: d, limit: min(cmp.Or(d.Profile().MemoryBytes/poolShare, poolBytes), poolBytes)}
+}
+
+// pool reuses a block only for the very same size, since a device may check a
+// kernel's accesses against it.
+type pool struct {
+	Device
+	limit int64
+	// held is the temporaries of the command under way.
+	held []block
+
+	mu    sync.Mutex
+	idle  []block // oldest first
+	bytes int64
+}
+
+type block struct {
+	memory Memory
+	size   int64
+	zeroed bool
+}
+
+func (p *pool) Unwrap() Device { return p.Device }
+
+func (p *pool) Alloc(ctx context.Context, size int64) (Memory, error) {
+	m, err := p.Device.Alloc(ctx, size)
+	if err != nil && p.madeRoom(ctx, &err) {
+		return p.Device.Alloc(ctx, size)
+	}
+	return m, err
+}
+
+func (p *pool) Load(ctx context.Context, m Module) (Pipeline, error) {
+	handle, err := p.Device.Load(ctx, m)
+	if err != nil && p.madeRoom(ctx, &err) {
+		return p.Device.Load(ctx, m)
+	}
+	return handle, err
+}
+
+func (p *pool) Launch(ctx context.Context, l Launch) (Result, error) {
+	result, err := p.Device.Launch(ctx, l)
+	if err != nil && p.madeRoom(ctx, &err) {
+		return p.Device.Launch(ctx, l)
+	}
+	return result, err
+}
+
+// madeRoom reports whether a call that failed is worth another try. A loss that
+// it meets replaces the call's error.
+func (p *pool) madeRoom(ctx context.Context, failure *error) bool {
+	if Classify(*failure) != OutOfMemory || spoils(*failure) {
+		return false
+	}
+	freed, err := p.trim(ctx, 0, 0)
+	if spoils(err) {
+		*failure = err
+		return false
+	}
+	return freed
+}
+
+func spoils(err error) bool {
+	if err == nil {
+		return false
+	}
+	typed, ok := errors.AsType[*Error](err)
+	return (ok && typed.Spoiled) || (Classify(err) == Lost && !IsStale(err))
+}
+
+func (p *pool) take(ctx context.Context, size int64) (block, error) {
+	p.mu.Lock()
+	for i, b := range slices.Backward(p.idle) {
+		if b.size == size {
+			p.idle, p.bytes = slices.Delete(p.idle, i, i+1), p.bytes-size
+			p.mu.Unlock()
+			return b, nil
+		}
+	}
+	p.mu.Unlock()
+	m, err := p.Alloc(ctx, size)
+	return block{m, size, true}, err
+}
+
+// release takes back the temporaries of a command that has ended.
+func (p *pool) release(ctx context.Context, c *Command) (err error) {
+	if len(p.held) == 0 || spoils(c.Err) {
+		return nil
+	}
+	for _, b := range p.held {
+		if p.limit == 0 || b.size > p.limit {
+			err = worse(err, p.Free(context.WithoutCancel(ctx), b.memory))
+			continue
+		}
+		p.mu.Lock()
+		p.idle, p.bytes = append(p.idle, b), p.bytes+b.size
+		p.mu.Unlock()
+	}
+	_, trimming := p.trim(ctx, p.limit, poolBlocks)
+	return worse(err, trimming)
+}
+
+// trim frees the oldest blocks until the rest are within bounds.
+func (p *pool) trim(ctx context.Context, bytes int64, blocks int) (freed bool, err error) {
+	for {
+		p.mu.Lock()
+		if p.bytes <= bytes && len(p.idle) <= blocks {
+			p.mu.Unlock()
+			return freed, err
+		}
+		oldest := p.idle[0]
+		p.idle, p.bytes = slices.Delete(p.idle, 0, 1), p.bytes-oldest.size
+		p.mu.Unlock()
+		freed, err = true, worse(err, p.Free(context.WithoutCancel(ctx), oldest.memory))
+	}
+}
+
+// worse returns the first error, unless only the second spoils the device.
+func worse(first, second error) error {
+	if first == nil || (!spoils(first) && spoils(second)) {
+		return second
+	}
+	return first
+}
