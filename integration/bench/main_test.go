@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -88,6 +89,17 @@ func TestBadFlagsAreRefused(t *testing.T) {
 		var log strings.Builder
 		if code := run(t.Context(), args, io.Discard, &log); code != 2 || !strings.Contains(log.String(), "Fix: ") {
 			t.Errorf("%q: exit code %d, %s", args, code, &log)
+		}
+	}
+}
+
+func TestRecoveryIsMeasured(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("it builds a worker, which needs Linux")
+	}
+	for _, l := range quickly(t, "-run", "^recovery/").Rows {
+		if l.Ratio == nil {
+			t.Errorf("%+v", l)
 		}
 	}
 }

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/gpu"
+)
+
+func init() {
+	register("recovery/kill/slices", func(s *session) { killToAnswer(s, vyre.InOut(make([]uint32, 256))) })
+	register("recovery/kill/buffer", func(s *session) { killToAnswer(s, nil) })
+	register("recovery/journal/process", func(s *session) { journalling(s, s.cpu(0)) })
+	register("recovery/journal/worker", func(s *session) { journalling(s, s.cpuWorker()) })
+}
+
+// stepKernel works in place, so running it twice or in part shows in the result.
+const stepKernel = `package kernels
+
+import "github.com/vyre-runtime/vyre/engine/kernel"
+
+func Step(t *kernel.Thread, state, previous []uint32) {
+	if i := t.Global.X; i < len(state) {
+		previous[i] = state[i]
+		state[i] = state[i]*3 + %d
+	}
+}
+`
+
+// onlyChild is the worker, while a measure has one runtime and no other program running.
+func onlyChild() *os.Process {
+	var pids []string
+	for _, list := range must(filepath.Glob("/proc/self/task/*/children")) {
+		text, _ := os.ReadFile(list) // a thread may have ended
+		pids = append(pids, strings.Fields(string(text))...)
+	}
+	if len(pids) != 1 {
+		skipf("/proc lists %d children of this process, so the worker cannot be told", len(pids))
+	}
+	return must(os.FindProcess(must(strconv.Atoi(pids[0]))))
+}
+
+// killToAnswer compares the time from SIGKILL to the next right answer, with 100
+// pipelines, with that to start a worker and get its first reply. With a buffer
+// for its state, a journal of two kernels has to be replayed as well.
+func killToAnswer(s *session, state any) {
+	if runtime.GOOS != "linux" {
+		skipf("workers need Linux")
+	}
+	pipelines := s.scaled(100)
+	device, events := s.cpuWorker(), make(chan vyre.Event, 100*pipelines)
+	rt := s.start(device, vyre.Config{Events: events})
+	var steps []*vyre.Pipeline
+	for i := range pipelines {
+		steps = append(steps, must(rt.CompileGo(s.ctx, fmt.Sprintf(stepKernel, i+1), "Step")))
+	}
+	if state == nil {
+		state = must(vyre.NewBuffer[uint32](s.ctx, rt, 256))
+	}
+	model, previous := uint32(0), make([]uint32, 256)
+	step := func(i int) {
+		if check(steps[i].Dispatch(s.ctx, vyre.Threads(256), state, vyre.Out(previous))); previous[255] != model {
+			failf("got %d, want %d", previous[255], model)
+		}
+		model = model*3 + 1 + uint32(i)
+	}
+
+	var starts, recoveries []time.Duration
+	for round := range s.scaled(40) {
+		i := round * 37 % pipelines
+		step(i)
+		victim := onlyChild()
+		recoveries = append(recoveries, timed(func() {
+			check(victim.Kill())
+			step(i)
+		}))
+		for recompiled := 0; recompiled < pipelines; {
+			select {
+			case e := <-events:
+				if e.Kind == vyre.RecompiledPipeline {
+					recompiled++
+				}
+			case <-time.After(time.Minute):
+				failf("only %d of %d pipelines were recompiled", recompiled, pipelines)
+			}
+		}
+
+		var bare gpu.Device
+		starts = append(starts, timed(func() { bare = must(device.Open(s.ctx)) }))
+		check(bare.Close())
+	}
+	s.report(row{unit: "ms", ours: ms(median(recoveries)), peer: ms(median(starts)), peerName: "a worker's start", target: atMost(2)})
+}
+
+const churnKernel = `package kernels
+
+import "github.com/vyre-runtime/vyre/engine/kernel"
+
+func Churn(t *kernel.Thread, rounds int32, state []uint32) {
+	x := state[t.Global.X]
+	for range rounds {
+		x = (x ^ x>>15) * 0x2c1b3c6d + 1
+	}
+	state[t.Global.X] = x
+}
+`
+
+// journalling runs kernels of 1 ms over 64 MiB of buffers, with the default
+// bounds, until each buffer has had ten checkpoints. It takes turns with the same
+// loop over scratch buffers, which have no journal.
+func journalling(s *session, device gpu.Opener) {
+	buffers, words := s.scaled(64), 1<<18
+	rt := s.start(device, vyre.Config{})
+	churn, rounds := must(rt.CompileGo(s.ctx, churnKernel, "Churn")), 8.0
+	var kept, scratch []*vyre.Buffer[uint32]
+	for range buffers {
+		kept = append(kept, must(vyre.NewBuffer[uint32](s.ctx, rt, words)))
+		scratch = append(scratch, must(vyre.NewBuffer[uint32](s.ctx, rt, words, vyre.Scratch())))
+	}
+	models, last := map[*vyre.Buffer[uint32]]uint32{}, make([]uint32, 1)
+	verify := func(buffer *vyre.Buffer[uint32]) {
+		if check(buffer.Read(s.ctx, words-1, last)); last[0] != models[buffer] {
+			failf("a buffer ends with %d, want %d", last[0], models[buffer])
+		}
+	}
+	// A pass ends with a read, which waits for any checkpoint that it caused.
+	pass := func(set []*vyre.Buffer[uint32]) (whole time.Duration, kernels []time.Duration) {
+		for _, buffer := range set {
+			for range int(rounds) {
+				models[buffer] = (models[buffer]^models[buffer]>>15)*0x2c1b3c6d + 1
+			}
+		}
+		began := time.Now()
+		for _, buffer := range set {
+			kernels = append(kernels, must(churn.DispatchWithReport(s.ctx, vyre.Threads(words), int32(rounds), buffer)).KernelTime)
+		}
+		verify(scratch[0])
+		return time.Since(began), kernels
+	}
+	var kernelTime time.Duration
+	for range 8 {
+		_, kernels := pass(scratch)
+		kernelTime = median(kernels)
+		rounds = math.Ceil(rounds * min(4, 1/ms(kernelTime)))
+	}
+	pass(kept)
+
+	var with, without time.Duration
+	for goal := rt.Stats().Checkpoints + int64(s.scaled(10)*buffers); rt.Stats().Checkpoints < goal; {
+		journalled, _ := pass(kept)
+		bare, _ := pass(scratch)
+		with, without = with+journalled, without+bare
+	}
+	verify(kept[0])
+	s.report(row{unit: "s", ours: with.Seconds(), peer: without.Seconds(), peerName: "no journal", target: atMost(1.1),
+		note: fmt.Sprintf("kernels of %.2f ms", ms(kernelTime))})
+}
