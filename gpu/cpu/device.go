@@ -49,6 +49,7 @@ type pipeline struct {
 	compiled  *jit.Cache
 	constants *buffer
 	globals   *buffer
+	idleGrids sync.Pool
 }
 
 func (p *pipeline) release() {
@@ -63,6 +64,11 @@ func errClosed() error {
 func stopped(ctx context.Context) error {
 	cause := context.Cause(ctx)
 	return &gpu.Error{Message: "the call was stopped", Detail: cause.Error(), Fix: "allow it more time", Err: cause}
+}
+
+func outOfMemory(cause error) error {
+	return &gpu.Error{Class: gpu.OutOfMemory, Message: "the CPU device is out of memory", Detail: cause.Error(),
+		Fix: "use less data or smaller blocks, or raise cpu.Options.MemoryBytes", Err: cause}
 }
 
 func unknownHandle(kind string, handle uint64) error {
@@ -87,8 +93,7 @@ func (d *device) enter(ctx context.Context) error {
 func (d *device) allocate(size int64) (*buffer, error) {
 	block, err := d.budget.Alloc(size)
 	if err != nil {
-		return nil, &gpu.Error{Class: gpu.OutOfMemory, Message: "the CPU device is out of memory", Detail: err.Error(),
-			Fix: "use less data or smaller blocks, or raise cpu.Options.MemoryBytes", Err: err}
+		return nil, outOfMemory(err)
 	}
 	b := &buffer{Block: block}
 	b.holders.Store(1)

@@ -114,3 +114,29 @@ func TestConcurrentLaunchesOfManyShapes(t *testing.T) {
 		}
 	})
 }
+
+func TestALaunchLeavesNothingToTheNext(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, d gpu.Device) {
+		ctx := t.Context()
+		pipeline, err := d.Load(ctx, gpu.Module{PTX: kernelOf("", `.shared .u32 s; .local .u32 own;
+			ld.shared.u32 %r0, [s]; ld.local.u32 %r1, [own]; ld.global.u32 %r2, [%a]; mad.lo.u32 %r0, %r1, 2, %r0; add.u32 %r0, %r0, %r2;
+			st.shared.u32 [s], 100; st.local.u32 [own], 100; red.global.add.u32 [%b], 1;`+storeResult("%r0"))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for n := range uint32(20) {
+			l := gpu.Launch{Pipeline: pipeline, Grid: [3]int{1, 1, 1}, Block: [3]int{1, 1, 1}}
+			for range 3 {
+				m, _ := d.Alloc(ctx, 4+4*int64(n/5))
+				l.Args = append(l.Args, gpu.Arg{Memory: m})
+			}
+			count, got := make([]byte, 4), make([]byte, 4)
+			err := d.Write(ctx, l.Args[0].Memory, 0, bytesOf([]uint32{n}))
+			_, launchErr := d.Launch(ctx, l)
+			err = errors.Join(err, launchErr, d.Read(ctx, l.Args[1].Memory, 0, count), d.Read(ctx, l.Args[2].Memory, 0, got))
+			if err != nil || valuesOf[uint32](count)[0] != 1 || valuesOf[uint32](got)[0] != n {
+				t.Fatalf("launch %d counted %v and read %v, %v", n, count, got, err)
+			}
+		}
+	})
+}

@@ -3,50 +3,44 @@ package cpu
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
+	"time"
 
 	"github.com/vyre-runtime/vyre/gpu"
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 )
 
-// grid spreads the blocks of one launch over the cores.
+// worthSharing is how long a launch runs on one core before it wakes the others,
+// which costs about as much.
+const worthSharing = 20 * time.Microsecond
+
+// grid spreads the blocks of one launch over the cores. It is kept for the
+// pipeline's next launch, which then allocates nothing.
 type grid struct {
 	ctx         context.Context
 	device      *device
 	pipeline    *pipeline
 	launch      machine.Launch
-	kernel      machine.Kernel
 	cooperative bool
 	held        []*buffer
+	workspace   []byte
+	seating
 
+	started   time.Time
+	workers   int
 	nextBlock atomic.Int64
-	failure   atomic.Pointer[error]
-}
+	// unfinished counts the blocks of a cooperative launch.
+	unfinished atomic.Int64
+	failure    atomic.Pointer[error]
 
-// seat is a place for one resident block.
-type seat struct {
-	block  machine.Block
-	memory machine.Memory
-	index  machine.Dim
-}
-
-func (g *grid) allocate(size int64) ([]byte, error) {
-	b, err := g.device.allocate(size)
-	if err != nil {
-		return nil, err
-	}
-	g.held = append(g.held, b)
-	return b.Bytes, nil
-}
-
-func (g *grid) release() {
-	for _, b := range g.held {
-		b.release()
-	}
+	// A helper that wakes late finds no vacancy, or one in a later launch.
+	vacancies atomic.Int32
+	helpers   sync.WaitGroup
+	helpFunc  func()
+	recruited bool
+	// wasLong reports that the launch before this one was worth sharing.
+	wasLong bool
 }
 
 // survive turns a bug of ours into an error, since the host must not fall.
@@ -57,108 +51,97 @@ func survive(err *error) {
 	}
 }
 
-func (g *grid) newSeat() (*seat, error) {
-	program, threads := g.pipeline.program, g.launch.Block.Count()
-	memory := slices.Clone(g.launch.Memory)
-	stride := program.LocalStride()
-	sizes := map[int]int64{isa.SharedSlot: int64(program.SharedBytes + g.launch.DynamicSharedBytes), isa.LocalSlot: stride * threads}
-	for _, t := range g.kernel.Tallies() {
-		sizes[t.Slot] = int64(memory[t.Slot].Writable)
+func (g *grid) run(kernel machine.Kernel) (time.Duration, error) {
+	g.started = time.Now()
+	blocks := g.launch.Grid.Count()
+	g.workers = int(min(int64(g.device.cores), blocks))
+	seats := g.workers
+	if g.cooperative {
+		seats = int(blocks)
 	}
-	for slot, size := range sizes {
-		data, err := g.allocate(size)
-		if err != nil {
-			return nil, err
-		}
-		memory[slot] = machine.Over(data)
+	if err := g.arrange(kernel, seats); err != nil {
+		return 0, err
 	}
-	local := &memory[isa.LocalSlot]
-	local.Readable, local.Writable, local.ThreadStride = uint64(program.LocalBytes), uint64(program.LocalBytes), uint64(stride)
-
-	state, err := g.allocate(g.kernel.StateBytes())
-	if err != nil {
-		return nil, err
+	g.nextBlock.Store(0)
+	if g.cooperative {
+		g.seatResidents()
 	}
-	return &seat{block: g.kernel.NewBlock(&g.launch, memory, state), memory: memory}, nil
+	if g.recruited = g.workers == 1; g.wasLong {
+		g.recruit()
+	}
+	g.work(0)
+	g.helpers.Add(-int(g.vacancies.Swap(0)))
+	g.helpers.Wait()
+	if err := g.failure.Load(); err != nil {
+		return 0, *err
+	}
+	g.addTallies()
+	elapsed := time.Since(g.started)
+	g.wasLong = elapsed > 2*worthSharing
+	return elapsed, nil
 }
 
-func (g *grid) run() error {
-	blocks := g.launch.Grid.Count()
-	workers := int(min(int64(g.device.cores), blocks))
-	seats := make([]*seat, workers)
+func (g *grid) recruit() {
+	if g.recruited {
+		return
+	}
+	g.recruited = true
+	g.helpers.Add(g.workers - 1)
+	g.vacancies.Store(int32(g.workers - 1))
+	for range g.workers - 1 {
+		go g.helpFunc()
+	}
+}
+
+// considerHelp is called now and then by the first worker.
+func (g *grid) considerHelp(worker int) {
+	if worker == 0 && !g.recruited && time.Since(g.started) > worthSharing {
+		g.recruit()
+	}
+}
+
+func (g *grid) help() {
+	for n := g.vacancies.Load(); n > 0; n = g.vacancies.Load() {
+		if g.vacancies.CompareAndSwap(n, n-1) {
+			defer g.helpers.Done()
+			g.work(int(n))
+			return
+		}
+	}
+}
+
+func (g *grid) work(worker int) {
+	var err error
+	defer func() { g.fail(err) }()
+	defer survive(&err)
 	if g.cooperative {
-		seats = make([]*seat, blocks)
+		g.runResident(worker)
+	} else {
+		g.runInTurn(worker)
 	}
-	for i := range seats {
-		var err error
-		if seats[i], err = g.newSeat(); err != nil {
-			return err
-		}
-	}
-	work := func(worker int) {
-		var err error
-		defer func() { g.fail(err) }()
-		defer survive(&err)
-		if g.cooperative {
-			g.runResident(seats, worker, workers)
-		} else {
-			g.runInTurn(seats[worker], blocks, workers)
-		}
-	}
-	var others sync.WaitGroup
-	for worker := 1; worker < workers; worker++ {
-		others.Go(func() { work(worker) })
-	}
-	work(0)
-	others.Wait()
-	if err := g.failure.Load(); err != nil {
-		return *err
-	}
-	for _, s := range seats {
-		g.addTallies(s)
-	}
-	return nil
 }
 
 // runInTurn claims runs of blocks in order, so that a block which waits for an
-// earlier one, as a single-pass scan does, always finds it started.
-func (g *grid) runInTurn(s *seat, blocks int64, workers int) {
-	const claimsPerWorker, longestClaim = 32, 256
-	claim := min(max(blocks/int64(workers*claimsPerWorker), 1), longestClaim)
-	for {
-		end := g.nextBlock.Add(claim)
-		if end-claim >= blocks {
+// earlier one, as a single-pass scan does, always finds it started. The runs
+// shrink towards the end, so that the workers finish together.
+func (g *grid) runInTurn(worker int) {
+	const claimsPerWorker, longestClaim = 8, 256
+	s, size := g.seats[worker], g.launch.Grid
+	for blocks := size.Count(); ; {
+		claim := min(max((blocks-g.nextBlock.Load())/int64(g.workers*claimsPerWorker), 1), longestClaim)
+		next := g.nextBlock.Add(claim) - claim
+		if next >= blocks {
 			return
 		}
-		s.index = g.launch.Grid.At(end - claim)
-		for range min(end, blocks) - (end - claim) {
-			s.block.Start(s.index)
-			for !g.advance(s) {
-				if g.failure.Load() != nil {
+		for end := min(next+claim, blocks); next < end; next += 1 + int64(s.block.Passed()) {
+			index := size.At(next)
+			g.start(s, index, int(min(end-next, int64(size[0]-index[0])))-1)
+			for done := false; !done; g.considerHelp(worker) {
+				if done = g.advance(s); g.failure.Load() != nil {
 					return
 				}
 			}
-			for axis := range s.index {
-				if s.index[axis]++; s.index[axis] < g.launch.Grid[axis] {
-					break
-				}
-				s.index[axis] = 0
-			}
 		}
-	}
-}
-
-// runResident gives turns to one worker's share of the blocks until all end.
-func (g *grid) runResident(seats []*seat, worker, workers int) {
-	var mine []*seat
-	for rank := worker; rank < len(seats); rank += workers {
-		s := seats[rank]
-		s.index = g.launch.Grid.At(int64(rank))
-		s.block.Start(s.index)
-		mine = append(mine, s)
-	}
-	for len(mine) > 0 && g.failure.Load() == nil {
-		mine = slices.DeleteFunc(mine, g.advance)
 	}
 }
 
@@ -173,9 +156,11 @@ func (g *grid) advance(s *seat) (done bool) {
 	default:
 		done, f := s.block.Run()
 		if f != nil {
+			index := s.index
+			index[0] += s.block.Passed()
 			g.fail(&gpu.Error{Class: gpu.KernelFault, Message: f.Cause, Fix: f.Fix,
 				Detail: fmt.Sprintf("%s:%d: %s, in thread %v of block %v", g.pipeline.program.File, f.Line, f.Detail,
-					g.launch.Block.At(int64(f.Thread)), s.index)})
+					g.launch.Block.At(int64(f.Thread)), index)})
 		}
 		return done
 	}
@@ -185,26 +170,5 @@ func (g *grid) advance(s *seat) (done bool) {
 func (g *grid) fail(err error) {
 	if err != nil {
 		g.failure.CompareAndSwap(nil, new(err))
-	}
-}
-
-// addTallies adds a seat's private counters to the real ones.
-func (g *grid) addTallies(s *seat) {
-	for _, t := range g.kernel.Tallies() {
-		if private, shared := s.memory[t.Slot], g.launch.Memory[t.Slot]; t.Size == 4 {
-			addCounters(private, shared, atomic.AddUint32)
-		} else {
-			addCounters(private, shared, atomic.AddUint64)
-		}
-	}
-}
-
-func addCounters[T uint32 | uint64](from, to machine.Region, add func(*T, T) T) {
-	count := from.Writable / uint64(unsafe.Sizeof(T(0)))
-	totals := unsafe.Slice((*T)(to.Base), count)
-	for i, n := range unsafe.Slice((*T)(from.Base), count) {
-		if n != 0 {
-			add(&totals[i], n)
-		}
 	}
 }

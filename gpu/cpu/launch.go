@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/hostmem"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/interp"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/jit"
@@ -16,26 +16,69 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
+// workspaceBytes holds what nvcc's grid barrier needs: a size and a counter.
+const workspaceBytes = 8
+
 func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, err error) {
 	if err := d.enter(ctx); err != nil {
 		return result, err
 	}
 	defer d.calls.Done()
-	g := &grid{ctx: ctx, device: d, cooperative: l.Cooperative}
-	defer g.release()
+	g, err := d.gridFor(ctx, l.Pipeline)
+	if err != nil {
+		return result, err
+	}
+	defer func() { g.release(err == nil) }()
 	defer survive(&err)
 	if err := g.bind(l); err != nil {
 		return result, err
 	}
-	if g.kernel, err = d.kernelFor(g.pipeline, &g.launch); err != nil {
+	kernel, err := d.kernelFor(g.pipeline, &g.launch)
+	if err != nil {
 		return result, err
 	}
 	defer d.print(&g.launch.Console)
-	start := time.Now()
-	if err := g.run(); err != nil {
-		return result, err
+	result.Elapsed, err = g.run(kernel)
+	return result, err
+}
+
+// gridFor returns a grid that holds a pipeline until it is released.
+func (d *device) gridFor(ctx context.Context, handle gpu.Pipeline) (*grid, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p := d.pipelines[handle]
+	if p == nil {
+		return nil, unknownHandle("pipeline", uint64(handle))
 	}
-	return gpu.Result{Elapsed: time.Since(start)}, nil
+	g, _ := p.idleGrids.Get().(*grid)
+	if g == nil {
+		g = &grid{device: d, pipeline: p}
+		g.helpFunc = g.help
+		g.launch.Params = hostmem.Small(p.program.ParamBytes)
+	}
+	g.unshelve()
+	p.constants.holders.Add(1)
+	p.globals.holders.Add(1)
+	g.ctx, g.held = ctx, append(g.held, p.constants, p.globals)
+	return g, nil
+}
+
+// release ends a launch. One that failed may have stopped in any state.
+func (g *grid) release(succeeded bool) {
+	for _, b := range g.held {
+		b.release()
+	}
+	clear(g.held)
+	clear(g.launch.Memory)
+	g.ctx, g.held = nil, g.held[:0]
+	if !succeeded {
+		g.free()
+		return
+	}
+	if !g.shelve() {
+		g.free()
+	}
+	g.pipeline.idleGrids.Put(g)
 }
 
 func (d *device) kernelFor(p *pipeline, l *machine.Launch) (machine.Kernel, error) {
@@ -64,40 +107,26 @@ func (d *device) print(c *machine.Console) {
 
 // bind checks a launch and builds its address space.
 func (g *grid) bind(l gpu.Launch) error {
-	d := g.device
-	d.mu.Lock()
-	p := d.pipelines[l.Pipeline]
-	if p != nil {
-		p.constants.holders.Add(1)
-		p.globals.holders.Add(1)
-		g.pipeline, g.held = p, append(g.held, p.constants, p.globals)
-	}
-	d.mu.Unlock()
-	if p == nil {
-		return unknownHandle("pipeline", uint64(l.Pipeline))
-	}
-	if err := d.checkShape(p, l); err != nil {
+	p := g.pipeline
+	if err := g.device.checkShape(p, l); err != nil {
 		return err
 	}
-
-	params, err := g.allocate(int64(p.program.ParamBytes))
-	if err != nil {
-		return err
-	}
-	memory := make(machine.Memory, isa.FirstBufferSlot, isa.FirstBufferSlot+len(l.Args))
+	g.cooperative = l.Cooperative
+	g.launch = machine.Launch{Grid: l.Grid, Block: l.Block, DynamicSharedBytes: l.SharedBytes, Params: g.launch.Params,
+		Slots:  slices.Grow(g.launch.Slots[:0], len(l.Args))[:len(l.Args)],
+		Memory: slices.Grow(g.launch.Memory[:0], isa.FirstBufferSlot+len(l.Args))[:isa.FirstBufferSlot]}
+	clear(g.launch.Slots)
+	memory := g.launch.Memory
 	memory[isa.ConstSlot] = machine.Over(p.constants.Bytes).ReadOnly()
-	memory[isa.ParamSlot] = machine.Over(params).ReadOnly()
+	memory[isa.ParamSlot] = machine.Over(g.launch.Params).ReadOnly()
 	memory[isa.GlobalsSlot] = machine.Over(p.globals.Bytes)
 	if l.Cooperative {
-		// nvcc's workspace is its own size and a counter, 32 bits each.
-		workspace, err := g.allocate(8)
-		if err != nil {
-			return err
+		if g.workspace == nil {
+			g.workspace = hostmem.Small(workspaceBytes)
 		}
-		memory[isa.WorkspaceSlot] = machine.Over(workspace)
+		clear(g.workspace)
+		memory[isa.WorkspaceSlot] = machine.Over(g.workspace)
 	}
-	g.launch = machine.Launch{Grid: l.Grid, Block: l.Block, DynamicSharedBytes: l.SharedBytes,
-		Params: params, Slots: make([]uint16, len(l.Args)), Memory: memory}
 	for i := range l.Args {
 		if err := g.bindArg(l.Args, i); err != nil {
 			return err

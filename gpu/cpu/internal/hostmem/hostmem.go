@@ -22,28 +22,41 @@ type Budget struct {
 	used  atomic.Int64
 }
 
+// take counts size bytes if there is room. Otherwise it returns what is free.
+func (b *Budget) take(size int64) (free int64, ok bool) {
+	for {
+		used := b.used.Load()
+		if size > min(b.Limit-used, math.MaxInt-2*Alignment) {
+			return b.Limit - used, false
+		}
+		if b.used.CompareAndSwap(used, used+size) {
+			return 0, true
+		}
+	}
+}
+
 // Block is zeroed memory.
 type Block struct {
 	Bytes   []byte
 	mapping []byte
 	budget  *Budget
+	shelved bool
+}
+
+// Small returns memory laid out as a Block's, which no budget counts.
+func Small(size int) []byte {
+	padded := make([]byte, size+2*Alignment)
+	start := int(-uintptr(unsafe.Pointer(&padded[0])) % Alignment)
+	return padded[start : start+size]
 }
 
 // Alloc returns a block of size bytes, which must not be negative.
 func (b *Budget) Alloc(size int64) (Block, error) {
-	for {
-		used := b.used.Load()
-		if size > min(b.Limit-used, math.MaxInt-2*Alignment) {
-			return Block{}, fmt.Errorf("%d bytes are needed, and %d of %d are free", size, b.Limit-used, b.Limit)
-		}
-		if b.used.CompareAndSwap(used, used+size) {
-			break
-		}
+	if free, ok := b.take(size); !ok {
+		return Block{}, fmt.Errorf("%d bytes are needed, and %d of %d are free", size, free, b.Limit)
 	}
 	if size < mapFrom || !canMap {
-		padded := make([]byte, size+2*Alignment)
-		start := int64(-uintptr(unsafe.Pointer(&padded[0])) % Alignment)
-		return Block{Bytes: padded[start : start+size], budget: b}, nil
+		return Block{Bytes: Small(int(size)), budget: b}, nil
 	}
 	mapping, err := mapZeroed(int(size + Alignment))
 	if err != nil {
@@ -53,9 +66,25 @@ func (b *Budget) Alloc(size int64) (Block, error) {
 	return Block{Bytes: mapping[:size], mapping: mapping, budget: b}, nil
 }
 
+// Shelve stops counting a small block, which may then be left to the garbage
+// collector. It reports false for a large one, which has to be freed.
+func (b *Block) Shelve() bool {
+	if b.shelved = len(b.Bytes) < mapFrom; b.shelved {
+		b.budget.used.Add(-int64(len(b.Bytes)))
+	}
+	return b.shelved
+}
+
+// Unshelve counts the block again, if there is room.
+func (b *Block) Unshelve() bool {
+	_, ok := b.budget.take(int64(len(b.Bytes)))
+	b.shelved = !ok
+	return ok
+}
+
 // Free gives the block back. It does nothing to the zero Block.
 func (b *Block) Free() {
-	if b.budget != nil {
+	if b.budget != nil && !b.shelved {
 		b.budget.used.Add(-int64(len(b.Bytes)))
 	}
 	if b.mapping != nil {

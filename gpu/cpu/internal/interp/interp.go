@@ -26,13 +26,13 @@ const (
 type row = [isa.WarpSize]uint64
 
 type kernel struct {
-	program *isa.Program
-	warps   int
+	program        *isa.Program
+	threads, warps int
 }
 
 // New prepares a program for blocks of the given size.
 func New(p *isa.Program, block machine.Dim) machine.Kernel {
-	return kernel{p, (int(block.Count()) + isa.WarpSize - 1) / isa.WarpSize}
+	return kernel{p, int(block.Count()), (int(block.Count()) + isa.WarpSize - 1) / isa.WarpSize}
 }
 
 func (k kernel) StateBytes() int64 {
@@ -59,21 +59,28 @@ type block struct {
 	turn    int
 }
 
-func (k kernel) NewBlock(l *machine.Launch, memory machine.Memory, state []byte) machine.Block {
+func (k kernel) NewBlock(state []byte) machine.Block {
 	regs := len(k.program.Regs)
 	rows := unsafe.Slice((*row)(unsafe.Pointer(unsafe.SliceData(state))), k.warps*regs)
-	b := &block{program: k.program, launch: l, memory: memory, warps: make([]warp, k.warps),
-		meeting: machine.NewRendezvous(k.program, int(l.Block.Count()))}
+	b := &block{program: k.program, warps: make([]warp, k.warps), meeting: machine.NewRendezvous(k.program, k.threads)}
 	for i := range b.warps {
 		b.warps[i] = warp{index: i, regs: rows[i*regs : (i+1)*regs]}
-		for r, reg := range k.program.Regs {
+	}
+	return b
+}
+
+func (b *block) Bind(l *machine.Launch, memory machine.Memory) {
+	b.launch, b.memory = l, memory
+	for i := range b.warps {
+		for r, reg := range b.program.Regs {
 			for lane := range isa.WarpSize {
 				b.warps[i].regs[r][lane] = initial(l, reg, i*isa.WarpSize+lane)
 			}
 		}
 	}
-	return b
 }
+
+func (b *block) Passed() int { return 0 }
 
 func initial(l *machine.Launch, r isa.Register, thread int) uint64 {
 	switch r.Source {
@@ -93,7 +100,7 @@ func initial(l *machine.Launch, r isa.Register, thread int) uint64 {
 	return 0
 }
 
-func (b *block) Start(index machine.Dim) {
+func (b *block) Start(index machine.Dim, _ int) {
 	b.meeting.Reset()
 	b.turn = 0
 	for i := range b.warps {

@@ -34,11 +34,10 @@ type block struct {
 	met     bool
 }
 
-func (k *kernel) NewBlock(l *machine.Launch, memory machine.Memory, state []byte) machine.Block {
-	threads := int(l.Block.Count())
-	b := &block{kernel: k, launch: l, memory: memory, all: machine.FirstThreads(threads),
-		warps: (threads + isa.WarpSize - 1) / isa.WarpSize, spare: []*group{{frame: state}}}
-	k.prepare(state, l, memory)
+func (k *kernel) NewBlock(state []byte) machine.Block {
+	b := &block{kernel: k, all: machine.FirstThreads(k.threads),
+		warps: (k.threads + isa.WarpSize - 1) / isa.WarpSize, spare: []*group{{frame: state}}}
+	k.fillTables(state)
 	for _, in := range k.inputs {
 		if in.op == ssa.BlockIndex {
 			b.indices = append(b.indices, in)
@@ -47,7 +46,15 @@ func (k *kernel) NewBlock(l *machine.Launch, memory machine.Memory, state []byte
 	return b
 }
 
-func (b *block) Start(index machine.Dim) {
+func (b *block) Bind(l *machine.Launch, memory machine.Memory) {
+	// The frames that earlier forks made hold another launch's inputs.
+	b.launch, b.memory, b.spare = l, memory, slices.Delete(b.spare, 1, len(b.spare))
+	b.fillInputs(b.spare[0].frame, l, memory)
+}
+
+func (b *block) Passed() int { return 0 }
+
+func (b *block) Start(index machine.Dim, _ int) {
 	g := b.spare[len(b.spare)-1]
 	b.spare, b.groups, b.met = b.spare[:len(b.spare)-1], append(b.groups, g), false
 	g.resume, g.yields = 0, 0

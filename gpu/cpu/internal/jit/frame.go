@@ -46,17 +46,23 @@ func newInput(f *ssa.Func, in avx2.Input) input {
 	return out
 }
 
-// prepare fills in what stays the same from block to block.
-func (k *kernel) prepare(f frame, l *machine.Launch, memory machine.Memory) {
+// fillTables fills in what stays the same from launch to launch.
+func (k *kernel) fillTables(f frame) {
+	for _, in := range k.inputs {
+		for v := 0; in.op == ssa.Thread && v < k.vectors; v++ {
+			copy(f[k.HeaderBytes+v*k.VectorBytes+in.at:], in.table[v*in.size:][:in.size])
+		}
+	}
+}
+
+// fillInputs fills in what stays the same from block to block.
+func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 	// The launch keeps the regions alive; these copies of their addresses need not.
 	copy(f[avx2.RegionsAt:], unsafe.Slice((*byte)(unsafe.Pointer(&memory[0])), len(memory)*int(unsafe.Sizeof(memory[0]))))
 	for _, in := range k.inputs {
 		var n uint64
 		switch in.op {
 		case ssa.Thread:
-			for v := range k.vectors {
-				copy(f[k.HeaderBytes+v*k.VectorBytes+in.at:], in.table[v*in.size:][:in.size])
-			}
 			continue
 		case ssa.GridSize:
 			n = uint64(l.Grid[in.aux])

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/avx2"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
@@ -36,53 +37,57 @@ var ErrTooComplex = ssa.ErrTooComplex
 
 // Kernel returns the code for a launch, compiling it if need be.
 func (c *Cache) Kernel(l *machine.Launch) (machine.Kernel, error) {
-	spec := specOf(l)
-	key := keyOf(spec)
+	var room [256]byte
+	key := appendKey(room[:0], l)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if k := c.variants[key]; k != nil {
+	if k := c.variants[string(key)]; k != nil {
 		return k, nil
 	}
 	if c.tooComplex {
 		return nil, ErrTooComplex
 	}
-	k, err := compile(c.program, spec)
+	k, err := compile(c.program, specOf(l))
 	if c.tooComplex = errors.Is(err, ErrTooComplex); err != nil {
 		return nil, err
 	}
 	if len(c.variants) == maxVariants {
 		clear(c.variants)
 	}
-	c.variants[key] = k
+	c.variants[string(key)] = k
 	return k, nil
 }
 
-func specOf(l *machine.Launch) ssa.Spec {
-	spec := ssa.Spec{Block: l.Block, Slots: l.Slots, Copyable: make([]bool, len(l.Memory)),
-		NarrowGrid: int64(l.Grid[0])*int64(l.Block[0]) <= ssa.NarrowThreads}
-	// A private copy is cleared and summed, which the launch has to repay.
+func isNarrow(l *machine.Launch) bool { return int64(l.Grid[0])*int64(l.Block[0]) <= ssa.NarrowThreads }
+
+// isCopyable reports a region whose private copies, which are cleared and
+// summed, the launch would repay.
+func isCopyable(l *machine.Launch, r machine.Region) bool {
 	const alwaysCheap, neverCheap = 16 << 10, 16 << 20
 	affordable := max(alwaysCheap, min(l.Grid.Count(), neverCheap)*l.Block.Count()/4)
-	for slot, r := range l.Memory {
-		spec.Copyable[slot] = r.Writable <= uint64(min(affordable, neverCheap))
+	return r.Writable <= uint64(min(affordable, neverCheap))
+}
+
+func specOf(l *machine.Launch) ssa.Spec {
+	spec := ssa.Spec{Block: l.Block, Slots: l.Slots, NarrowGrid: isNarrow(l)}
+	for _, r := range l.Memory {
+		spec.Copyable = append(spec.Copyable, isCopyable(l, r))
 	}
 	return spec
 }
 
-func keyOf(s ssa.Spec) string {
-	key := make([]byte, 0, 64)
-	for _, n := range s.Block {
+// appendKey encodes what specOf would return.
+func appendKey(key []byte, l *machine.Launch) []byte {
+	for _, n := range l.Block {
 		key = binary.LittleEndian.AppendUint16(key, uint16(n))
 	}
-	for _, slot := range s.Slots {
+	for _, slot := range l.Slots {
 		key = binary.LittleEndian.AppendUint16(key, slot)
 	}
-	for _, set := range append(s.Copyable[isa.FirstBufferSlot:], s.NarrowGrid) {
-		if key = append(key, 0); set {
-			key[len(key)-1] = 1
-		}
+	for _, r := range l.Memory[isa.FirstBufferSlot:] {
+		key = append(key, byte(arith.Bit(isCopyable(l, r))))
 	}
-	return string(key)
+	return append(key, byte(arith.Bit(isNarrow(l))))
 }
 
 // maxFrameBytes keeps every offset in a frame within a displacement.
@@ -94,7 +99,7 @@ func compile(p *isa.Program, spec ssa.Spec) (machine.Kernel, error) {
 		return nil, err
 	}
 	code := avx2.Generate(f)
-	k := &kernel{Code: code, program: p, vectors: f.Vectors(), tallies: f.Tallies}
+	k := &kernel{Code: code, program: p, threads: int(spec.Block.Count()), vectors: f.Vectors(), tallies: f.Tallies}
 	if k.StateBytes() > maxFrameBytes {
 		return nil, ErrTooComplex
 	}
@@ -114,6 +119,7 @@ type kernel struct {
 	text    *text
 	program *isa.Program
 	inputs  []input
+	threads int
 	vectors int
 	tallies []machine.Tally
 }

@@ -49,7 +49,7 @@ type Kernel interface {
 	Tallies() []Tally
 	// NewBlock makes a place to run blocks in, one after another. The state is
 	// zeroed and aligned to a cache line.
-	NewBlock(l *Launch, memory Memory, state []byte) Block
+	NewBlock(state []byte) Block
 }
 
 // Tally is a region of counters, each Size bytes wide.
@@ -57,7 +57,12 @@ type Tally struct{ Slot, Size int }
 
 // Block runs the threads of one block.
 type Block interface {
-	Start(index Dim)
+	// Bind comes before a launch's first Start.
+	Bind(l *Launch, memory Memory)
+	// Start begins a block. When that ends, the engine may go on to as many as
+	// following of the next ones along x, and Passed says how many it has.
+	Start(index Dim, following int)
+	Passed() int
 	// Run returns when the block is done or has faulted, or else after
 	// about a tenth of a millisecond.
 	Run() (done bool, fault *Fault)

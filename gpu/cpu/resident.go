@@ -1,0 +1,67 @@
+package cpu
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// neglect is how long a resident block may go without a turn before an idle
+// worker takes it over.
+const neglect = 50 * time.Microsecond
+
+// residence is a block's part in a cooperative launch.
+type residence struct {
+	owner atomic.Int32
+	// taken is set while the block runs, and once it has ended.
+	taken atomic.Bool
+	// lastTurn is measured from the start of the launch.
+	lastTurn atomic.Int64
+	begun    bool
+}
+
+func (g *grid) seatResidents() {
+	blocks := int(g.launch.Grid.Count())
+	g.unfinished.Store(int64(blocks))
+	for rank, s := range g.seats[:blocks] {
+		s.owner.Store(int32(rank % g.workers))
+		s.taken.Store(false)
+		s.lastTurn.Store(0)
+		s.begun = false
+	}
+}
+
+// runResident gives turns to blocks until all have ended. They wait for each
+// other, so one whose worker is busy, or has no core, would hold up the rest.
+func (g *grid) runResident(worker int) {
+	seats := g.seats[:g.launch.Grid.Count()]
+	for g.unfinished.Load() > 0 && g.failure.Load() == nil {
+		now, ran, mayAdopt := int64(time.Since(g.started)), false, true
+		for rank, s := range seats {
+			isMine := int(s.owner.Load()) == worker
+			isAlone := worker == 0 && !g.recruited
+			isNeglected := !isMine && mayAdopt && now-s.lastTurn.Load() > int64(neglect)
+			if !isMine && !isAlone && !isNeglected || s.taken.Load() || !s.taken.CompareAndSwap(false, true) {
+				continue
+			}
+			if isNeglected && !isAlone {
+				s.owner.Store(int32(worker))
+				mayAdopt = false
+			}
+			if ran = true; !s.begun {
+				s.begun = true
+				g.start(s, g.launch.Grid.At(int64(rank)), 0)
+			}
+			if g.advance(s) {
+				g.unfinished.Add(-1)
+			} else {
+				s.lastTurn.Store(now)
+				s.taken.Store(false)
+			}
+			g.considerHelp(worker)
+		}
+		if !ran {
+			runtime.Gosched()
+		}
+	}
+}

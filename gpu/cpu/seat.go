@@ -1,0 +1,178 @@
+package cpu
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/hostmem"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
+)
+
+// seat is a place for one resident block.
+type seat struct {
+	residence
+	block  machine.Block
+	memory machine.Memory
+	own    []ownRegion
+	index  machine.Dim
+	// inUse reports that the present launch has started a block here.
+	inUse bool
+}
+
+// ownRegion is memory that a seat shares with no other.
+type ownRegion struct {
+	slot int
+	data []byte
+}
+
+// seating is a grid's working memory.
+type seating struct {
+	kernel machine.Kernel
+	seats  []*seat
+	blocks []hostmem.Block
+}
+
+// arrange makes sure of n seats, keeping those of the last launch if they suit.
+func (g *grid) arrange(kernel machine.Kernel, n int) error {
+	if !g.suits(kernel) {
+		g.free()
+		g.kernel = kernel
+	}
+	for len(g.seats) < n {
+		s, err := g.newSeat()
+		if err != nil {
+			return err
+		}
+		g.seats = append(g.seats, s)
+	}
+	return nil
+}
+
+func (g *grid) suits(kernel machine.Kernel) bool {
+	if kernel != g.kernel || len(g.seats) == 0 {
+		return false
+	}
+	for _, r := range g.seats[0].own {
+		if int64(len(r.data)) != g.sizeOf(r.slot) {
+			return false
+		}
+	}
+	return true
+}
+
+func (g *grid) sizeOf(slot int) int64 {
+	switch program := g.pipeline.program; slot {
+	case isa.SharedSlot:
+		return int64(program.SharedBytes + g.launch.DynamicSharedBytes)
+	case isa.LocalSlot:
+		return program.LocalStride() * g.launch.Block.Count()
+	}
+	return int64(g.launch.Memory[slot].Writable)
+}
+
+func (g *grid) allocate(size int64) ([]byte, error) {
+	block, err := g.device.budget.Alloc(size)
+	if err != nil {
+		return nil, outOfMemory(err)
+	}
+	g.blocks = append(g.blocks, block)
+	return block.Bytes, nil
+}
+
+func (g *grid) newSeat() (_ *seat, err error) {
+	s := &seat{own: []ownRegion{{slot: isa.SharedSlot}, {slot: isa.LocalSlot}}}
+	for _, t := range g.kernel.Tallies() {
+		s.own = append(s.own, ownRegion{slot: t.Slot})
+	}
+	for i, r := range s.own {
+		if s.own[i].data, err = g.allocate(g.sizeOf(r.slot)); err != nil {
+			return nil, err
+		}
+	}
+	state, err := g.allocate(g.kernel.StateBytes())
+	if err != nil {
+		return nil, err
+	}
+	s.block = g.kernel.NewBlock(state)
+	return s, nil
+}
+
+// start begins a block in a seat. It may go on to some that follow along x.
+func (g *grid) start(s *seat, index machine.Dim, following int) {
+	if !s.inUse {
+		s.memory = append(s.memory[:0], g.launch.Memory...)
+		for _, r := range s.own {
+			s.memory[r.slot] = machine.Over(r.data)
+		}
+		program, local := g.pipeline.program, &s.memory[isa.LocalSlot]
+		local.Readable, local.Writable, local.ThreadStride = uint64(program.LocalBytes), uint64(program.LocalBytes), uint64(program.LocalStride())
+		s.block.Bind(&g.launch, s.memory)
+		s.inUse = true
+	}
+	s.index = index
+	s.block.Start(index, following)
+}
+
+// shelve wipes what a launch left and stops counting the memory, unless some of
+// it is too large to keep.
+func (s *seating) shelve() bool {
+	for i := range s.blocks {
+		if !s.blocks[i].Shelve() {
+			return false
+		}
+	}
+	for _, seat := range s.seats {
+		if !seat.inUse {
+			continue
+		}
+		seat.inUse = false
+		clear(seat.memory)
+		for _, r := range seat.own {
+			clear(r.data)
+		}
+	}
+	return true
+}
+
+// unshelve counts the memory again, or drops it if there is no room.
+func (s *seating) unshelve() {
+	for i := range s.blocks {
+		if !s.blocks[i].Unshelve() {
+			s.free()
+			return
+		}
+	}
+}
+
+func (s *seating) free() {
+	for i := range s.blocks {
+		s.blocks[i].Free()
+	}
+	*s = seating{}
+}
+
+// addTallies adds the seats' private counters to the real ones.
+func (g *grid) addTallies() {
+	for _, s := range g.seats {
+		for _, t := range g.kernel.Tallies() {
+			switch {
+			case !s.inUse:
+			case t.Size == 4:
+				addCounters(s.memory[t.Slot], g.launch.Memory[t.Slot], atomic.AddUint32)
+			default:
+				addCounters(s.memory[t.Slot], g.launch.Memory[t.Slot], atomic.AddUint64)
+			}
+		}
+	}
+}
+
+func addCounters[T uint32 | uint64](from, to machine.Region, add func(*T, T) T) {
+	count := from.Writable / uint64(unsafe.Sizeof(T(0)))
+	totals := unsafe.Slice((*T)(to.Base), count)
+	for i, n := range unsafe.Slice((*T)(from.Base), count) {
+		if n != 0 {
+			add(&totals[i], n)
+		}
+	}
+}
