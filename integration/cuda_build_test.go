@@ -56,11 +56,25 @@ func newTestDriver(t *testing.T) testDriver {
 
 func testDriverFrom(t *testing.T, workerToolkit, driverToolkit string) testDriver {
 	t.Helper()
-	return testDriver{
+	d := testDriver{
 		worker:  cudaBuild(t, workerToolkit, "--test-driver"),
 		library: filepath.Dir(cudaBuild(t, driverToolkit, "--test-driver")),
 		log:     filepath.Join(t.TempDir(), "calls"),
 	}
+	// A violation ends the worker, and the runtime would hide that by recovering.
+	t.Cleanup(func() {
+		if found := d.violation(); found != "" {
+			t.Error("the test driver saw a violation:", found)
+		}
+	})
+	return d
+}
+
+func (d testDriver) violation() string {
+	log, _ := os.ReadFile(d.log) // there is none if no worker started
+	_, after, _ := strings.Cut(string(log), "# violation: ")
+	found, _, _ := strings.Cut(after, "\n")
+	return found
 }
 
 func (d testDriver) env(faults string) []string {

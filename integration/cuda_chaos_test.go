@@ -141,7 +141,7 @@ func TestCUDAStickyErrorsUnderAThousandGoroutines(t *testing.T) {
 	const callers, steps, seed = 1000, 2, 1
 	random := rand.New(rand.NewPCG(seed, 0))
 	var sticky []string
-	for i, function := range strings.Fields("cuLaunchKernel cuMemcpyHtoD cuCtxSynchronize cuMemAlloc cuMemcpyDtoH cuLaunchKernel") {
+	for i, function := range strings.Fields("cuLaunchKernel cuMemcpyHtoDAsync cuEventSynchronize cuEventRecord cuMemcpyDtoHAsync cuLaunchKernel") {
 		sticky = append(sticky, fmt.Sprintf("%s@%d=%d!", function, 300*i+1+random.IntN(200), []int{999, 214, 226}[i%3]))
 	}
 	options := newTestDriver(t).options(t, strings.Join(sticky, ","))
@@ -182,7 +182,7 @@ func TestCUDACooperativeGridIsRefusedBeforeItsLaunch(t *testing.T) {
 
 // With no log to carry the counts over, each life of each worker meets the faults.
 func TestCUDAChaosCommandWithStickyErrors(t *testing.T) {
-	r := newTestDriver(t).runner(t, "cuLaunchKernel@60=999!,cuMemcpyDtoH@70=214!").
+	r := newTestDriver(t).runner(t, "cuLaunchKernel@60=999!,cuMemcpyDtoHAsync@70=214!").
 		withEnv("VYRE_TEST_DRIVER_LOG=", "VYRE_TEST_DRIVER_GPUS=ab", "CUDA_VISIBLE_DEVICES=0,1")
 	got, _ := r.runChaos(0, 500, "--seed", "1")
 	checkChaos(t, got, 500, 1, 10)

@@ -79,28 +79,42 @@ func isInstance(card cu.Device, uuid [16]byte) bool {
 	return C.vyre_card_uuid((*C.CUuuid)(unsafe.Pointer(&whole)), C.CUdevice(card)) == C.CUDA_SUCCESS && whole != uuid
 }
 
-// handle relies on a cu.Function being a struct of the one field.
-func handle(f cu.Function) C.CUfunction {
-	return *(*C.CUfunction)(unsafe.Pointer(&f))
+// unwrap relies on each of cu's handles being a struct of the one field.
+func unwrap[Handle any, Wrapper cu.Function | cu.Stream | cu.CUContext](w Wrapper) Handle {
+	return *(*Handle)(unsafe.Pointer(&w))
 }
 
-var _ [unsafe.Sizeof(cu.Function{})]byte = [unsafe.Sizeof(C.CUfunction(nil))]byte{}
+var _ [unsafe.Sizeof(cu.Function{}) + unsafe.Sizeof(cu.Stream{}) + unsafe.Sizeof(cu.CUContext{})]byte = [3 * unsafe.Sizeof(uintptr(0))]byte{}
+
+func makeCurrent(x cu.CUContext) error { return result(C.vyre_make_current(unwrap[C.CUcontext](x))) }
+
+func registerHost(area []byte) error {
+	return result(C.cuMemHostRegister(unsafe.Pointer(unsafe.SliceData(area)), C.size_t(len(area)), 0))
+}
+
+func allocateHost(size int) ([]byte, error) {
+	var start unsafe.Pointer
+	if err := result(C.cuMemHostAlloc(&start, C.size_t(size), 0)); err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*byte)(start), size), nil
+}
 
 func allowDynamicShared(f cu.Function, bytes int) error {
-	return result(C.cuFuncSetAttribute(handle(f), C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(bytes)))
+	return result(C.cuFuncSetAttribute(unwrap[C.CUfunction](f), C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(bytes)))
 }
 
 // launch stands in for cu's, which copies 8 bytes of every argument.
-func launch(f cu.Function, l *gpu.Launch, args *arguments) error {
-	var grid, block [3]C.uint
-	for axis := range grid {
-		grid[axis], block[axis] = C.uint(l.Grid[axis]), C.uint(l.Block[axis])
+func launch(f cu.Function, l *gpu.Launch, args *arguments, on cu.Stream) error {
+	var shape C.vyre_shape
+	for axis := range l.Grid {
+		shape.grid[axis], shape.block[axis] = C.uint(l.Grid[axis]), C.uint(l.Block[axis])
 	}
 	var cooperative C.int
 	if l.Cooperative {
 		cooperative = 1
 	}
-	return result(C.vyre_launch(handle(f), &grid[0], &block[0], C.uint(l.SharedBytes), cooperative,
+	return result(C.vyre_launch(unwrap[C.CUfunction](f), shape, C.uint(l.SharedBytes), cooperative, unwrap[C.CUstream](on),
 		(*C.char)(unsafe.Pointer(unsafe.SliceData(args.values))),
 		(*C.size_t)(unsafe.Pointer(unsafe.SliceData(args.offsets))), C.size_t(len(args.offsets))))
 }

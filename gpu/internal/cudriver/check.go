@@ -61,8 +61,9 @@ type arguments struct {
 const argAlignment = 16
 
 // pack checks args against the widths of a kernel's parameters. The driver does
-// not: it reads as many bytes from each as the kernel declares.
-func (a *arguments) pack(args []gpu.Arg, widths []int64, address func(gpu.Memory) (uint64, error)) error {
+// not: it reads as many bytes from each as the kernel declares. The address of
+// an argument, by its index, is 0 if it is a value.
+func (a *arguments) pack(args []gpu.Arg, widths []int64, address func(arg int) (uint64, error)) error {
 	const fix = "pass one argument of the right type for each of the kernel's parameters"
 	if len(args) != len(widths) {
 		return diag.New(fmt.Sprintf("the kernel has %d parameters and was given %d arguments", len(widths), len(args)), fix)
@@ -70,13 +71,12 @@ func (a *arguments) pack(args []gpu.Arg, widths []int64, address func(gpu.Memory
 	a.values, a.offsets = a.values[:0], a.offsets[:0]
 	for i, arg := range args {
 		start := len(a.values)
-		if arg.Memory == 0 {
+		switch pointer, err := address(i); {
+		case err != nil:
+			return err
+		case pointer == 0:
 			a.values = append(a.values, arg.Value...)
-		} else {
-			pointer, err := address(arg.Memory)
-			if err != nil {
-				return err
-			}
+		default:
 			a.values = binary.LittleEndian.AppendUint64(a.values, pointer)
 		}
 		width := int64(len(a.values) - start)

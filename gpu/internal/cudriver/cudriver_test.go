@@ -96,8 +96,8 @@ func TestRejections(t *testing.T) {
 }
 
 func TestPack(t *testing.T) {
-	address := func(m gpu.Memory) (uint64, error) { return uint64(m) << 56, nil }
 	args := []gpu.Arg{{Value: []byte{7}}, {Value: bytes.Repeat([]byte{8}, 24)}, {Memory: 9}}
+	address := func(i int) (uint64, error) { return uint64(args[i].Memory) << 56, nil }
 	var a arguments
 	if err := a.pack(args, []int64{1, 24, 8}, address); err != nil {
 		t.Fatal(err)

@@ -7,8 +7,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"time"
-	"unsafe"
+	"sync"
 
 	"gorgonia.org/cu"
 
@@ -16,27 +15,41 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/gpu/internal/cucode"
 	"github.com/vyre-runtime/vyre/gpu/internal/remote"
-	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
 const jitLogBytes = 16 << 10
 
-// device puts all its work on the default stream, which keeps it in order, and
-// waits for each kernel, so that a fault is reported by the launch that made it.
-type device struct {
-	thread  *thread
-	profile devices.Profile
+// copyStreams is how many calls of Write and Read can be under way at once.
+const copyStreams = 4
 
-	// Only the thread touches the rest.
-	card       cu.Device
-	retained   bool
-	began, end cu.Event
+// device leaves nothing on its streams when a call returns. So nothing that is
+// freed is in use, and a fault is met by the batch that made it.
+type device struct {
+	cudaContext
+	card    cu.Device
+	profile devices.Profile
+	staging staging
+
+	// copiers are the streams of Write and Read, which run beside any other call.
+	copiers turns[cu.Stream]
+	// copying is read-locked during such a copy, and locked to change buffers.
+	copying sync.RWMutex
+
+	// The rest belongs to whoever has the turn.
+	turn turns[struct{}]
+	streams
 	lastHandle uint64
 	kernels    map[gpu.Pipeline]*kernel
 	buffers    map[gpu.Memory]buffer
-	args       arguments
+	pool       pool
+	spareJobs  []job
 }
+
+var (
+	_ gpu.Batcher   = (*device)(nil)
+	_ remote.Pinner = (*device)(nil)
+)
 
 type kernel struct {
 	module   cu.Module
@@ -44,56 +57,66 @@ type kernel struct {
 	widths   []int64 // of the parameters
 	// sharedAllowed is the most dynamic shared memory asked of the driver so far.
 	sharedAllowed int
+	launched      bool
 }
 
-type buffer struct {
-	address cu.DevicePtr
-	size    int64
-}
-
-func (o opener) Open(ctx context.Context) (gpu.Device, error) {
-	d := &device{kernels: map[gpu.Pipeline]*kernel{}, buffers: map[gpu.Memory]buffer{}}
-	d.thread = startThread(d.release)
-	if err := d.thread.do(ctx, func() error { return d.open(o) }); err != nil {
-		d.thread.stop()
+func (o opener) Open(ctx context.Context) (_ gpu.Device, err error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	d := &device{
+		copiers: make(turns[cu.Stream], copyStreams), turn: make(turns[struct{}], 1),
+		kernels: map[gpu.Pipeline]*kernel{}, buffers: map[gpu.Memory]buffer{},
+	}
+	d.turn <- struct{}{}
+	if d.card, err = o.find(); err != nil {
+		return nil, err
+	}
+	if d.profile, err = readProfile(d.card); err != nil {
+		return nil, err
+	}
+	if d.primary, err = d.card.RetainPrimaryCtx(); err != nil {
+		return nil, failed("cuDevicePrimaryCtxRetain", err)
+	}
+	if err := d.enter(d.makeStreams); err != nil {
+		_ = d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *device) open(o opener) (err error) {
-	if d.card, err = o.find(); err != nil {
-		return err
+func (d *device) makeStreams() (err error) {
+	var all [3 + copyStreams]cu.Stream
+	for i := range all {
+		if all[i], err = cu.MakeStream(cu.NonBlocking); err != nil {
+			return failed("cuStreamCreate", err)
+		}
 	}
-	if d.profile, err = readProfile(d.card); err != nil {
-		return err
+	d.compute, d.up, d.down = all[0], all[1], all[2]
+	for _, s := range all[3:] {
+		d.copiers <- s
 	}
-	primary, err := d.card.RetainPrimaryCtx()
-	if err != nil {
-		return failed("cuDevicePrimaryCtxRetain", err)
-	}
-	d.retained = true
-	if err := cu.SetCurrentContext(primary); err != nil {
-		return failed("cuCtxSetCurrent", err)
-	}
-	if d.began, err = cu.MakeEvent(cu.DefaultEvent); err == nil {
-		d.end, err = cu.MakeEvent(cu.DefaultEvent)
-	}
-	return failed("cuEventCreate", err)
+	return nil
 }
 
-// release frees everything, since the context's last release resets it.
-func (d *device) release() {
-	if d.retained {
-		_ = d.card.ReleasePrimaryCtx() // a dead context goes with the process
-	}
+func (d *device) exclusively(ctx context.Context, work func() error) error {
+	return d.turn.take(ctx, func(struct{}) error { return d.enter(work) })
 }
 
 func (d *device) Profile() devices.Profile { return d.profile }
 
+var errClosed = gone("the device is closed")
+
+// Close frees everything, since the context's last release resets it.
 func (d *device) Close() error {
-	d.thread.stop()
-	return nil
+	return d.turn.take(context.Background(), func(struct{}) error {
+		d.copying.Lock()
+		defer d.copying.Unlock()
+		if d.ended.Swap(errClosed) != errClosed {
+			_ = d.card.ReleasePrimaryCtx() // a dead context goes with the process
+		}
+		return nil
+	})
 }
 
 func (d *device) Load(ctx context.Context, m gpu.Module) (p gpu.Pipeline, err error) {
@@ -104,18 +127,23 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (p gpu.Pipeline, err er
 	entry, unreadable := findEntry(m, text)
 	text = asciiOnly(text)
 
-	err = d.thread.do(ctx, func() error {
-		module, err := compile(m.File, text)
+	err = d.exclusively(ctx, func() error {
+		k := &kernel{}
+		// The driver may load a function, and so run out of memory, only when it is asked for.
+		err := d.withRoom(func() (err error) {
+			if k.module, err = compile(m.File, text); err != nil {
+				return err // the driver's account of bad PTX goes before our parser's
+			}
+			if err = unreadable; err == nil {
+				k.function, err = k.module.Function(entry.Name)
+				err = failed("cuModuleGetFunction", err)
+			}
+			if err != nil {
+				_ = k.module.Unload() // if the context is dead, the next call says so
+			}
+			return err
+		})
 		if err != nil {
-			return err // the driver's account of bad PTX goes before our parser's
-		}
-		k := &kernel{module: module}
-		if err = unreadable; err == nil {
-			k.function, err = module.Function(entry.Name)
-			err = failed("cuModuleGetFunction", err)
-		}
-		if err != nil {
-			_ = module.Unload() // if the context is dead, the next call says so
 			return err
 		}
 		for _, param := range entry.Params {
@@ -156,7 +184,7 @@ func compile(file, text string) (cu.Module, error) {
 }
 
 func (d *device) Unload(ctx context.Context, p gpu.Pipeline) error {
-	return d.thread.do(ctx, func() error {
+	return d.exclusively(ctx, func() error {
 		k := d.kernels[p]
 		if k == nil {
 			return noSuch("pipeline", uint64(p))
@@ -166,72 +194,6 @@ func (d *device) Unload(ctx context.Context, p gpu.Pipeline) error {
 	})
 }
 
-func (d *device) Alloc(ctx context.Context, size int64) (m gpu.Memory, err error) {
-	if size < 0 {
-		return 0, diag.New(fmt.Sprintf("an allocation cannot have %d bytes", size), "ask for 0 bytes or more")
-	}
-	err = d.thread.do(ctx, func() error {
-		room := max(size, 1) // the driver refuses 0
-		address, err := cu.MemAlloc(room)
-		if err != nil {
-			return failed(fmt.Sprintf("cuMemAlloc of %d bytes", room), err)
-		}
-		if err := cu.MemsetD8(address, 0, room); err != nil {
-			_ = cu.MemFree(address)
-			return failed("cuMemsetD8", err)
-		}
-		d.lastHandle++
-		m = gpu.Memory(d.lastHandle)
-		d.buffers[m] = buffer{address, size}
-		return nil
-	})
-	return m, err
-}
-
-func (d *device) Free(ctx context.Context, m gpu.Memory) error {
-	return d.thread.do(ctx, func() error {
-		address, err := d.addressOf(m)
-		if err != nil {
-			return err
-		}
-		delete(d.buffers, m)
-		return failed("cuMemFree", cu.MemFree(cu.DevicePtr(address)))
-	})
-}
-
-func (d *device) Write(ctx context.Context, dst gpu.Memory, offset int64, src []byte) error {
-	return d.copy(ctx, dst, offset, len(src), func(at cu.DevicePtr) error {
-		return failed("cuMemcpyHtoD", cu.MemcpyHtoD(at, unsafe.Pointer(&src[0]), int64(len(src))))
-	})
-}
-
-func (d *device) Read(ctx context.Context, src gpu.Memory, offset int64, dst []byte) error {
-	return d.copy(ctx, src, offset, len(dst), func(at cu.DevicePtr) error {
-		return failed("cuMemcpyDtoH", cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), at, int64(len(dst))))
-	})
-}
-
-func (d *device) copy(ctx context.Context, m gpu.Memory, offset int64, length int, move func(cu.DevicePtr) error) error {
-	return d.thread.do(ctx, func() error {
-		address, err := d.addressOf(m)
-		if err != nil {
-			return err
-		}
-		if err := remote.CheckRange(offset, length, d.buffers[m].size); err != nil || length == 0 {
-			return err
-		}
-		return move(cu.DevicePtr(address + uint64(offset)))
-	})
-}
-
-func (d *device) addressOf(m gpu.Memory) (uint64, error) {
-	b, found := d.buffers[m]
-	if !found {
-		return 0, noSuch("memory", uint64(m))
-	}
-	return uint64(b.address), nil
-}
-
 func noSuch(what string, handle uint64) error {
 	return &gpu.Error{
 		Message: fmt.Sprintf("the device has no %s with the handle %d", what, handle),
@@ -239,28 +201,19 @@ func noSuch(what string, handle uint64) error {
 	}
 }
 
-func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, err error) {
-	err = d.thread.do(ctx, func() error {
-		k := d.kernels[l.Pipeline]
-		if k == nil {
-			return noSuch("pipeline", uint64(l.Pipeline))
-		}
-		if err := checkShape(&l, &d.profile); err != nil {
-			return err
-		}
-		if err := d.args.pack(l.Args, k.widths, d.addressOf); err != nil {
-			return err
-		}
-		if err := d.allowShared(k, l.SharedBytes); err != nil {
-			return err
-		}
-		if err := d.checkResident(k, &l); err != nil {
-			return err
-		}
-		result.Elapsed, err = d.run(k, &l)
-		return err
-	})
-	return result, err
+// admit returns the kernel of a launch that the GPU can run.
+func (d *device) admit(l *gpu.Launch) (*kernel, error) {
+	k := d.kernels[l.Pipeline]
+	if k == nil {
+		return nil, noSuch("pipeline", uint64(l.Pipeline))
+	}
+	if err := checkShape(l, &d.profile); err != nil {
+		return nil, err
+	}
+	if err := d.allowShared(k, l.SharedBytes); err != nil {
+		return nil, err
+	}
+	return k, d.checkResident(k, l)
 }
 
 // allowShared lifts the driver's default of 48 KiB for a block.
@@ -293,23 +246,4 @@ func (d *device) checkResident(k *kernel, l *gpu.Launch) error {
 		return failed("cuOccupancyMaxActiveBlocksPerMultiprocessor", err)
 	}
 	return checkOccupancy(l, perUnit, d.profile.ComputeUnits)
-}
-
-func (d *device) run(k *kernel, l *gpu.Launch) (time.Duration, error) {
-	if err := d.began.Record(cu.NoStream); err != nil {
-		return 0, failed("cuEventRecord", err)
-	}
-	if err := launch(k.function, l, &d.args); err != nil {
-		return 0, failed("the launch", err)
-	}
-	// Whatever becomes of the timing, the kernel has to end before the call does.
-	unrecorded := d.end.Record(cu.NoStream)
-	if err := cu.Synchronize(); err != nil {
-		return 0, failed("the kernel", err)
-	}
-	if unrecorded != nil {
-		return 0, failed("cuEventRecord", unrecorded)
-	}
-	milliseconds, err := d.began.Elapsed(d.end)
-	return time.Duration(milliseconds * float64(time.Millisecond)), failed("cuEventElapsedTime", err)
 }

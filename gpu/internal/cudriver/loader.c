@@ -66,8 +66,18 @@ CUresult vyre_card_uuid(CUuuid *uuid, CUdevice device) {
 	return real ? real(uuid, device) : vyre_not_found();
 }
 
-CUresult vyre_launch(CUfunction kernel, const unsigned *grid, const unsigned *block, unsigned shared_bytes,
-	int cooperative, char *values, const size_t *offsets, size_t count) {
+CUresult vyre_make_current(CUcontext context) {
+	static __thread CUcontext current __attribute__((tls_model("initial-exec"))); // needs nothing of the loader
+	CUresult result = context == current ? CUDA_SUCCESS : cuCtxSetCurrent(context);
+	if (result == CUDA_SUCCESS) {
+		current = context;
+	}
+	return result;
+}
+
+CUresult vyre_launch(CUfunction kernel, vyre_shape shape, unsigned shared_bytes, int cooperative, CUstream stream,
+	char *values, const size_t *offsets, size_t count) {
+	const unsigned *grid = shape.grid, *block = shape.block;
 	void *pointers[count + 1];
 	for (size_t i = 0; i < count; i++) {
 		pointers[i] = values + offsets[i];
@@ -75,8 +85,8 @@ CUresult vyre_launch(CUfunction kernel, const unsigned *grid, const unsigned *bl
 	void **params = count ? pointers : NULL;
 	if (cooperative) {
 		return cuLaunchCooperativeKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-			shared_bytes, NULL, params);
+			shared_bytes, stream, params);
 	}
 	return cuLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-		shared_bytes, NULL, params, NULL);
+		shared_bytes, stream, params, NULL);
 }

@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"context"
-	"time"
 	"unsafe"
 
 	"github.com/vyre-runtime/vyre/gpu"
@@ -139,15 +138,18 @@ type cudaContext struct {
 	ordinal int
 	retains int
 	cpu     gpu.Device
-	queue   []func() result // the default stream
+
+	// host covers the work that the host knows to be over, and unseen is the rest.
+	host   clock
+	unseen []*operation
+	pinned []use
 
 	allocations map[uint64]allocation
 	modules     map[handle]map[string]handle // to its functions by name
 	functions   map[handle]*function
 	events      map[handle]*event
+	streams     map[handle]*stream
 }
-
-func (x *cudaContext) enqueue(work func() result) { x.queue = append(x.queue, work) }
 
 func (d *driver) primary(ordinal int) handle {
 	for h, x := range d.contexts {
@@ -172,6 +174,8 @@ func primaryRetain(c *call) result {
 				modules:     map[handle]map[string]handle{},
 				functions:   map[handle]*function{},
 				events:      map[handle]*event{},
+				streams:     map[handle]*stream{},
+				host:        clock{},
 			}
 		}
 		c.contexts[h].retains++
@@ -200,44 +204,5 @@ func setCurrent(c *call) result {
 		return invalidContext
 	}
 	*c.current = h
-	return success
-}
-
-type event struct {
-	timed, recorded bool
-	reached         time.Time // zero until the stream gets there
-}
-
-func eventCreate(c *call) result {
-	h := c.newHandle()
-	c.context.events[h] = &event{timed: arg[C.uint](c, 1)&C.CU_EVENT_DISABLE_TIMING == 0}
-	*arg[*handle](c, 0) = h
-	return success
-}
-
-func eventRecord(c *call) result {
-	e := c.context.events[arg[handle](c, 0)]
-	if e == nil || arg[handle](c, 1) != 0 {
-		return invalidHandle
-	}
-	e.recorded, e.reached = true, time.Time{}
-	c.context.enqueue(func() result {
-		e.reached = time.Now()
-		return success
-	})
-	return success
-}
-
-func eventElapsed(c *call) result {
-	start, end := c.context.events[arg[handle](c, 1)], c.context.events[arg[handle](c, 2)]
-	for _, e := range []*event{start, end} {
-		switch {
-		case e == nil || !e.timed || !e.recorded:
-			return invalidHandle
-		case e.reached.IsZero():
-			return C.CUDA_ERROR_NOT_READY
-		}
-	}
-	*arg[*float32](c, 0) = float32(end.reached.Sub(start.reached).Seconds() * 1000)
 	return success
 }

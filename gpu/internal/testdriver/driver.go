@@ -33,6 +33,7 @@ const (
 // call is one call from C.
 type call struct {
 	*driver
+	name    string
 	current *handle // the calling thread's context
 	args    unsafe.Pointer
 	context *cudaContext // set for the functions that need one
@@ -67,16 +68,23 @@ var functions = map[string]struct {
 	"cuDevicePrimaryCtxRetain":  {initialized, primaryRetain},
 	"cuDevicePrimaryCtxRelease": {initialized, primaryRelease},
 	"cuCtxSetCurrent":           {initialized, setCurrent},
-	"cuCtxSynchronize":          {aContext, (*call).drain},
+	"cuCtxSynchronize":          {aContext, contextSynchronize},
 	"cuModuleLoadDataEx":        {aContext, moduleLoad},
 	"cuModuleUnload":            {aContext, moduleUnload},
 	"cuModuleGetFunction":       {aContext, moduleGetFunction},
 	"cuFuncSetAttribute":        {aContext, funcSetAttribute},
 	"cuMemAlloc":                {aContext, memAlloc},
 	"cuMemFree":                 {aContext, memFree},
-	"cuMemsetD8":                {aContext, memset},
-	"cuMemcpyHtoD":              {aContext, copyToDevice},
-	"cuMemcpyDtoH":              {aContext, copyToHost},
+	"cuMemsetD8Async":           {aContext, memset},
+	"cuMemcpyHtoDAsync":         {aContext, copyToDevice},
+	"cuMemcpyDtoHAsync":         {aContext, copyToHost},
+	"cuMemHostAlloc":            {aContext, hostAlloc},
+	"cuMemHostRegister":         {aContext, hostRegister},
+	"cuStreamCreate":            {aContext, streamCreate},
+	"cuStreamSynchronize":       {aContext, streamSynchronize},
+	"cuStreamWaitEvent":         {aContext, streamWaitEvent},
+	"cuEventSynchronize":        {aContext, eventSynchronize},
+	"cuEventQuery":              {aContext, eventQuery},
 	"cuEventCreate":             {aContext, eventCreate},
 	"cuEventRecord":             {aContext, eventRecord},
 	"cuEventElapsedTime":        {aContext, eventElapsed},
@@ -90,9 +98,11 @@ type driver struct {
 	mu          sync.Mutex
 	gpus        string
 	initialized bool
-	sticky      result
-	lastHandle  handle
-	contexts    map[handle]*cudaContext
+	// eager makes any wait run all the queued work.
+	eager      bool
+	sticky     result
+	lastHandle handle
+	contexts   map[handle]*cudaContext
 
 	log    *os.File
 	counts map[string]int
@@ -103,6 +113,7 @@ var theDriver = sync.OnceValue(func() *driver {
 	list, listed := os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	d := &driver{
 		gpus:     visible(strings.Trim(cmp.Or(os.Getenv("VYRE_TEST_DRIVER_GPUS"), "a"), "-"), list, listed),
+		eager:    os.Getenv("VYRE_TEST_DRIVER_EAGER") != "",
 		contexts: map[handle]*cudaContext{},
 		counts:   map[string]int{},
 		faults:   map[string]string{},
@@ -113,7 +124,7 @@ var theDriver = sync.OnceValue(func() *driver {
 	}
 	if path := os.Getenv("VYRE_TEST_DRIVER_LOG"); path != "" {
 		earlier, _ := os.ReadFile(path)
-		for name := range strings.FieldsSeq(string(earlier)) {
+		for name := range strings.SplitSeq(string(earlier), "\n") {
 			d.counts[name]++
 		}
 		var err error
@@ -132,10 +143,10 @@ func must(err error) {
 
 //export vyreTestDriverCall
 func vyreTestDriverCall(name *C.char, current, args unsafe.Pointer) C.int {
-	c := &call{driver: theDriver(), current: (*handle)(current), args: args}
+	c := &call{driver: theDriver(), name: C.GoString(name), current: (*handle)(current), args: args}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return C.int(c.dispatch(C.GoString(name)))
+	return C.int(c.dispatch(c.name))
 }
 
 func (c *call) dispatch(name string) result {
@@ -158,7 +169,7 @@ func (c *call) dispatch(name string) result {
 	if c.sticky != success && (function.needs == aContext || name == "cuDevicePrimaryCtxRetain") {
 		return c.sticky
 	}
-	if fault := c.faults[name+"@"+strconv.Itoa(c.counts[name])]; fault != "" {
+	if fault := cmp.Or(c.faults[name+"@"+strconv.Itoa(c.counts[name])], c.faults[name]); fault != "" {
 		return c.suffer(name, fault)
 	}
 	return function.run(c)
@@ -175,8 +186,7 @@ func (c *call) suffer(name, fault string) result {
 	code := result(number)
 	switch {
 	case sticks && strings.HasPrefix(name, "cuLaunch"):
-		c.context.enqueue(func() result { return code })
-		return success
+		return c.enqueue(8, &operation{run: func() result { return code }})
 	case sticks:
 		c.sticky = code
 	}
@@ -188,16 +198,4 @@ func (d *driver) newHandle() handle {
 	const base = 0x5eed_0000_0000
 	d.lastHandle += 16
 	return base + d.lastHandle
-}
-
-// drain runs the queued work of the call's context.
-func (c *call) drain() result {
-	queue := c.context.queue
-	c.context.queue = nil
-	for _, work := range queue {
-		if c.sticky = work(); c.sticky != success {
-			break
-		}
-	}
-	return c.sticky
 }

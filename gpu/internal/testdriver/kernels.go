@@ -104,10 +104,8 @@ func moduleUnload(c *call) result {
 	if x.modules[h] == nil {
 		return invalidHandle
 	}
-	if code := c.drain(); code != success {
-		return code
-	}
 	for _, f := range x.modules[h] {
+		c.checkIdle(uint64(f), 1)
 		must(x.cpu.Unload(context.Background(), x.functions[f].pipeline))
 		delete(x.functions, f)
 	}
@@ -144,7 +142,7 @@ func funcSetAttribute(c *call) result {
 func launch(c *call, cooperative bool) result {
 	x := c.context
 	f := x.functions[arg[handle](c, 0)]
-	if f == nil || arg[handle](c, 8) != 0 {
+	if f == nil {
 		return invalidHandle
 	}
 	l := gpu.Launch{Pipeline: f.pipeline, SharedBytes: int(arg[C.uint](c, 7)), Cooperative: cooperative}
@@ -158,10 +156,12 @@ func launch(c *call, cooperative bool) result {
 	if params == nil && len(f.Params) > 0 {
 		return invalidValue
 	}
+	uses := []use{{uint64(arg[handle](c, 0)), 1, false}}
 	for i, param := range unsafe.Slice(params, len(f.Params)) {
-		l.Args = append(l.Args, x.argument(bytes.Clone(unsafe.Slice(param, f.Params[i].Size()))))
+		value, used := x.argument(bytes.Clone(unsafe.Slice(param, f.Params[i].Size())))
+		l.Args, uses = append(l.Args, value), append(uses, used)
 	}
-	x.enqueue(func() result {
+	return c.enqueue(8, &operation{uses: uses, run: func() result {
 		switch _, err := x.cpu.Launch(context.Background(), l); {
 		case err == nil:
 			return success
@@ -170,8 +170,7 @@ func launch(c *call, cooperative bool) result {
 		default:
 			panic("test driver: " + err.Error())
 		}
-	})
-	return success
+	}})
 }
 
 func (f *function) admit(l *gpu.Launch) result {
@@ -209,12 +208,14 @@ func occupancy(c *call) result {
 	return success
 }
 
-// argument takes a value that equals an allocation's address for a pointer.
-func (x *cudaContext) argument(value []byte) gpu.Arg {
+// argument takes a value that equals an allocation's address for a pointer,
+// through which the kernel may write all of it.
+func (x *cudaContext) argument(value []byte) (gpu.Arg, use) {
 	if len(value) == 8 {
-		if a, found := x.allocations[binary.LittleEndian.Uint64(value)]; found {
-			return gpu.Arg{Memory: a.memory}
+		address := binary.LittleEndian.Uint64(value)
+		if a, found := x.allocations[address]; found {
+			return gpu.Arg{Memory: a.memory}, use{address, a.size, true}
 		}
 	}
-	return gpu.Arg{Value: value}
+	return gpu.Arg{Value: value}, use{}
 }

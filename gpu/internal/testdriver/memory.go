@@ -8,7 +8,6 @@ import "C"
 import (
 	"bytes"
 	"context"
-	"unsafe"
 
 	"github.com/vyre-runtime/vyre/gpu"
 )
@@ -57,9 +56,7 @@ func memFree(c *call) result {
 	if !found {
 		return invalidValue
 	}
-	if code := c.drain(); code != success {
-		return code
-	}
+	c.checkIdle(address, a.size)
 	delete(c.context.allocations, address)
 	must(c.context.cpu.Free(context.Background(), a.memory))
 	return success
@@ -73,35 +70,13 @@ func (x *cudaContext) locate(address, size uint64) (memory gpu.Memory, offset in
 }
 
 func memset(c *call) result {
-	x, value, size := c.context, arg[byte](c, 1), arg[uint64](c, 2)
-	memory, offset, found := x.locate(arg[uint64](c, 0), size)
+	x, address, value, size := c.context, arg[uint64](c, 0), arg[byte](c, 1), arg[uint64](c, 2)
+	memory, offset, found := x.locate(address, size)
 	if !found {
 		return invalidValue
 	}
-	x.enqueue(func() result {
+	return c.enqueue(3, &operation{uses: []use{{address, size, true}}, run: func() result {
 		x.fill(memory, offset, size, value)
 		return success
-	})
-	return success
-}
-
-func copyToDevice(c *call) result {
-	return c.copy(arg[uint64](c, 0), arg[*byte](c, 1), c.context.cpu.Write)
-}
-
-func copyToHost(c *call) result {
-	return c.copy(arg[uint64](c, 1), arg[*byte](c, 0), c.context.cpu.Read)
-}
-
-func (c *call) copy(address uint64, host *byte, move func(context.Context, gpu.Memory, int64, []byte) error) result {
-	size := arg[uint64](c, 2)
-	memory, offset, found := c.context.locate(address, size)
-	if !found || host == nil {
-		return invalidValue
-	}
-	if code := c.drain(); code != success {
-		return code
-	}
-	must(move(context.Background(), memory, offset, unsafe.Slice(host, size)))
-	return success
+	}})
 }

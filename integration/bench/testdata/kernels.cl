@@ -144,18 +144,19 @@ kernel void spmv(int rows, global const int *restrict starts, global const int *
   y[row] = sum;
 }
 
+// With a tile of float4, PoCL does not vectorise across work-items and is six times slower.
 kernel void nbody(int n, float dt, global const float4 *restrict bodies, global float4 *restrict velocities) {
-  local float4 tile[WIDTH];
+  local float tile[4][WIDTH];
   int t = get_local_id(0), i = get_global_id(0);
   float x = bodies[i].x, y = bodies[i].y, z = bodies[i].z, ax = 0, ay = 0, az = 0;
   for (int base = 0; base < n; base += WIDTH) {
-    tile[t] = bodies[base + t];
+    for (int k = 0; k < 4; k++) tile[k][t] = ((global const float *)bodies)[4 * (base + t) + k];
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
     for (int j = 0; j < WIDTH; j++) {
-      float dx = tile[j].x - x, dy = tile[j].y - y, dz = tile[j].z - z;
-      float inverse = native_rsqrt(dx * dx + dy * dy + dz * dz + 0.01f);
-      float pull = tile[j].w * inverse * inverse * inverse;
+      float dx = tile[0][j] - x, dy = tile[1][j] - y, dz = tile[2][j] - z;
+      float inverse = rsqrt(dx * dx + dy * dy + dz * dz + 0.01f);
+      float pull = tile[3][j] * inverse * inverse * inverse;
       ax += dx * pull, ay += dy * pull, az += dz * pull;
     }
     barrier(CLK_LOCAL_MEM_FENCE);

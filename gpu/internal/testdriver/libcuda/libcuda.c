@@ -51,12 +51,26 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) { CALL(cuMemAlloc, &address, &size); }
 CUresult cuMemFree(CUdeviceptr address) { CALL(cuMemFree, &address); }
-CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t size) { CALL(cuMemsetD8, &to, &value, &size); }
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size) { CALL(cuMemcpyHtoD, &to, &from, &size); }
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { CALL(cuMemcpyDtoH, &to, &from, &size); }
+CUresult cuMemHostAlloc(void **host, size_t size, unsigned flags) { CALL(cuMemHostAlloc, &host, &size, &flags); }
+CUresult cuMemHostRegister(void *host, size_t size, unsigned flags) { CALL(cuMemHostRegister, &host, &size, &flags); }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
+	CALL(cuMemsetD8Async, &to, &value, &size, &stream);
+}
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
+	CALL(cuMemcpyHtoDAsync, &to, &from, &size, &stream);
+}
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
+	CALL(cuMemcpyDtoHAsync, &to, &from, &size, &stream);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { CALL(cuStreamCreate, &stream, &flags); }
+CUresult cuStreamSynchronize(CUstream stream) { CALL(cuStreamSynchronize, &stream); }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { CALL(cuStreamWaitEvent, &stream, &event, &flags); }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) { CALL(cuEventCreate, &event, &flags); }
 CUresult cuEventRecord(CUevent event, CUstream stream) { CALL(cuEventRecord, &event, &stream); }
+CUresult cuEventQuery(CUevent event) { CALL(cuEventQuery, &event); }
+CUresult cuEventSynchronize(CUevent event) { CALL(cuEventSynchronize, &event); }
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
 	CALL(cuEventElapsedTime, &milliseconds, &start, &end);
 }

@@ -1,0 +1,152 @@
+//go:build cuda && cgo && linux
+
+package cudriver
+
+import (
+	"context"
+	"fmt"
+
+	"gorgonia.org/cu"
+
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/internal/remote"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+type buffer struct {
+	address cu.DevicePtr
+	size    int64
+}
+
+func (d *device) Alloc(ctx context.Context, size int64) (m gpu.Memory, err error) {
+	if size < 0 {
+		return 0, diag.New(fmt.Sprintf("an allocation cannot have %d bytes", size), "ask for 0 bytes or more")
+	}
+	err = d.exclusively(ctx, func() error {
+		room := max(size, 1) // the driver refuses 0
+		address, err := d.allocate(room)
+		if err != nil {
+			return err
+		}
+		if err = failed("cuMemsetD8Async", cu.MemsetD8Async(address, 0, room, d.compute)); err == nil {
+			err = d.finish(d.compute)
+		}
+		if err != nil {
+			_ = cu.MemFree(address) // if the context is dead, err says so
+			return err
+		}
+		d.lastHandle++
+		m = gpu.Memory(d.lastHandle)
+		d.copying.Lock()
+		defer d.copying.Unlock()
+		d.buffers[m] = buffer{address, size}
+		return nil
+	})
+	return m, err
+}
+
+func (d *device) allocate(size int64) (address cu.DevicePtr, err error) {
+	err = d.withRoom(func() error {
+		if address, err = cu.MemAlloc(size); err != nil {
+			return failed(fmt.Sprintf("cuMemAlloc of %d bytes", size), err)
+		}
+		return nil
+	})
+	return address, err
+}
+
+// withRoom gives a call that runs out of memory a second try, without the pool's idle blocks.
+func (d *device) withRoom(call func() error) error {
+	err := call()
+	if !isOutOfMemory(err) || len(d.pool.idle) == 0 {
+		return err
+	}
+	if err := freeBlocks(d.pool.evict(0)); err != nil {
+		return err
+	}
+	return call()
+}
+
+func isOutOfMemory(err error) bool { return err != nil && gpu.Classify(err) == gpu.OutOfMemory }
+
+func freeBlocks(blocks []block) (err error) {
+	for _, b := range blocks {
+		if refused := cu.MemFree(cu.DevicePtr(b.address)); refused != nil {
+			err = failed("cuMemFree", refused) // the last, since one that spoils the context sticks
+		}
+	}
+	return err
+}
+
+func (d *device) Free(ctx context.Context, m gpu.Memory) error {
+	return d.exclusively(ctx, func() error {
+		address, err := d.addressOf(m)
+		if err != nil {
+			return err
+		}
+		d.copying.Lock()
+		delete(d.buffers, m)
+		d.copying.Unlock()
+		return failed("cuMemFree", cu.MemFree(cu.DevicePtr(address)))
+	})
+}
+
+func (d *device) addressOf(m gpu.Memory) (uint64, error) {
+	b, found := d.buffers[m]
+	if !found {
+		return 0, noSuch("memory", uint64(m))
+	}
+	return uint64(b.address), nil
+}
+
+// locate returns the address of a range, which must lie within its buffer.
+func (d *device) locate(m gpu.Memory, offset int64, length int) (cu.DevicePtr, error) {
+	address, err := d.addressOf(m)
+	if err == nil {
+		err = remote.CheckRange(offset, length, d.buffers[m].size)
+	}
+	return cu.DevicePtr(address + uint64(offset)), err
+}
+
+func (d *device) Write(ctx context.Context, dst gpu.Memory, offset int64, src []byte) error {
+	return d.copy(ctx, dst, offset, len(src), func(at cu.DevicePtr, s cu.Stream) error {
+		if err := d.staging.upload(at, src, s); err != nil {
+			return err
+		}
+		return d.finish(s)
+	})
+}
+
+func (d *device) Read(ctx context.Context, src gpu.Memory, offset int64, dst []byte) error {
+	return d.copy(ctx, src, offset, len(dst), func(at cu.DevicePtr, s cu.Stream) (err error) {
+		if err = d.staging.download(dst, at, s); err == nil {
+			err = d.finish(s)
+		}
+		if err == nil {
+			d.staging.collect(dst)
+		}
+		return err
+	})
+}
+
+// copy takes a stream of its own, so it waits neither for a kernel nor for the
+// other chunks of its transfer.
+func (d *device) copy(ctx context.Context, m gpu.Memory, offset int64, length int, move func(cu.DevicePtr, cu.Stream) error) error {
+	err := d.copiers.take(ctx, func(s cu.Stream) error {
+		d.copying.RLock()
+		defer d.copying.RUnlock()
+		return d.enter(func() error {
+			at, err := d.locate(m, offset, length)
+			if err != nil || length == 0 {
+				return err
+			}
+			return move(at, s)
+		})
+	})
+	if isKernelFault(err) {
+		return collateral() // the launch beside it reports the fault
+	}
+	return err
+}
+
+func isKernelFault(err error) bool { return err != nil && gpu.Classify(err) == gpu.KernelFault }

@@ -1,0 +1,69 @@
+package cudriver
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// What a pool keeps at most: a share of the device's memory, bytes, and blocks.
+const (
+	poolShare  = 8
+	poolBytes  = 512 << 20
+	poolBlocks = 2048
+)
+
+// pool keeps the memory of temporaries, because cuMemAlloc and cuMemFree take
+// far longer than a launch and may wait for every stream.
+type pool struct {
+	idle  []block // oldest first
+	bytes int64
+}
+
+type block struct {
+	address uint64
+	size    int64
+	// zeros counts the bytes at its start that are known to be zero.
+	zeros int64
+}
+
+// blockSize rounds up by at most an eighth, so that lengths which vary from one
+// dispatch to the next still find a block.
+func blockSize(size int64) int64 {
+	const least, most = 256, poolBytes
+	if size > most {
+		return size
+	}
+	step := max(int64(1)<<bits.Len64(uint64(size))/16, least)
+	return max((size+step-1)/step, 1) * step
+}
+
+// take returns an idle block of a size. It prefers one that is zero just if the caller wants that.
+func (p *pool) take(size int64, wantZeros bool) (b block, found bool) {
+	at := -1
+	for i, b := range slices.Backward(p.idle) {
+		if b.size == size {
+			if at = i; b.zeros > 0 == wantZeros {
+				break
+			}
+		}
+	}
+	if at < 0 {
+		return b, false
+	}
+	b = p.idle[at]
+	p.idle, p.bytes = slices.Delete(p.idle, at, at+1), p.bytes-size
+	return b, true
+}
+
+func (p *pool) put(b block) { p.idle, p.bytes = append(p.idle, b), p.bytes+b.size }
+
+// evict removes the oldest blocks until the rest are within bounds, and returns them.
+func (p *pool) evict(limit int64) []block {
+	n := 0
+	for ; p.bytes > limit || len(p.idle)-n > poolBlocks; n++ {
+		p.bytes -= p.idle[n].size
+	}
+	evicted := slices.Clone(p.idle[:n])
+	p.idle = slices.Delete(p.idle, 0, n)
+	return evicted
+}

@@ -1,0 +1,71 @@
+//go:build cuda && cudatest && cgo && linux
+
+package testdriver
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// use is an operation's access to a range of addresses. Those of device memory,
+// host memory and handles never meet.
+type use struct {
+	start, size uint64
+	writes      bool
+}
+
+func (u use) conflictsWith(other use) bool {
+	return (u.writes || other.writes) && u.start < other.start+other.size && other.start < u.start+u.size
+}
+
+func (op *operation) conflictsWith(uses ...use) bool {
+	return slices.ContainsFunc(op.uses, func(u use) bool { return slices.ContainsFunc(uses, u.conflictsWith) })
+}
+
+func (op *operation) isKernel() bool { return strings.HasPrefix(op.name, "cuLaunch") }
+func (op *operation) isCopy() bool   { return strings.HasPrefix(op.name, "cuMemcpy") }
+
+// checkOrder compares new work with all that may still be under way when it starts.
+func (c *call) checkOrder(op *operation) {
+	if len(op.uses) == 0 {
+		return
+	}
+	for _, earlier := range c.context.unseen {
+		switch {
+		case op.after.covers(earlier):
+		case earlier.conflictsWith(op.uses...):
+			c.violation("nothing orders %s after %s on another stream, and they share memory", op.name, earlier.name)
+		case op.isCopy() && earlier.isKernel():
+			c.note("overlap " + op.name)
+		case op.isKernel() && earlier.isCopy():
+			c.note("overlap " + earlier.name)
+		}
+	}
+}
+
+// checkIdle comes before the release of something. The header says only that
+// such a call may synchronize, so nothing can count on it.
+func (c *call) checkIdle(start, size uint64) {
+	for _, op := range c.context.unseen {
+		if op.conflictsWith(use{start, size, true}) {
+			c.violation("%s releases what %s may still be using", c.name, op.name)
+		}
+	}
+}
+
+// note adds a line to the log that is not a call.
+func (d *driver) note(text string) {
+	if d.log != nil {
+		fmt.Fprintln(d.log, "#", text+".")
+	}
+}
+
+// violation ends the process for what a real driver would let pass, and get wrong one day.
+func (d *driver) violation(format string, args ...any) {
+	text := "violation: " + fmt.Sprintf(format, args...)
+	d.note(text)
+	fmt.Fprintln(os.Stderr, "test driver:", text)
+	os.Exit(1)
+}
