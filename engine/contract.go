@@ -46,6 +46,9 @@ func checkContract(p *Program, device abilities) error {
 // checkForm takes the contract's first two steps, on which lowering relies. Each
 // collective holds its single-rank form, so that is verified with the rest.
 func (p *Program) checkForm(distributed bool) error {
+	if p.fused != nil {
+		return p.fused.checkForm(distributed)
+	}
 	if p.kernel == nil {
 		return nil
 	}

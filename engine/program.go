@@ -47,6 +47,7 @@ type Program struct {
 	// One of these is set.
 	kernel  *tree.Kernel
 	foreign *foreignPTX
+	fused   *megakernel
 }
 
 // foreignPTX is PTX that another compiler made.
@@ -218,7 +219,7 @@ func (p *Program) PTX() (text string, ok bool) {
 
 // check refuses a Program that none of the constructors made.
 func (p *Program) check() error {
-	if p == nil || p.kernel == nil && p.foreign == nil {
+	if p == nil || p.kernel == nil && p.foreign == nil && p.fused == nil {
 		return diag.New("the program is unset", "make one with FromGo, FromIR or FromPTX")
 	}
 	return nil

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine/internal/lower"
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
@@ -37,7 +38,7 @@ func triple(v [3]int) string { return fmt.Sprintf("(%d, %d, %d)", v[0], v[1], v[
 // StatusBytes returns the size of the memory through which the lowered program
 // reports a trap and keeps its grid barrier, or 0 if it takes none.
 func (p *Program) StatusBytes() int {
-	if p.kernel == nil || !lower.TakesStatus(p.kernel) {
+	if p.needs&(devices.Traps|devices.GridSync) == 0 {
 		return 0
 	}
 	return lower.StatusBytes
@@ -56,6 +57,9 @@ func (p *Program) Trap(status []byte) error {
 	s := lower.ReadStatus(status)
 	if s.Trap == 0 {
 		return nil
+	}
+	if p.fused != nil {
+		return p.fused.trap(s, status)
 	}
 	if uint64(s.Trap) > uint64(len(p.kernel.Traps)) {
 		return diag.New(fmt.Sprintf("the status of kernel %q names trap %d, which it does not have", p.name, s.Trap),

@@ -50,7 +50,11 @@ func (l *lowering) node(n *tree.Node) {
 	case tree.Check:
 		l.check(n)
 	case tree.Barrier:
-		l.barrier()
+		if l.virtual != nil {
+			l.virtual.sync()
+		} else {
+			l.barrier()
+		}
 	case tree.GridBarrier:
 		l.gridBarrier()
 	case tree.Exchange:

@@ -13,18 +13,7 @@ var specialRegisters = [tree.Coordinates]string{
 
 // prologue reads the leaves that the kernel uses, and zeroes shared memory.
 func (l *lowering) prologue() {
-	for _, space := range []tree.Type{tree.Shared, tree.Local} {
-		l.offsets[space], _ = l.kernel.Layout(space)
-	}
-	rowsOnly := true
-	for _, n := range l.order {
-		for _, leaf := range n.Args {
-			if leaf.Op.IsLeaf() && leaf.Op != tree.Const && l.operands[leaf.ID] == "" {
-				l.operands[leaf.ID] = l.read(leaf)
-				rowsOnly = rowsOnly && (leaf.Op != tree.Builtin || leaf.Imm%3 == 0)
-			}
-		}
-	}
+	rowsOnly := l.readLeaves()
 	if l.kernel.Rendezvous != nil {
 		l.read(l.kernel.Rendezvous)
 	}
@@ -33,7 +22,24 @@ func (l *lowering) prologue() {
 	}
 }
 
+// readLeaves reports whether the kernel never looks at y or z.
+func (l *lowering) readLeaves() (rowsOnly bool) {
+	rowsOnly = true
+	for _, n := range l.order {
+		for _, leaf := range n.Args {
+			if leaf.Op.IsLeaf() && leaf.Op != tree.Const && l.operands[leaf.ID] == "" {
+				l.operands[leaf.ID] = l.read(leaf)
+				rowsOnly = rowsOnly && (leaf.Op != tree.Builtin || leaf.Imm%3 == 0)
+			}
+		}
+	}
+	return rowsOnly
+}
+
 func (l *lowering) read(leaf *tree.Node) string {
+	if l.virtual != nil && (leaf.Op == tree.Argument || leaf.Op == tree.Length) {
+		return l.virtual.argument(leaf)
+	}
 	switch leaf.Op {
 	case tree.Argument:
 		index, offset := leaf.Param()
@@ -50,21 +56,28 @@ func (l *lowering) read(leaf *tree.Node) string {
 	case tree.Builtin:
 		return l.special(tree.Coordinate(leaf.Imm/3), int(leaf.Imm%3))
 	default:
-		space := leaf.Type
-		if l.bases[space] == "" {
-			l.bases[space] = l.compute(space, "mov."+valueSuffix(space), l.storageName(space))
-		}
+		space, base := leaf.Type, l.base(leaf.Type)
 		if offset := l.offsets[space][leaf.Imm]; offset != 0 {
-			return l.compute(space, "add."+valueSuffix(space), l.bases[space], strconv.FormatInt(offset, 10))
+			return l.compute(space, "add."+valueSuffix(space), base, strconv.FormatInt(offset, 10))
 		}
-		return l.bases[space]
+		return base
 	}
+}
+
+func (l *lowering) base(space tree.Type) string {
+	if l.bases[space] == "" {
+		l.bases[space] = l.compute(space, "mov."+valueSuffix(space), l.storageName(space))
+	}
+	return l.bases[space]
 }
 
 // declareTable returns the table's name.
 func (l *lowering) declareTable(index int) string {
 	const bytesPerLine = 32
 	name, data := l.entry+"_table_"+strconv.Itoa(index), l.kernel.Tables[index]+"\x00" // never empty
+	if l.virtual != nil {
+		name += "_" + strconv.Itoa(l.virtual.index)
+	}
 	l.declarations = fmt.Appendf(l.declarations, ".global .align %d .b8 %s[%d] = {", bufferAlignment, name, len(data))
 	for i := range len(data) {
 		if i > 0 {
@@ -84,6 +97,9 @@ func (l *lowering) addressParameter(name string) string {
 }
 
 func (l *lowering) special(c tree.Coordinate, axis int) string {
+	if l.virtual != nil {
+		return l.virtual.coordinate(c, axis)
+	}
 	return l.compute(tree.U32, "mov.u32", specialRegisters[c]+"."+"xyz"[axis:axis+1])
 }
 

@@ -14,9 +14,11 @@ import (
 // is always that of one thread.
 const (
 	trapAt        = 0  // uint32
+	jobAt         = 4  // uint32, in a megakernel
 	gridAt        = 8  // the word of the grid barrier
 	valuesAt      = 16 // two uint64
 	coordinatesAt = 32 // three uint32 for each of recordedCoordinates
+	kernelAt      = 68 // uint32, in a megakernel
 	// StatusBytes is the size of the status memory.
 	StatusBytes = 72
 )
@@ -29,6 +31,8 @@ type Status struct {
 	Trap                   uint32
 	Block, Local, BlockDim [3]int
 	Value, Limit           uint64
+	// Job and Kernel say whose trap it is, in a megakernel.
+	Job, Kernel uint32
 }
 
 // ReadStatus decodes at least [StatusBytes] bytes.
@@ -40,8 +44,10 @@ func ReadStatus(memory []byte) Status {
 		return v
 	}
 	return Status{
-		Trap:  binary.LittleEndian.Uint32(memory[trapAt:]),
-		Block: triple(0), Local: triple(1), BlockDim: triple(2),
+		Trap:   binary.LittleEndian.Uint32(memory[trapAt:]),
+		Job:    binary.LittleEndian.Uint32(memory[jobAt:]),
+		Kernel: binary.LittleEndian.Uint32(memory[kernelAt:]),
+		Block:  triple(0), Local: triple(1), BlockDim: triple(2),
 		Value: binary.LittleEndian.Uint64(memory[valuesAt:]),
 		Limit: binary.LittleEndian.Uint64(memory[valuesAt+8:]),
 	}
@@ -50,7 +56,13 @@ func ReadStatus(memory []byte) Status {
 // TakesStatus reports whether the kernel's last parameter is the status memory.
 func TakesStatus(k *tree.Kernel) bool { return len(k.Traps) > 0 || k.Rendezvous != nil }
 
-func (l *lowering) status() string { return l.addressParameter(l.entry + "_status") }
+func (l *lowering) status() string {
+	if l.virtual != nil {
+		record, _ := l.virtual.record()
+		return record
+	}
+	return l.addressParameter(l.entry + "_status")
+}
 
 func (l *lowering) statusField(status string, offset int) string {
 	return fmt.Sprintf("[%s+%d]", status, offset)
@@ -115,6 +127,9 @@ func (l *lowering) trapPaths() {
 		l.jump(&report)
 	}
 	l.place(&report)
+	if l.virtual != nil {
+		l.virtual.stop()
+	}
 	status := l.status()
 	earlier := l.compute(tree.U32, "atom.global.cas.b32", l.statusField(status, trapAt), "0", trap)
 	l.jumpIf(l.compute(tree.Bool, "setp.ne.u32", earlier, "0"), &l.end)
@@ -126,6 +141,9 @@ func (l *lowering) trapPaths() {
 	l.put("st.global.v4.u32", l.statusField(status, coordinatesAt), "{"+strings.Join(words[:4], ", ")+"}")
 	l.put("st.global.v4.u32", l.statusField(status, coordinatesAt+16), "{"+strings.Join(words[4:8], ", ")+"}")
 	l.put("st.global.u32", l.statusField(status, coordinatesAt+32), words[8])
+	if l.virtual != nil {
+		l.virtual.sign(status)
+	}
 	l.jump(&l.end)
 }
 

@@ -15,9 +15,12 @@ const wholeWarp = "0xffffffff"
 const reduxGeneration = 80
 
 func (l *lowering) warp(n *tree.Node) string {
+	if l.members = wholeWarp; l.virtual != nil {
+		l.members = l.vote(true)
+	}
 	switch n.Op {
 	case tree.WarpBarrier:
-		l.put("bar.warp.sync", wholeWarp)
+		l.put("bar.warp.sync", l.members)
 		return ""
 	case tree.Ballot:
 		return l.ballot(l.operand(n, 0))
@@ -37,14 +40,25 @@ func (l *lowering) warp(n *tree.Node) string {
 func (l *lowering) lane() string { return l.compute(tree.U32, "mov.u32", "%laneid") }
 
 func (l *lowering) ballot(predicate string) string {
-	return l.compute(tree.U32, "vote.sync.ballot.b32", predicate, wholeWarp)
+	return l.compute(tree.U32, "vote.sync.ballot.b32", predicate, l.members)
 }
 
-func (l *lowering) liveLanes() string { return l.ballot(l.inRegister(tree.Bool, "-1")) }
+// vote meets every lane that has not exited, and returns those that vote yes.
+func (l *lowering) vote(yes bool) string {
+	predicate := map[bool]string{false: "0", true: "-1"}[yes]
+	return l.compute(tree.U32, "vote.sync.ballot.b32", l.inRegister(tree.Bool, predicate), wholeWarp)
+}
+
+func (l *lowering) liveLanes() string {
+	if l.members != wholeWarp {
+		return l.members
+	}
+	return l.vote(true)
+}
 
 // shuffle moves a value of any type, 32 bits at a time.
 func (l *lowering) shuffle(t tree.Type, value, lane string) string {
-	word := func(x string) string { return l.compute(tree.U32, "shfl.sync.idx.b32", x, lane, "31", wholeWarp) }
+	word := func(x string) string { return l.compute(tree.U32, "shfl.sync.idx.b32", x, lane, "31", l.members) }
 	switch classOf(t) {
 	case pred:
 		return l.compute(t, "setp.ne.u32", word(l.compute(tree.U32, "selp.b32", "1", "0", value)), "0")
@@ -69,7 +83,7 @@ func (l *lowering) reduce(op tree.Op, t tree.Type, value string) string {
 		if op == tree.And || op == tree.Or || op == tree.Xor {
 			suffix = "b32"
 		}
-		return l.narrow(t, l.compute(t, "redux.sync."+op.String()+"."+suffix, value, wholeWarp))
+		return l.narrow(t, l.compute(t, "redux.sync."+op.String()+"."+suffix, value, l.members))
 	}
 	live, lane := l.liveLanes(), l.lane()
 	for size := 1; size < tree.WarpSize; size *= 2 {

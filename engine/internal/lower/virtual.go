@@ -1,0 +1,160 @@
+package lower
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/vyre-runtime/vyre/engine/internal/tree"
+	"github.com/vyre-runtime/vyre/internal/workqueue"
+)
+
+// virtualBlock is one kernel within a megakernel, whose block is a row at least as
+// wide as any job's. A thread that returns, traps or lies outside the job's block
+// cannot exit, so it retires: it answers the others' barriers and warp operations
+// as one that is absent, until they have all retired too.
+type virtualBlock struct {
+	*megakernel
+	index int
+	// arguments holds where in the job each parameter is.
+	arguments            []int
+	hasBarrier, hasWarps bool
+}
+
+// runBlock writes one kernel, which every thread of the block enters and leaves.
+func (m *megakernel) runBlock(index int) {
+	k := m.kernels[index]
+	m.begin(k)
+	v := &virtualBlock{
+		megakernel: m, index: index,
+		hasBarrier: slices.ContainsFunc(m.order, func(n *tree.Node) bool { return n.Op == tree.Barrier }),
+		hasWarps:   slices.ContainsFunc(m.order, func(n *tree.Node) bool { return n.Op.IsWarp() }),
+	}
+	at := m.layout.ArgumentsAt()
+	for _, p := range k.Params {
+		if v.arguments = append(v.arguments, at); p.Buffer {
+			at += 2 * workqueue.WordBytes
+		} else {
+			at += workqueue.Padded(int(p.Element().Size))
+		}
+	}
+	if _, size := k.Layout(tree.Shared); size > 0 {
+		m.zeroShared(m.base(tree.Shared), true)
+	}
+	m.virtual = v
+	m.jumpIf(m.test("ge", m.thread, m.word(m.job, workqueue.JobThreadsAt)), &m.end)
+	m.readLeaves()
+	if m.list(k.Body) && len(m.failures) > 0 {
+		m.jump(&m.end)
+	}
+	m.trapPaths()
+	m.place(&m.end)
+	m.virtual = nil
+	v.retire()
+	for space := range m.bases {
+		_, size := k.Layout(space)
+		m.sizes[space] = max(m.sizes[space], size)
+	}
+}
+
+func (v *virtualBlock) retire() {
+	again := v.placeNew()
+	if v.hasWarps {
+		// Lanes that still run vote yes before a warp operation, and no before a barrier.
+		v.jumpIf(v.test("ne", v.vote(false), "0"), again)
+	}
+	if v.hasBarrier {
+		stamp := v.stamp()
+		v.barrier()
+		v.jumpIf(v.test("eq", v.compute(tree.U32, "ld.shared.u32", stamp), v.epoch), again)
+	}
+}
+
+// sync is a kernel's barrier.
+func (v *virtualBlock) sync() {
+	if v.hasWarps {
+		v.vote(false)
+	}
+	v.put("st.volatile.shared.u32", v.stamp(), v.epoch)
+	v.barrier()
+}
+
+// stamp counts a barrier, and returns the word where the threads that still run
+// write its number. Two words take turns, so that the next is never written while
+// the last is being read. barrier.red would do, but is slow on the CPU device.
+func (v *virtualBlock) stamp() string {
+	v.put("add.u32", v.epoch, v.epoch, "1")
+	turn := v.compute(tree.U32, "shl.b32", v.compute(tree.U32, "and.b32", v.epoch, "1"), "2")
+	return field(v.inControl(turn), stampsAt)
+}
+
+func (v *virtualBlock) inControl(offset string) string {
+	return v.compute(tree.Shared, "add.u32", v.compute(tree.Shared, "mov.u32", control), offset)
+}
+
+// argument reads the value of a parameter, or the address or the length of a buffer.
+func (v *virtualBlock) argument(leaf *tree.Node) string {
+	index, offset := leaf.Param()
+	at := v.arguments[index]
+	switch {
+	case leaf.Op == tree.Length:
+		return v.compute(tree.U64, "ld.global.u64", field(v.job, at+workqueue.WordBytes))
+	case leaf.Type != tree.Global:
+		return v.load("ld.global", leaf.Type, displace(v.job, int64(at)+offset))
+	}
+	slot := v.inControl(v.compute(tree.U32, "mul.lo.u32", v.word(v.job, at), strconv.Itoa(workqueue.WordBytes)))
+	return v.past(v.compute(tree.Global, "ld.shared.u64", field(slot, slotsAt)), v.word(v.job, at+4))
+}
+
+// coordinate returns what a special register would hold in a launch of the job.
+func (v *virtualBlock) coordinate(c tree.Coordinate, axis int) string {
+	isSize := c == tree.BlockDim || c == tree.GridDim
+	rank, countAt, sizesAt := v.thread, workqueue.JobThreadsAt, workqueue.JobBlockAt
+	if c == tree.BlockID || c == tree.GridDim {
+		rank, countAt, sizesAt = v.block, workqueue.JobBlocksAt, workqueue.JobGridAt
+	}
+	switch flat := v.layout.Flat; {
+	case flat && axis > 0 && isSize:
+		return v.inRegister(tree.U32, "1")
+	case flat && axis > 0:
+		return v.inRegister(tree.U32, "0")
+	case flat && isSize:
+		return v.word(v.job, countAt)
+	case flat:
+		return rank
+	case isSize:
+		return v.word(v.job, sizesAt+4*axis)
+	}
+	divide := func(n string, axis int) string {
+		if c == tree.BlockID {
+			return v.compute(tree.U32, "div.u32", n, v.word(v.job, sizesAt+4*axis))
+		}
+		scaled := v.compute(tree.U32, "mul.lo.u32", n, v.word(v.job, workqueue.JobInverseAt+4*axis))
+		return v.compute(tree.U32, "shr.u32", scaled, strconv.Itoa(workqueue.InverseBits))
+	}
+	for lower := range axis {
+		rank = divide(rank, lower)
+	}
+	if axis == 2 {
+		return rank
+	}
+	return v.compute(tree.U32, "sub.u32", rank, v.compute(tree.U32, "mul.lo.u32", divide(rank, axis), v.word(v.job, sizesAt+4*axis)))
+}
+
+// record returns where the job's trap goes, and whether that fails the launch.
+func (v *virtualBlock) record() (address, fatal string) {
+	offset := v.word(v.job, workqueue.JobRecordAt)
+	fatal = v.test("eq", offset, "0")
+	return v.compute(tree.Global, "selp.b64", v.launchStatus, v.past(v.output, offset), fatal), fatal
+}
+
+// stop has the block leave after this virtual one, if the trap fails the launch.
+func (v *virtualBlock) stop() {
+	_, fatal := v.record()
+	v.put("@"+fatal+" st.volatile.shared.u32", field(control, stopAt), v.inRegister(tree.U32, "1"))
+}
+
+// sign adds the job and its kernel to the record of a trap.
+func (v *virtualBlock) sign(record string) {
+	v.put("st.global.u32", field(record, jobAt), v.word(v.job, workqueue.JobIndexAt))
+	v.put("st.global.u32", field(record, kernelAt), v.inRegister(tree.U32, strconv.Itoa(v.index)))
+}

@@ -1,0 +1,101 @@
+// Package workqueue is what a megakernel and its host agree on: the queue in
+// device memory, and how jobs are packed into it. It touches no device.
+//
+// A job is one kernel with a shape and arguments. Its blocks are virtual: the
+// megakernel's own blocks run them one after another. Jobs are sorted into levels,
+// each of which starts when all before it have finished, and the virtual blocks of
+// a level are cut into tasks, which the megakernel's blocks claim in order.
+//
+// A megakernel's parameters are the addresses of the three arenas, the count of
+// tasks in 64 bits, and the addresses of [Layout.Buffers] device buffers.
+package workqueue
+
+// Layout is what the code of a megakernel depends on, beside its kernels.
+type Layout struct {
+	// Buffers is how many device buffers a launch can use.
+	Buffers int
+	// Flat means that every grid and block lies along x.
+	Flat bool
+}
+
+// The values of Layout.Buffers. The larger fills the 4 KiB of parameters that every
+// CUDA device takes.
+const (
+	FewBuffers = 16
+	MaxBuffers = 496
+)
+
+// The arenas. They are the first slots of the table of addresses, and the device
+// buffers follow.
+const (
+	// Input holds the tasks, the jobs, and the slices that are only read.
+	Input = iota
+	// Changed holds the slices that are read and written.
+	Changed
+	// Output starts as zeros. It holds the counters, the records of traps, and the
+	// slices that are only written.
+	Output
+	Arenas
+)
+
+// The counters of tasks: a uint32 each, on cache lines of their own.
+const (
+	ClaimedAt    = 0
+	FinishedAt   = 128
+	counterBytes = 256
+)
+
+// A task is four uint32.
+const (
+	TaskJobAt    = 0  // where in Input its first job is
+	TaskBlockAt  = 4  // its first block of that job
+	TaskBlocksAt = 8  // how many blocks it runs, going on into the next jobs
+	TaskAfterAt  = 12 // how many tasks have to finish before it
+	TaskBytes    = 16
+)
+
+// A job starts with these uint32. Its arguments follow, each padded to [WordBytes].
+// An address is two uint32: a slot, and an offset from that slot's address.
+const (
+	JobKernelAt  = 0
+	JobBytesAt   = 4
+	JobBlocksAt  = 8
+	JobThreadsAt = 12
+	JobRecordAt  = 16 // where in Output its trap goes; 0 if a trap fails the launch
+	JobIndexAt   = 20
+	// A flat layout leaves out the rest.
+	JobGridAt    = 24 // three axes
+	JobBlockAt   = 36 // three axes
+	JobInverseAt = 48 // 2^InverseBits over the block's x and y, rounded up
+	jobBytes     = 56
+
+	WordBytes = 8
+	// InverseBits makes multiplying by an inverse exact for all numbers up to 1,024.
+	InverseBits = 20
+	// RecordBytes is the room for one job's trap.
+	RecordBytes = 80
+)
+
+// ArgumentsAt returns where in a job its arguments start.
+func (l Layout) ArgumentsAt() int {
+	if l.Flat {
+		return JobGridAt
+	}
+	return jobBytes
+}
+
+// Padded returns the room that an argument of some bytes takes.
+func Padded(bytes int) int { return roundUp(bytes, WordBytes) }
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+// Abort is the trap of a job that fails its whole launch.
+type Abort struct {
+	// Job is an index into the jobs that were packed.
+	Job  int
+	Trap error
+}
+
+func (a *Abort) Error() string { return a.Trap.Error() }
+
+func (a *Abort) Unwrap() error { return a.Trap }

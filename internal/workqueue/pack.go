@@ -1,0 +1,209 @@
+package workqueue
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// The limits of one launch.
+const (
+	// MaxBytes bounds its arenas together.
+	MaxBytes = 256 << 20
+	// MaxBlocks bounds its virtual blocks.
+	MaxBlocks = math.MaxInt32
+	// MaxThreads bounds a virtual block.
+	MaxThreads = 1024
+)
+
+// Job is one kernel's work.
+type Job struct {
+	// Kernel is an index into the megakernel's kernels.
+	Kernel      int
+	Grid, Block [3]int
+	// Args follow the parameters of the kernel's own PTX.
+	Args []Arg
+	// Barrier makes it, and every later job, wait for all earlier ones.
+	Barrier bool
+	CanTrap bool
+}
+
+// Kind says what an argument is.
+type Kind uint8
+
+// The kinds of argument.
+const (
+	Value Kind = iota
+	Slice
+	Buffer
+)
+
+// Arg is a value, a caller's slice or a device buffer.
+type Arg struct {
+	// Bytes are the value's or the slice's.
+	Bytes  []byte
+	Buffer uint64
+	Kind   Kind
+	// Zeroed means that the kernel finds zeros in a slice, which is also Written.
+	Written, Zeroed bool
+}
+
+// Options say how to pack.
+type Options struct {
+	// Resident returns how many blocks of a layout and a width the device holds.
+	Resident func(layout Layout, threads int) int
+	// AllOrNothing makes every trap an [Abort]. Otherwise only those are that
+	// leave something behind in a buffer, or in a slice that another job uses.
+	AllOrNothing bool
+}
+
+// BufferUse is a device buffer of a launch.
+type BufferUse struct {
+	ID      uint64
+	Written bool
+}
+
+// Launch is jobs that are ready for a megakernel.
+type Launch struct {
+	Layout  Layout
+	Arenas  [Arenas][]byte
+	Tasks   int
+	Buffers []BufferUse
+	// Blocks and Threads are the megakernel's own shape.
+	Blocks, Threads int
+
+	jobs   []Job
+	states []jobState
+	levels int32
+	places []place
+	// placeOf indexes places, for each argument that is not a value.
+	placeOf []int32
+}
+
+type jobState struct {
+	level, firstPlace int32
+	// at is where it is in Input, not counting the tasks, and record where its trap goes.
+	at, bytes, blocks, record int32
+}
+
+// Pack lays out at least one job, so that a launch does what running them one by
+// one would. It returns nil if they do not fit one launch: they pass a limit, or
+// one writes a slice that overlaps another's without being the same.
+func Pack(jobs []Job, o Options) *Launch {
+	l := &Launch{jobs: jobs, states: make([]jobState, len(jobs))}
+	if !l.measure() || !l.order() {
+		return nil
+	}
+	if l.Layout.Buffers = FewBuffers; len(l.Buffers) > FewBuffers {
+		l.Layout.Buffers = MaxBuffers
+	}
+	sorted, sizes := l.sortByLevel(), [Arenas]int{Output: counterBytes}
+	for _, i := range sorted {
+		state, bytes := &l.states[i], l.Layout.ArgumentsAt()
+		for k := range jobs[i].Args {
+			bytes += jobs[i].Args[k].room()
+		}
+		state.at, state.bytes = int32(sizes[Input]), int32(bytes)
+		if sizes[Input] += bytes; jobs[i].CanTrap && !o.AllOrNothing && l.trapsAlone(int(i)) {
+			state.record = int32(sizes[Output])
+			sizes[Output] += RecordBytes
+		}
+		if sizes[Input]+sizes[Output] > MaxBytes {
+			return nil
+		}
+	}
+	tasks := l.cut(sorted, max(o.Resident(l.Layout, l.Threads), 1))
+	l.Tasks = len(tasks)
+	if sizes[Input] += len(tasks) * TaskBytes; !l.allot(&sizes, MaxBytes) {
+		return nil
+	}
+	for arena, size := range sizes {
+		l.Arenas[arena] = make([]byte, size)
+	}
+	l.encode(tasks)
+	return l
+}
+
+func (a *Arg) room() int {
+	if a.Kind != Value {
+		return WordBytes
+	}
+	return Padded(len(a.Bytes))
+}
+
+func (l *Launch) measure() (ok bool) {
+	l.Layout.Flat = true
+	var total float64 // which cannot overflow
+	for i := range l.jobs {
+		grid, block := &l.jobs[i].Grid, &l.jobs[i].Block
+		blocks := float64(grid[0]) * float64(grid[1]) * float64(grid[2])
+		if total += blocks; total > MaxBlocks {
+			return false
+		}
+		l.states[i].blocks, l.Threads = int32(blocks), max(l.Threads, block[0]*block[1]*block[2])
+		l.Layout.Flat = l.Layout.Flat && grid[1]*grid[2]*block[1]*block[2] == 1
+	}
+	return l.Threads <= MaxThreads
+}
+
+func (l *Launch) encode(tasks []task) {
+	input, jobsAt := l.Arenas[Input], len(tasks)*TaskBytes
+	put := func(at, value int) { binary.LittleEndian.PutUint32(input[at:], uint32(value)) }
+	for i, t := range tasks {
+		put(i*TaskBytes+TaskJobAt, jobsAt+t.job)
+		put(i*TaskBytes+TaskBlockAt, t.block)
+		put(i*TaskBytes+TaskBlocksAt, t.blocks)
+		put(i*TaskBytes+TaskAfterAt, t.after)
+	}
+	for i := range l.jobs {
+		job, state := &l.jobs[i], &l.states[i]
+		at := jobsAt + int(state.at)
+		put(at+JobKernelAt, job.Kernel)
+		put(at+JobBytesAt, int(state.bytes))
+		put(at+JobBlocksAt, int(state.blocks))
+		put(at+JobThreadsAt, job.Block[0]*job.Block[1]*job.Block[2])
+		put(at+JobRecordAt, int(state.record))
+		put(at+JobIndexAt, i)
+		for axis := 0; axis < 3 && !l.Layout.Flat; axis++ {
+			put(at+JobGridAt+4*axis, job.Grid[axis])
+			if put(at+JobBlockAt+4*axis, job.Block[axis]); axis < 2 {
+				put(at+JobInverseAt+4*axis, (1<<InverseBits-1)/job.Block[axis]+1)
+			}
+		}
+		at += l.Layout.ArgumentsAt()
+		places := l.placeOf[state.firstPlace:]
+		for k := range job.Args {
+			arg := &job.Args[k]
+			if arg.Kind == Value {
+				copy(input[at:], arg.Bytes)
+			} else {
+				put(at, int(l.places[places[0]].slot))
+				put(at+4, int(l.places[places[0]].offset))
+				places = places[1:]
+			}
+			at += arg.room()
+		}
+	}
+	for i := range l.places {
+		if p := &l.places[i]; p.filled {
+			copy(l.Arenas[p.slot][p.offset:], p.host)
+		}
+	}
+}
+
+// Record returns a job's record after a launch, or nil if it did not trap.
+func (l *Launch) Record(job int) []byte {
+	at := l.states[job].record
+	if record := l.Arenas[Output][at:][:RecordBytes]; at != 0 && binary.LittleEndian.Uint32(record) != 0 {
+		return record
+	}
+	return nil
+}
+
+// Unpack copies what a launch wrote to the slices of the jobs that did not trap.
+func (l *Launch) Unpack() {
+	for i := range l.places {
+		if p := &l.places[i]; p.host != nil && p.written > 0 && (p.shared || l.Record(int(p.owner)) == nil) {
+			copy(p.host, l.Arenas[p.slot][p.offset:])
+		}
+	}
+}
