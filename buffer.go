@@ -28,6 +28,7 @@ type bufferHandle struct {
 	element  reflect.Type
 	length   int
 	readOnly bool
+	scratch  bool
 }
 
 // anyBuffer is every *Buffer.
@@ -132,7 +133,7 @@ func (h *bufferHandle) create(ctx context.Context, options []BufferOption) error
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	h.id, h.readOnly = h.runtime.nextID(), o.readOnly
+	h.id, h.readOnly, h.scratch = h.runtime.nextID(), o.readOnly, o.scratch
 	reply := make(chan error, 1)
 	h.runtime.tree.Send(&messages.NewBuffer{ID: h.id, Size: int64(h.length * size), ReadOnly: o.readOnly, Scratch: o.scratch, Reply: reply})
 	refusal, err := await(ctx, h.runtime.tree, reply)

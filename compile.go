@@ -99,6 +99,7 @@ func (r *Runtime) compile(ctx context.Context, o compileOptions, read func() (*e
 		return nil, err
 	}
 	p := &Pipeline{runtime: r, id: r.nextID(), name: program.Name(), params: program.Params(), gridParam: -1}
+	p.program, p.repeatable = program, o.repeatable || program.Repeatable()
 	if param, ok := program.IndirectGrid(); ok {
 		p.gridParam = param
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/vyre-runtime/vyre/engine"
@@ -21,6 +22,11 @@ type Pipeline struct {
 	params  []engine.Param
 	// gridParam holds the grid of an indirect kernel, and is -1 for any other.
 	gridParam int
+
+	// Megakernels are made of these.
+	program    *engine.Program
+	repeatable bool
+	released   atomic.Bool
 }
 
 // Report describes a dispatch that succeeded.
@@ -121,4 +127,10 @@ func (p *Pipeline) findGrid(request *messages.Dispatch, shape Shape, args []any)
 // Release frees the pipeline on every device, once the dispatches that are under
 // way have finished. Later ones fail with [ErrReleased]. It does not wait, and
 // may be called again. [Runtime.Close] releases every pipeline.
-func (p *Pipeline) Release() { p.runtime.tree.Send(&messages.Release{Pipeline: p.id}) }
+func (p *Pipeline) Release() {
+	p.released.Store(true)
+	p.runtime.fusedWaves.forgetMember(p)
+	p.release()
+}
+
+func (p *Pipeline) release() { p.runtime.tree.Send(&messages.Release{Pipeline: p.id}) }

@@ -22,6 +22,7 @@ type Runtime struct {
 	events        chan<- Event
 	eventsDropped atomic.Int64
 	lastID        atomic.Uint64
+	fusedWaves    megakernelCache
 	// replies holds channels for which no answer is on its way. One pool for the
 	// package would carry them between the bubbles of a service's synctest tests.
 	replies sync.Pool

@@ -71,7 +71,8 @@ type Options struct {
 
 // Tree is a running tree. It is safe for concurrent use.
 type Tree struct {
-	inner *supervisor.Tree
+	inner         *supervisor.Tree
+	kernelTimeout time.Duration
 }
 
 // Spawn starts a tree and waits until each device has been tried and one is open.
@@ -112,7 +113,7 @@ func Spawn(ctx context.Context, o Options) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tree{inner}, nil
+	return &Tree{inner: inner, kernelTimeout: cmp.Or(o.KernelTimeout, defaultTimeLimit)}, nil
 }
 
 func (o *Options) check() error {

@@ -47,7 +47,7 @@ func TestAKeyAlwaysNamesTheSameText(t *testing.T) {
 		fields := strings.Fields(row)
 		recorded[fields[0]] = fields[1]
 	}
-	programs := specimens(t)
+	programs := append(specimens(t), fusedSpecimens(t)...)
 
 	var rows strings.Builder
 	for i, p := range programs {

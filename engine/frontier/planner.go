@@ -49,8 +49,7 @@ func (p *Planner) PlanWith(s *Scratch, r *Request) (Plan, error) {
 	plan.measure(r.Waves)
 	plan.AmortizedReadbackBytes = max(r.Sample.ReadbackBytes, plan.PeakOutputBytes)
 
-	fixed := graph.plus(plan.PeakFrontierBytes).plus(plan.PeakOutputBytes)
-	least := fixed.plus(plan.PeakScratchBytes)
+	least := graph.plus(plan.PeakFrontierBytes).plus(plan.PeakOutputBytes).plus(plan.PeakScratchBytes)
 	switch {
 	case least.overflow:
 		return Plan{}, overflowed("the memory of the plan")
@@ -61,13 +60,9 @@ func (p *Planner) PlanWith(s *Scratch, r *Request) (Plan, error) {
 	}
 
 	signals, buckets := observe(r, least.bytes, plan.AmortizedReadbackBytes)
-	plan.Topology = p.cache.choose(key{identity{r.GraphLayoutHash, r.AnalysisKind, r.Device}, buckets}, signals)
-	scratch := plan.Topology.scratch(plan.PeakScratchBytes)
-	need := fixed.plus(scratch.bytes)
-	if scratch.overflow || !need.within(r.BudgetBytes) {
-		plan.Topology, plan.DowngradedToSparse, need = Sparse, true, least
+	plan.Memory = Memory{GraphBytes: graph.bytes, FrontierBytes: plan.PeakFrontierBytes, OutputBytes: plan.PeakOutputBytes, BudgetBytes: r.BudgetBytes}
+	if !plan.account(p.cache.choose(key{identity{r.GraphLayoutHash, r.AnalysisKind, r.Device}, buckets}, signals)) {
+		plan.DowngradedToSparse = plan.account(Sparse)
 	}
-	plan.Memory = Memory{GraphBytes: graph.bytes, FrontierBytes: plan.PeakFrontierBytes, ScratchBytes: need.bytes - fixed.bytes,
-		OutputBytes: plan.PeakOutputBytes, RequiredBytes: need.bytes, BudgetBytes: r.BudgetBytes, MemoryPressureBPS: ratio(need.bytes, r.BudgetBytes)}
 	return plan, nil
 }

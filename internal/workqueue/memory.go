@@ -33,7 +33,7 @@ type use struct {
 // identify numbers the distinct slices among the jobs' arguments, and returns the
 // number of each use. It fails if one that is written overlaps another in part,
 // since each has its own place on the device.
-func identify(jobs []Job) (numbers []int32, distinct int, ok bool) {
+func identify(jobs []*Job) (numbers []int32, distinct int, ok bool) {
 	uses := make([]use, 0, 2*len(jobs))
 	for i := range jobs {
 		for _, arg := range jobs[i].Args {
@@ -73,7 +73,7 @@ func (l *Launch) order() (ok bool) {
 	ofSlice, ofBuffer := make([]int32, distinct), map[uint64]int32{}
 	var floor int32
 	for i := range l.jobs {
-		job, state := &l.jobs[i], &l.states[i]
+		job, state := l.jobs[i], &l.states[i]
 		if job.Barrier {
 			floor = l.levels
 		}

@@ -3,6 +3,8 @@ package workqueue
 import (
 	"encoding/binary"
 	"math"
+
+	"github.com/vyre-runtime/vyre/internal/bytepool"
 )
 
 // The limits of one launch.
@@ -49,8 +51,8 @@ type Arg struct {
 
 // Options say how to pack.
 type Options struct {
-	// Resident returns how many blocks of a layout and a width the device holds.
-	Resident func(layout Layout, threads int) int
+	// Resident returns how many blocks of a width the device holds.
+	Resident func(threads int) int
 	// AllOrNothing makes every trap an [Abort]. Otherwise only those are that
 	// leave something behind in a buffer, or in a slice that another job uses.
 	AllOrNothing bool
@@ -71,7 +73,7 @@ type Launch struct {
 	// Blocks and Threads are the megakernel's own shape.
 	Blocks, Threads int
 
-	jobs   []Job
+	jobs   []*Job
 	states []jobState
 	levels int32
 	places []place
@@ -88,7 +90,7 @@ type jobState struct {
 // Pack lays out at least one job, so that a launch does what running them one by
 // one would. It returns nil if they do not fit one launch: they pass a limit, or
 // one writes a slice that overlaps another's without being the same.
-func Pack(jobs []Job, o Options) *Launch {
+func Pack(jobs []*Job, o Options) *Launch {
 	l := &Launch{jobs: jobs, states: make([]jobState, len(jobs))}
 	if !l.measure() || !l.order() {
 		return nil
@@ -111,14 +113,17 @@ func Pack(jobs []Job, o Options) *Launch {
 			return nil
 		}
 	}
-	tasks := l.cut(sorted, max(o.Resident(l.Layout, l.Threads), 1))
+	tasks := l.cut(sorted, max(o.Resident(l.Threads), 1))
 	l.Tasks = len(tasks)
 	if sizes[Input] += len(tasks) * TaskBytes; !l.allot(&sizes, MaxBytes) {
 		return nil
 	}
 	for arena, size := range sizes {
-		l.Arenas[arena] = make([]byte, size)
+		l.Arenas[arena] = bytepool.Get(size)
 	}
+	// The gaps would otherwise carry another caller's bytes to the device.
+	clear(l.Arenas[Input])
+	clear(l.Arenas[Changed])
 	l.encode(tasks)
 	return l
 }
@@ -155,7 +160,7 @@ func (l *Launch) encode(tasks []task) {
 		put(i*TaskBytes+TaskAfterAt, t.after)
 	}
 	for i := range l.jobs {
-		job, state := &l.jobs[i], &l.states[i]
+		job, state := l.jobs[i], &l.states[i]
 		at := jobsAt + int(state.at)
 		put(at+JobKernelAt, job.Kernel)
 		put(at+JobBytesAt, int(state.bytes))
@@ -206,4 +211,12 @@ func (l *Launch) Unpack() {
 			copy(p.host, l.Arenas[p.slot][p.offset:])
 		}
 	}
+}
+
+// Free gives up the arenas, which nothing may use any more.
+func (l *Launch) Free() {
+	for _, arena := range l.Arenas {
+		bytepool.Put(arena)
+	}
+	l.Arenas = [Arenas][]byte{}
 }

@@ -1,0 +1,23 @@
+package core
+
+import (
+	"cmp"
+
+	"github.com/vyre-runtime/vyre/engine"
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+// Fit returns the geometry of a direct dispatch on the first device that is up and
+// has room for it.
+func Fit(shape messages.Shape, p *engine.Program, devices []messages.DeviceStatus) (grid, block [3]int, refusal error) {
+	for i := range devices {
+		if d := &devices[i]; !d.Down {
+			launch, err := plan(shape, needsOf(p), d.Name, &d.Profile)
+			if err == nil {
+				return launch.Grid, launch.Block, nil
+			}
+			refusal = cmp.Or(refusal, err)
+		}
+	}
+	return grid, block, cmp.Or(refusal, messages.ErrNoDevice)
+}

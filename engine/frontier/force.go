@@ -1,0 +1,33 @@
+package frontier
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// As returns the plan under a topology of the caller's choice, with the same groups
+// and its own account of the bytes. One that does not fit the budget is an [*Error].
+func (p Plan) As(t Topology) (Plan, error) {
+	if !slices.Contains([]Topology{WarpSparse, Sparse, Hybrid, Dense, BlockDense, FusedWave}, t) {
+		return Plan{}, diag.New(fmt.Sprintf("there is no topology %.60q", t), "use warp_sparse, sparse, hybrid, dense, block_dense or fused_wave")
+	}
+	if !p.account(t) {
+		return Plan{}, refuse(OverBudget, "raise the budget, or let the planner choose",
+			"the scratch of %s does not fit a budget of %d bytes", t, p.Memory.BudgetBytes)
+	}
+	p.DowngradedToSparse = false
+	return p, nil
+}
+
+// account gives a plan a topology and its bytes, if they fit the budget.
+func (p *Plan) account(t Topology) (fits bool) {
+	m, scratch := &p.Memory, t.scratch(p.PeakScratchBytes)
+	need := scratch.plus(m.GraphBytes).plus(m.FrontierBytes).plus(m.OutputBytes)
+	if !need.within(m.BudgetBytes) {
+		return false
+	}
+	p.Topology, m.ScratchBytes, m.RequiredBytes, m.MemoryPressureBPS = t, scratch.bytes, need.bytes, ratio(need.bytes, m.BudgetBytes)
+	return true
+}

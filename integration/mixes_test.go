@@ -1,0 +1,196 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
+)
+
+var mixKernels = []string{"Add", "Coordinates", "Tables", "Count", "Thin", "Warps", "Both", "Trap"}
+
+type mixSettings struct {
+	Small int8
+	N     uint32
+	Odd   bool
+	Wide  [2]uint64
+}
+
+// mixer is a runtime with the kernels of testdata/mixes.
+type mixer struct {
+	*service
+	pipelines []*vyre.Pipeline
+}
+
+func startMixer(t *testing.T, devices ...gpu.Opener) *mixer {
+	t.Helper()
+	m := &mixer{service: startService(t, vyre.Config{}, devices...)}
+	for _, entry := range mixKernels {
+		p, err := m.CompileGoFS(t.Context(), os.DirFS("testdata/mixes"), "kernels.go", entry)
+		wantError(t, err, nil)
+		m.pipelines = append(m.pipelines, p)
+	}
+	return m
+}
+
+func (m *mixer) megakernel(pipelines ...*vyre.Pipeline) *vyre.Megakernel {
+	m.t.Helper()
+	megakernel, err := m.CompileMegakernel(m.t.Context(), pipelines...)
+	wantError(m.t, err, nil)
+	return megakernel
+}
+
+// mix is random items, and all the memory that they use.
+type mix struct {
+	*mixer
+	items   []vyre.Item
+	slices  [][]uint32
+	buffers []*vyre.Buffer[uint32]
+}
+
+// mix makes the same one from the same seed, in any runtime. The seed's low bits
+// choose whether it has traps, more than one axis, and slices that overlap in part.
+func (m *mixer) mix(seed uint64, count int) *mix {
+	x, random := &mix{mixer: m}, rand.New(rand.NewPCG(seed, 0))
+	traps, solid, tangled := seed&1 != 0, seed&2 != 0, seed&7 >= 6
+	fresh := func() []uint32 {
+		s := make([]uint32, random.IntN(300))
+		for i := range s {
+			s[i] = random.Uint32()
+		}
+		x.slices = append(x.slices, s)
+		return s
+	}
+	const common = 4
+	for range common {
+		b, err := vyre.Upload(m.t.Context(), m.Runtime, fresh())
+		wantError(m.t, err, nil)
+		x.buffers = append(x.buffers, b)
+	}
+	memory := func(index int, wrap func([]uint32) vyre.Slice) any {
+		switch s := x.slices[index]; random.IntN(6) {
+		case 0:
+			return x.buffers[index]
+		case 1, 2:
+			if tangled && random.IntN(4) == 0 {
+				s = s[len(s)/3:]
+			}
+			return wrap(s)
+		}
+		return wrap(fresh())
+	}
+	for range count {
+		kernel := random.IntN(len(m.pipelines))
+		if mixKernels[kernel] == "Trap" && !traps {
+			kernel = 0
+		}
+		shape := vyre.Grid(1 + random.IntN(2)*random.IntN(5)).Block([]int{1, 7, 32, 64, 100}[random.IntN(5)])
+		if solid && random.IntN(2) == 0 {
+			shape = vyre.Grid(1+random.IntN(2), 1+random.IntN(3), 1+random.IntN(2)).Block(1+random.IntN(7), 1+random.IntN(5), 1+random.IntN(3))
+		}
+		order, written := random.Perm(common), []func([]uint32) vyre.Slice{vyre.Out[uint32], vyre.InOut[uint32], vyre.InOut[uint32]}[random.IntN(3)]
+		settings := mixSettings{int8(random.Int()), random.Uint32(), random.IntN(2) == 0, [2]uint64{random.Uint64(), random.Uint64()}}
+		x.items = append(x.items, vyre.Item{
+			Pipeline: m.pipelines[kernel], Shape: shape, Args: []any{settings, memory(order[0], vyre.In[uint32]), memory(order[1], written)},
+		})
+	}
+	return x
+}
+
+func (x *mix) dispatch(i int) error {
+	return x.items[i].Pipeline.Dispatch(x.t.Context(), x.items[i].Shape, x.items[i].Args...)
+}
+
+// finish returns all the memory, and releases the buffers.
+func (x *mix) finish() [][]uint32 {
+	x.t.Helper()
+	all := x.slices
+	for _, b := range x.buffers {
+		all = append(all, make([]uint32, b.Len()))
+		wantError(x.t, b.Read(x.t.Context(), 0, all[len(all)-1]), nil)
+		b.Release()
+	}
+	return all
+}
+
+func (x *mix) mustEqual(oracle *mix, what string) {
+	x.t.Helper()
+	got, want := x.finish(), oracle.finish()
+	for i := range want {
+		if !slices.Equal(got[i], want[i]) {
+			x.t.Fatalf("%s: memory %d of %d is\n%v, want\n%v", what, i, len(want), got[i], want[i])
+		}
+	}
+}
+
+// compareWithDispatches runs mixes as batches and as waves, with separate dispatches
+// on a healthy CPU device as the oracle. It calls disturb before each run.
+func (m *mixer) compareWithDispatches(seeds uint64, count int, disturb func()) {
+	m.t.Helper()
+	oracle, megakernel := startMixer(m.t, cpu.New(cpu.Options{})), m.megakernel(m.pipelines...)
+	for seed := range seeds {
+		got, want := m.mix(seed, count), oracle.mix(seed, count)
+		disturb()
+		report, err := megakernel.Run(m.t.Context(), got.items)
+		errs := make([]error, count)
+		if failed, ok := errors.AsType[*vyre.BatchError](err); ok {
+			errs = failed.Errs
+		}
+		for i := range count {
+			if wanted := want.dispatch(i); fmt.Sprint(errs[i]) != fmt.Sprint(wanted) {
+				m.t.Fatalf("seed %d, item %d: got %v, want %v", seed, i, errs[i], wanted)
+			}
+		}
+		if got.mustEqual(want, fmt.Sprint("the batch of seed ", seed)); seed&7 < 6 && err == nil && report.Launches != 1 {
+			m.t.Errorf("seed %d took %d launches", seed, report.Launches)
+		}
+		topologies := []frontier.Topology{frontier.FusedWave, frontier.Dense}
+		if seed&7 >= 6 {
+			topologies[0] = ""
+		}
+		for _, topology := range topologies {
+			got = m.mix(seed, count/3)
+			disturb()
+			got.compareAsWaves(oracle.mix(seed, count/3), seed, topology)
+		}
+	}
+}
+
+func (x *mix) compareAsWaves(oracle *mix, seed uint64, topology frontier.Topology) {
+	x.t.Helper()
+	random := rand.New(rand.NewPCG(seed, 1))
+	var waves []vyre.Wave
+	var dependencies []frontier.Dependency
+	order := random.Perm(len(x.items))
+	for i, item := range x.items {
+		waves = append(waves, vyre.Wave{Pipeline: item.Pipeline, Shape: item.Shape, Args: item.Args, OutputBytes: 4096})
+		if i > 0 && random.IntN(3) > 0 {
+			dependencies = append(dependencies, frontier.Dependency{Before: uint64(order[random.IntN(i)]), After: uint64(order[i])})
+		}
+	}
+	workload := vyre.Workload{BudgetBytes: 5 * 4096, FusionPressure: new(1.0)}
+	report, err := x.RunWaves(x.t.Context(), workload, waves, dependencies, vyre.ForceTopology(topology))
+	var wanted error
+	var finished []int
+	for _, i := range slices.Concat(report.Plan.Groups...) {
+		if err := oracle.dispatch(i); err != nil {
+			wanted = &vyre.WaveError{Wave: i, Err: err}
+			break
+		}
+		finished = append(finished, i)
+	}
+	stopped, _ := errors.AsType[*vyre.WaveError](err)
+	launches := map[bool]int{true: 1, false: len(waves)}[report.Plan.Topology == frontier.FusedWave]
+	if fmt.Sprint(err) != fmt.Sprint(wanted) || stopped != nil && !slices.Equal(stopped.Finished, finished) ||
+		err == nil && (len(finished) != len(waves) || report.Launches != launches) {
+		x.t.Fatalf("seed %d as %q: got %#v and %+v, want %v after %v", seed, topology, err, report, wanted, finished)
+	}
+	x.mustEqual(oracle, fmt.Sprintf("the waves of seed %d as %q", seed, topology))
+}
