@@ -11,6 +11,7 @@ require (
 	github.com/zeebo/blake3 v0.2.4
 	go.uber.org/goleak v1.3.0
 	golang.org/x/sys v0.50.0
+	golang.org/x/text v0.45.0
 	gorgonia.org/cu v0.9.6
 	pgregory.net/rapid v1.3.0
 )

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/cmd/vyre-runtime/internal/save"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/graph"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+type graphFlags struct {
+	runFlags
+	source, topology, save string
+	undirected             bool
+	maxBytes               int64
+}
+
+func newGraphCommand() *cobra.Command {
+	var flags graphFlags
+	command := &cobra.Command{
+		Use:   "graph bfs|sssp|components FILE",
+		Short: "Traverse a graph: breadth-first search, shortest paths or connected components",
+		Long: `Traverse a graph: breadth-first search, shortest paths or connected components.
+
+FILE is an edge list (SNAP, CSV, TSV), a Matrix Market file or a DIMACS file,
+plain or gzipped. A FILE of - is standard input.`,
+		Example: `  vyre-runtime graph bfs wiki-Vote.txt --source 3
+  vyre-runtime graph sssp roads.gr.gz --source 1 --save distances.txt
+  vyre-runtime graph components friends.csv --topology dense --json`,
+		Args: func(command *cobra.Command, operands []string) error {
+			switch {
+			case len(operands) != 2:
+				return usageError(command, fmt.Sprintf("graph takes an algorithm and a file, and was given %d operands", len(operands)))
+			case traversals[operands[0]] == nil:
+				return diag.New(fmt.Sprintf("there is no algorithm %.60q", operands[0]), "use bfs, sssp or components")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, operands []string) error {
+			o := graphOutcome{algorithm: operands[0]}
+			o.err = explained(command.Context(), flags.traverse(command, operands[1], &o))
+			if flags.json {
+				return cmp.Or(o.err, o.writeJSON(command.OutOrStdout()))
+			}
+			if o.err != nil {
+				return o.err
+			}
+			return o.writeSummary(command.OutOrStdout(), flags.save)
+		},
+	}
+	flags.register(command)
+	set := command.Flags()
+	set.StringVar(&flags.source, "source", "", "the `id` of the vertex that bfs and sssp start from")
+	set.BoolVar(&flags.undirected, "undirected", false, "let every edge lead both ways")
+	set.StringVar(&flags.topology, "topology", "", fmt.Sprintf("run every step in one `way`, of %s (default: the planner chooses)", graph.Topologies()))
+	set.StringVar(&flags.save, "save", "", "write each vertex's id and value to this `file`")
+	set.Int64Var(&flags.maxBytes, "max-bytes", 0, "refuse a graph whose compressed rows need more `bytes` (default: a fifth of the machine's memory)")
+	set.BoolVar(&flags.json, "json", false, "print one JSON object, even on failure")
+	set.BoolVarP(&flags.verbose, "verbose", "v", false, "log every step")
+	return command
+}
+
+// check finds what is wrong with the flags, before a long load.
+func (f *graphFlags) check(algorithm, path string) error {
+	switch {
+	case f.source == "" && algorithm != "components":
+		return diag.New(algorithm+" has no source vertex", "add --source ID, with an id as the file writes it")
+	case f.topology != "" && !slices.Contains(graph.Topologies(), frontier.Topology(f.topology)):
+		return diag.New(fmt.Sprintf("there is no topology %.60q", f.topology), fmt.Sprintf("use one of %s", graph.Topologies()))
+	case f.maxBytes < 0:
+		return diag.New(fmt.Sprintf("--max-bytes is %d", f.maxBytes), "give a positive number, or 0 for the default")
+	case f.save == "":
+		return nil
+	case save.Target(f.save) == save.Target(path):
+		return diag.At(f.save, 0, "saving would overwrite the graph", "give --save another file")
+	}
+	if err := save.Check(f.save); err != nil {
+		return diag.At(f.save, 0, "cannot save there: "+err.Error(), "give --save a file in a folder that you can write to")
+	}
+	return nil
+}
+
+func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutcome) error {
+	ctx, log := command.Context(), f.logger(command.ErrOrStderr())
+	if err := f.check(o.algorithm, path); err != nil {
+		return err
+	}
+	config, err := f.config(ctx, log)
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		// The heap is a few arrays with no pointers, so collecting often is cheap.
+		const percent = 10
+		defer debug.SetGCPercent(debug.SetGCPercent(percent))
+	}
+	g, source, err := f.load(ctx, path, command.InOrStdin(), log, o)
+	if err != nil {
+		return err
+	}
+	events := make(chan vyre.Event, eventRoom)
+	config.Events = events
+	rt, err := vyre.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	// Each phase leaves garbage the size of the graph, which the next must not add to.
+	debug.FreeOSMemory()
+	resident, err := graph.Upload(ctx, rt, g)
+	if debug.FreeOSMemory(); err == nil {
+		o.result, err = traversals[o.algorithm](ctx, resident, source, graph.ForceTopology(frontier.Topology(f.topology)))
+	}
+	_ = rt.Close(ctx) // No work is left for it to cut short.
+	for o.stats = rt.Stats(); len(events) > 0 && !f.json; {
+		narrate(command.OutOrStdout(), <-events)
+	}
+	if err != nil || f.save == "" {
+		return err
+	}
+	debug.FreeOSMemory()
+	return save.All(ctx, []save.File{{Path: f.save, Parts: o.valueLines()}})
+}
+
+func (f *graphFlags) load(ctx context.Context, path string, stdin io.Reader, log zerolog.Logger, o *graphOutcome) (g *graph.Graph, source int64, err error) {
+	began := time.Now()
+	options := graph.Options{Undirected: f.undirected, Unweighted: o.algorithm != "sssp", MaxBytes: f.maxBytes, Progress: logProgress(log)}
+	if path == "-" {
+		g, err = graph.Read(ctx, stdin, "standard input", options)
+	} else {
+		g, err = graph.Load(ctx, path, options)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	o.vertices, o.edges, o.graphBytes, o.loadTime = g.Vertices(), g.Edges(), g.Bytes(), time.Since(began)
+	for _, note := range g.Notes() {
+		log.Info().Msg(note)
+	}
+	if o.algorithm != "components" {
+		source, err = o.vertices.Parse(f.source)
+	}
+	return g, source, err
+}
+
+// logProgress keeps quiet about a short load, and then speaks every second.
+func logProgress(log zerolog.Logger) func(graph.Progress) {
+	const patience, interval = 300 * time.Millisecond, time.Second
+	next := time.Now().Add(patience)
+	return func(p graph.Progress) {
+		if time.Now().Before(next) {
+			return
+		}
+		next = time.Now().Add(interval)
+		if megabytes := float64(p.Bytes) / 1e6; p.TotalBytes > 0 {
+			log.Info().Msgf("loading: %d%%, %.1f MB, %d edges", min(100*p.Bytes/p.TotalBytes, 100), megabytes, p.Edges)
+		} else {
+			log.Info().Msgf("loading: %.1f MB, %d edges", megabytes, p.Edges)
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/graph"
+)
+
+// graphOutcome is what the graph command did, as far as it got.
+type graphOutcome struct {
+	algorithm         string
+	vertices          *graph.Vertices
+	edges, graphBytes int64
+	loadTime          time.Duration
+	result            graphResult
+	stats             vyre.Stats
+	err               error
+}
+
+// graphResult is an algorithm's answer, in the forms that the command shows.
+type graphResult struct {
+	report  graph.Report
+	keys    map[string]any
+	summary string
+	// appendValue writes a vertex's value as LDBC Graphalytics does.
+	appendValue func(text []byte, vertex int) []byte
+}
+
+var traversals = map[string]func(context.Context, *graph.Resident, int64, graph.TraversalOption) (graphResult, error){
+	"bfs": searchGraph, "sssp": measurePaths, "components": findComponents,
+}
+
+func searchGraph(ctx context.Context, r *graph.Resident, source int64, option graph.TraversalOption) (graphResult, error) {
+	levels, err := r.BFS(ctx, source, option)
+	if err != nil {
+		return graphResult{}, err
+	}
+	reached, depth := 0, len(levels.Sizes)-1
+	for _, size := range levels.Sizes {
+		reached += size
+	}
+	const shownLevels = 16
+	sizes := strings.Trim(fmt.Sprint(levels.Sizes[:min(depth+1, shownLevels)]), "[]")
+	if depth >= shownLevels {
+		sizes += " …"
+	}
+	return graphResult{
+		report:  levels.Report,
+		keys:    map[string]any{"reached": reached, "max_depth": depth, "level_sizes": levels.Sizes},
+		summary: fmt.Sprintf("Reached: %d. Greatest depth: %d. Level sizes: %s", reached, depth, sizes),
+		appendValue: func(text []byte, vertex int) []byte {
+			if levels.Depths[vertex] < 0 {
+				return strconv.AppendInt(text, math.MaxInt64, 10)
+			}
+			return strconv.AppendInt(text, int64(levels.Depths[vertex]), 10)
+		},
+	}, nil
+}
+
+func measurePaths(ctx context.Context, r *graph.Resident, source int64, option graph.TraversalOption) (graphResult, error) {
+	paths, err := r.ShortestPaths(ctx, source, option)
+	if err != nil {
+		return graphResult{}, err
+	}
+	var reached int
+	var farthest, sum float64
+	for _, distance := range paths.Distances {
+		if !math.IsInf(distance, 1) {
+			reached, farthest, sum = reached+1, max(farthest, distance), sum+distance
+		}
+	}
+	return graphResult{
+		report:      paths.Report,
+		keys:        map[string]any{"reached": reached, "max_distance": farthest, "distance_sum": sum},
+		summary:     fmt.Sprintf("Reached: %d. Greatest distance: %.12g. Sum of distances: %.12g.", reached, farthest, sum),
+		appendValue: func(text []byte, vertex int) []byte { return appendDistance(text, paths.Distances[vertex]) },
+	}, nil
+}
+
+// appendDistance writes the fewest digits that give the same bits back.
+func appendDistance(text []byte, distance float64) []byte {
+	switch {
+	case math.IsInf(distance, 1):
+		return append(text, "Infinity"...)
+	case distance < 1e-6 || distance >= 1e21:
+		return strconv.AppendFloat(text, distance, 'g', -1, 64)
+	}
+	return strconv.AppendFloat(text, distance, 'f', -1, 64)
+}
+
+func findComponents(ctx context.Context, r *graph.Resident, _ int64, option graph.TraversalOption) (graphResult, error) {
+	c, err := r.Components(ctx, option)
+	if err != nil {
+		return graphResult{}, err
+	}
+	vertices := r.Vertices()
+	return graphResult{
+		report:  c.Report,
+		keys:    map[string]any{"components": c.Count, "largest": c.Largest},
+		summary: fmt.Sprintf("Components: %d. Vertices in the largest: %d.", c.Count, c.Largest),
+		appendValue: func(text []byte, vertex int) []byte {
+			return vertices.AppendID(text, vertices.ID(int(c.Labels[vertex])))
+		},
+	}, nil
+}
+
+// valueLines is the file of --save, in parts so that none is copied to grow.
+func (o *graphOutcome) valueLines() (parts [][]byte) {
+	const partBytes, longestLine = 1 << 18, 64
+	var text []byte
+	for vertex := range o.vertices.Len() {
+		if cap(text)-len(text) < longestLine {
+			parts, text = append(parts, text), make([]byte, 0, partBytes)
+		}
+		text = append(o.vertices.AppendID(text, o.vertices.ID(vertex)), ' ')
+		text = append(o.result.appendValue(text, vertex), '\n')
+	}
+	return append(parts, text)
+}
+
+func (o *graphOutcome) writeJSON(w io.Writer) error {
+	keys := map[string]any{"restarts": o.stats.Restarts}
+	if o.vertices != nil {
+		maps.Copy(keys, map[string]any{"vertices": o.vertices.Len(), "edges": o.edges, "graph_bytes": o.graphBytes, "load_ns": o.loadTime})
+	}
+	if r := o.result.report; o.err == nil {
+		maps.Copy(keys, map[string]any{"launches": r.Launches, "reruns": r.Reruns, "topologies": r.Steps, "traversal_ns": r.Elapsed})
+		maps.Copy(keys, o.result.keys)
+	} else {
+		keys["error"], keys["error_class"] = o.err.Error(), errorClass(o.err)
+	}
+	return json.NewEncoder(w).Encode(keys)
+}
+
+func (o *graphOutcome) writeSummary(w io.Writer, saved string) error {
+	r := o.result.report
+	var steps []string
+	for _, topology := range graph.Topologies() {
+		if r.Steps[topology] > 0 {
+			steps = append(steps, fmt.Sprintf("%d %s", r.Steps[topology], topology))
+		}
+	}
+	text := fmt.Sprintf("Vertices: %d. Edges: %d. Loaded in %v.\n%s\n%s took %v and %d launches. Steps: %s.\n",
+		o.vertices.Len(), o.edges, rounded(o.loadTime), o.result.summary, o.algorithm, rounded(r.Elapsed), r.Launches, strings.Join(steps, ", "))
+	if saved != "" {
+		text += fmt.Sprintf("Saved each vertex's value to %s.\n", printable(saved))
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}

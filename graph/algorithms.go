@@ -1,0 +1,160 @@
+package graph
+
+import (
+	"context"
+	"time"
+	"unsafe"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/graph/internal/kernels"
+)
+
+// algorithm is what the host has to know of one.
+type algorithm struct {
+	source kernels.Source
+	// kind gives it a history of its own in the planner.
+	kind frontier.Kind
+	// weighs means that it reads weights and writes distances.
+	weighs bool
+	// settles means that a vertex is active once, and then pulls no more.
+	settles bool
+	// joins means that it follows each arc once, whichever way that leads.
+	joins bool
+}
+
+var (
+	search     = &algorithm{source: kernels.Search, kind: frontier.Custom(0), settles: true}
+	paths      = &algorithm{source: kernels.Paths, kind: frontier.Custom(1), weighs: true}
+	components = &algorithm{source: kernels.Components, kind: frontier.Custom(2), joins: true}
+)
+
+// TraversalOption adjusts a traversal.
+type TraversalOption func(*traversalOptions)
+
+type traversalOptions struct{ forced frontier.Topology }
+
+// ForceTopology runs every step in one way, instead of asking the planner. The
+// empty topology forces none.
+func ForceTopology(t frontier.Topology) TraversalOption {
+	return func(o *traversalOptions) { o.forced = t }
+}
+
+// Report says how a traversal ran.
+type Report struct {
+	// Steps counts the steps that led to the result, by their topology.
+	Steps map[frontier.Topology]int
+	// Launches counts the kernels launched, those of lost attempts included.
+	Launches int
+	// Reruns counts the times that it lost its state, and started again.
+	Reruns int
+	// Elapsed runs to the result's arrival on the host. It leaves out compiling, and
+	// the first copy of the graph to a device.
+	Elapsed time.Duration
+}
+
+// Levels is the result of a breadth-first search.
+type Levels struct {
+	// Depths has the fewest edges that lead to each vertex, or -1 if none do.
+	Depths []int32
+	// Sizes counts the vertices at each depth, from the source's 0.
+	Sizes  []int
+	Report Report
+}
+
+// BFS searches breadth first from the vertex with an id.
+func (r *Resident) BFS(ctx context.Context, source int64, options ...TraversalOption) (*Levels, error) {
+	t, err := r.newTraversalFrom(search, source, options)
+	if err != nil {
+		return nil, err
+	}
+	depths := make([]int32, r.vertices.Len())
+	if err := t.run(ctx, func() error { return readAs(ctx, t.marks, depths) }); err != nil {
+		return nil, err
+	}
+	return &Levels{Depths: depths, Sizes: t.sizes, Report: t.report}, nil
+}
+
+// Paths is the result of a search for shortest paths.
+type Paths struct {
+	// Distances has the length of the shortest path to each vertex, summed from the
+	// source on, or +Inf if there is none.
+	Distances []float64
+	Report    Report
+}
+
+// ShortestPaths measures the paths from the vertex with an id. A weight that is
+// negative or not finite, anywhere in the graph, is a [*vyre.InputError].
+func (r *Resident) ShortestPaths(ctx context.Context, source int64, options ...TraversalOption) (*Paths, error) {
+	if r.badWeight != nil {
+		return nil, new(*r.badWeight)
+	}
+	t, err := r.newTraversalFrom(paths, source, options)
+	if err != nil {
+		return nil, err
+	}
+	distances := make([]float64, r.vertices.Len())
+	if err := t.run(ctx, func() error { return readAs(ctx, t.distances, distances) }); err != nil {
+		return nil, err
+	}
+	return &Paths{Distances: distances, Report: t.report}, nil
+}
+
+// Components is a graph's weakly connected components.
+type Components struct {
+	// Labels has for each vertex the index of the first in its component.
+	Labels []int32
+	// Count is the number of components, and Largest the most vertices in one.
+	Count, Largest int
+	Report         Report
+}
+
+// Components finds the sets of vertices that edges join, whichever way they lead.
+func (r *Resident) Components(ctx context.Context, options ...TraversalOption) (*Components, error) {
+	t, err := r.newTraversal(components, 0, options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Components{Labels: make([]int32, r.vertices.Len())}
+	err = t.run(ctx, func() error {
+		if _, err := t.dispatch(ctx, "Flatten", t.grid(len(c.Labels), kernels.BlockThreads), t.marks); err != nil {
+			return err
+		}
+		return readAs(ctx, t.marks, c.Labels)
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.Report = t.report
+	c.measure()
+	return c, nil
+}
+
+// measure sets Count and Largest. To take no memory, it keeps each component's
+// size, negated, in the label of its first vertex for a moment.
+func (c *Components) measure() {
+	for v, first := range c.Labels {
+		if int(first) == v {
+			c.Labels[v] = 0
+		}
+		c.Labels[first]--
+	}
+	for v, label := range c.Labels {
+		if label < 0 {
+			c.Labels[v], c.Count, c.Largest = int32(v), c.Count+1, max(c.Largest, int(-label))
+		}
+	}
+}
+
+// readAs reads a buffer's bits as those of another type of the same size. It reads
+// in pieces, since the runtime holds a copy of each.
+func readAs[E uint32 | uint64, T int32 | float64](ctx context.Context, b *vyre.Buffer[E], dst []T) error {
+	const piece = 1 << 17
+	bits := unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst))
+	for at := 0; at < len(bits); at += piece {
+		if err := b.Read(ctx, at, bits[at:min(at+piece, len(bits))]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

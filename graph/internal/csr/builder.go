@@ -1,0 +1,202 @@
+package csr
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// Builder gathers edges. Set its fields before the first.
+type Builder struct {
+	Undirected, Weighted bool
+	// Unsigned is [IDs.Unsigned]. It can be set until Finish.
+	Unsigned bool
+	// MaxBytes bounds [Rows.Bytes].
+	MaxBytes int64
+
+	// declared is the number of vertices, if their ids are 1 to that.
+	declared int
+	edges    int64
+	chunks   []chunk
+	// Ends are the ids themselves until one needs over 32 bits, and then their
+	// numbers in wide.
+	highest uint32
+	wide    *table
+}
+
+// chunk is a run of edges. Chunks are never copied to grow.
+type chunk struct {
+	ends    []uint32 // from, to, from, to, …
+	weights []float64
+}
+
+// Declare makes the vertices 1 to n, and refuses a size that is over a limit.
+// It takes no memory.
+func (b *Builder) Declare(vertices, edges uint64) *diag.Error {
+	// Vertices cost memory though they take no room in a file.
+	const freeVertices, verticesPerEdge = 1 << 25, 16
+	if err := b.fits(vertices, edges); err != nil {
+		return err
+	}
+	if vertices > max(freeVertices, verticesPerEdge*edges) {
+		return diag.New(fmt.Sprintf("%d vertices are too many for %d edges: nearly all would have none", vertices, edges),
+			"correct the size, or write the graph as an edge list, whose ids can have gaps")
+	}
+	b.declared = int(vertices)
+	return nil
+}
+
+func (b *Builder) fits(vertices, edges uint64) *diag.Error {
+	arcs, arcBytes := min(edges, MaxArcs+1), uint64(4)
+	if b.Undirected {
+		arcs *= 2
+	}
+	if b.Weighted {
+		arcBytes += 8
+	}
+	size := fmt.Sprintf("a graph of %d vertices and %d edges", vertices, edges)
+	if vertices == 0 {
+		size = fmt.Sprintf("a graph of %d edges", edges)
+	}
+	if vertices > MaxVertices || arcs > MaxArcs {
+		return diag.New(fmt.Sprintf("%s is too large: the limits are %d vertices and %d arcs", size, MaxVertices, uint64(MaxArcs)),
+			"correct the size if it is wrong, or use a part of the graph")
+	}
+	if bytes := 4*vertices + arcBytes*arcs; bytes > uint64(b.MaxBytes) {
+		return diag.New(fmt.Sprintf("%s is too large: its rows need %d bytes, and the limit is %d", size, bytes, b.MaxBytes),
+			"correct the size if it is wrong, use a machine with more memory, or raise the limit (--max-bytes, or Options.MaxBytes)")
+	}
+	return nil
+}
+
+// Edges returns how many were added.
+func (b *Builder) Edges() int64 { return b.edges }
+
+// Add takes one edge. After Declare, its ends must be among the vertices.
+func (b *Builder) Add(from, to int64, weight float64) *diag.Error {
+	if last := len(b.chunks) - 1; last < 0 || len(b.chunks[last].ends) == cap(b.chunks[last].ends) {
+		if err := b.grow(); err != nil {
+			return err
+		}
+	}
+	if b.wide == nil && uint64(from|to) > math.MaxUint32 {
+		b.widen()
+	}
+	c := &b.chunks[len(b.chunks)-1]
+	if b.wide != nil {
+		c.ends = append(c.ends, b.wide.number(from), b.wide.number(to))
+	} else {
+		c.ends, b.highest = append(c.ends, uint32(from), uint32(to)), max(b.highest, uint32(from), uint32(to))
+	}
+	if b.edges++; b.Weighted {
+		c.weights = append(c.weights, weight)
+	}
+	return nil
+}
+
+func (b *Builder) grow() *diag.Error {
+	const smallest, largest = 1 << 8, 1 << 17
+	vertices := b.declared
+	if b.wide != nil {
+		vertices = len(b.wide.ids)
+	}
+	if err := b.fits(uint64(vertices), uint64(b.edges+1)); err != nil {
+		return err
+	}
+	edges := min(max(b.edges, smallest), largest)
+	c := chunk{ends: make([]uint32, 0, 2*edges)}
+	if b.Weighted {
+		c.weights = make([]float64, 0, edges)
+	}
+	b.chunks = append(b.chunks, c)
+	return nil
+}
+
+func (b *Builder) widen() {
+	b.wide = newTable()
+	b.renumber(func(id uint32) uint32 { return b.wide.number(int64(id)) })
+}
+
+func (b *Builder) renumber(number func(uint32) uint32) {
+	for _, c := range b.chunks {
+		for i, end := range c.ends {
+			c.ends[i] = number(end)
+		}
+	}
+}
+
+// number turns every end into its vertex.
+func (b *Builder) number() IDs {
+	// A bitset is used while it is small beside the edges.
+	const idsPerEdge, anyIDs = 16, 1 << 16
+	ids := IDs{Unsigned: b.Unsigned}
+	switch {
+	case b.declared > 0:
+		ids.count, ids.first = b.declared, ids.key(1)
+		b.renumber(func(id uint32) uint32 { return id - 1 })
+	case b.wide == nil && int64(b.highest) < anyIDs+idsPerEdge*b.edges:
+		seen := newPresence(b.highest)
+		for _, c := range b.chunks {
+			for _, id := range c.ends {
+				seen.add(id)
+			}
+		}
+		seen.rank(&ids)
+		b.renumber(seen.vertex)
+	default:
+		if b.wide == nil {
+			b.widen()
+		}
+		vertices := b.wide.rank(&ids)
+		b.wide = nil
+		b.renumber(func(number uint32) uint32 { return vertices[number] })
+	}
+	return ids
+}
+
+// Finish returns the graph, and uses the builder up. Each row keeps the order in
+// which its edges were added.
+func (b *Builder) Finish(ctx context.Context) (*Graph, error) {
+	if b.edges == 0 && b.declared == 0 {
+		return nil, diag.New("the graph has no edges", "give at least one, as the ids of its two vertices")
+	}
+	g := &Graph{IDs: b.number(), Edges: b.edges, Undirected: b.Undirected}
+	if err := b.fits(uint64(g.IDs.Len()), uint64(b.edges)); err != nil {
+		return nil, err
+	}
+	f := newFiller(g.IDs.Len())
+	for _, c := range b.chunks {
+		for i := 0; i < len(c.ends); i += 2 {
+			from, to := c.ends[i], c.ends[i+1]
+			if f.count(from); b.Undirected && from != to {
+				f.count(to)
+			}
+		}
+	}
+	f.reserve(b.Weighted)
+	for i, c := range b.chunks {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		b.place(f, c)
+		b.chunks[i] = chunk{}
+	}
+	g.Rows = f.rows()
+	return g, nil
+}
+
+func (b *Builder) place(f *filler, c chunk) {
+	for edge := range len(c.ends) / 2 {
+		from, to := c.ends[2*edge], c.ends[2*edge+1]
+		forth := f.place(from, to)
+		back := forth
+		if b.Undirected && from != to {
+			back = f.place(to, from)
+		}
+		if b.Weighted {
+			f.Weights[forth], f.Weights[back] = c.weights[edge], c.weights[edge]
+		}
+	}
+}

@@ -1,0 +1,79 @@
+// Package csr holds a graph as compressed rows, and builds one from a stream of
+// edges in linear time.
+package csr
+
+import "slices"
+
+// The largest graph. Both leave room for a kernel's 32-bit counters to overshoot.
+const (
+	MaxVertices = 2_000_000_000
+	MaxArcs     = 4_000_000_000
+)
+
+// Rows lists the arcs of each vertex: those of v are Offsets[v] to Offsets[v+1].
+type Rows struct {
+	Offsets, Targets []uint32
+	// Weights is empty if every arc weighs 1.
+	Weights []float64
+}
+
+// Graph numbers its vertices from 0, in the order of their ids.
+type Graph struct {
+	Rows
+	IDs IDs
+	// Edges counts what was added. An undirected edge is two arcs, unless it is a loop.
+	Edges      int64
+	Undirected bool
+}
+
+// Bytes returns the size of the arrays.
+func (r Rows) Bytes() int64 {
+	return 4*int64(len(r.Offsets)+len(r.Targets)) + 8*int64(len(r.Weights))
+}
+
+// Transposed returns the rows with every arc reversed.
+func (r Rows) Transposed() Rows {
+	f := newFiller(len(r.Offsets) - 1)
+	for _, to := range r.Targets {
+		f.count(to)
+	}
+	f.reserve(len(r.Weights) > 0)
+	for from := range uint32(len(r.Offsets) - 1) {
+		for arc := r.Offsets[from]; arc < r.Offsets[from+1]; arc++ {
+			if at := f.place(r.Targets[arc], from); f.Weights != nil {
+				f.Weights[at] = r.Weights[arc]
+			}
+		}
+	}
+	return f.rows()
+}
+
+// filler is a counting sort of arcs: count each, reserve, and then place each.
+// It keeps v's cursor in Offsets[v+1], which ends up as the start of the next row.
+type filler struct{ Rows }
+
+func newFiller(vertices int) *filler { return &filler{Rows{Offsets: make([]uint32, vertices+2)}} }
+
+func (f *filler) count(from uint32) { f.Offsets[from+2]++ }
+
+func (f *filler) reserve(weighted bool) {
+	var arcs uint32
+	for i, degree := range f.Offsets {
+		arcs += degree
+		f.Offsets[i] = arcs
+	}
+	if f.Targets = make([]uint32, arcs); weighted {
+		f.Weights = make([]float64, arcs)
+	}
+}
+
+func (f *filler) place(from, to uint32) (arc uint32) {
+	arc = f.Offsets[from+1]
+	f.Offsets[from+1], f.Targets[arc] = arc+1, to
+	return arc
+}
+
+func (f *filler) rows() Rows {
+	f.Offsets = slices.Clip(f.Offsets[:len(f.Offsets)-1])
+	return f.Rows
+}

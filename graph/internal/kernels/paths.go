@@ -1,0 +1,76 @@
+package kernels
+
+import (
+	"math"
+	"sync/atomic"
+
+	"github.com/vyre-runtime/vyre/engine/kernel"
+)
+
+// infinity is the bits of +Inf. Distances are never negative, so their bits sort as they do.
+const infinity = 0x7ff << 52
+
+// paths is shortest paths by relaxation. A rounded sum never falls when an operand
+// rises, so every order of relaxing ends in the same bits: those of Dijkstra's.
+// A vertex's mark is the last step in which it is active.
+type paths struct{ search }
+
+func (a paths) start(s *state, v uint32) bool {
+	distance := uint64(infinity)
+	if v == s.Source {
+		distance = 0
+	}
+	s.distances[v] = distance
+	return a.search.start(s, v)
+}
+
+// mark activates a vertex, and is otherwise as [walker.push].
+func (paths) mark(s *state, v uint32, once bool) bool {
+	if once {
+		return atomic.SwapUint32(&s.marks[v], s.Number+1) != s.Number+1
+	}
+	s.marks[v] = s.Number + 1
+	return true
+}
+
+func (a paths) open(s *state, v uint32, once bool) (t task, stays, deferred bool) {
+	// If another thread lowers it now, that thread also activates the vertex again.
+	t.value = s.distances[v]
+	if math.Float64frombits(t.value) > s.Bound {
+		return t, a.mark(s, v, once), true
+	}
+	t.first, t.end = s.out.arcs(v)
+	return t, false, false
+}
+
+// across returns the distance at the far end of an arc.
+func (r rows) across(arc uint32, distance uint64) uint64 {
+	weight := 1.0
+	if len(r.weights) > 0 {
+		weight = r.weights[arc]
+	}
+	return math.Float64bits(math.Float64frombits(distance) + weight)
+}
+
+func (a paths) push(s *state, t task, arc, w uint32, once bool) bool {
+	offer := s.out.across(arc, t.value)
+	return offer < s.distances[w] && offer < kernel.AtomicMin(&s.distances[w], offer) && a.mark(s, w, once)
+}
+
+func (paths) wantsPull(s *state, v uint32) bool { return s.in.degree(v) > 0 }
+
+// pull defers nothing, since it looks at every arc anyway.
+func (a paths) pull(s *state, v uint32) bool {
+	own := s.distances[v]
+	best := own
+	for arc, end := s.in.arcs(v); arc < end; arc++ {
+		if u := s.in.ends[arc]; s.inFrontier(u) {
+			best = min(best, s.in.across(arc, s.distances[u]))
+		}
+	}
+	if best == own {
+		return false
+	}
+	atomic.StoreUint64(&s.distances[v], best)
+	return a.mark(s, v, false)
+}

@@ -1,0 +1,77 @@
+package kernels
+
+import (
+	"sync/atomic"
+
+	"github.com/vyre-runtime/vyre/engine/kernel"
+)
+
+// hubArcs is the size from which a task is shared by a whole team.
+const hubArcs = 64
+
+// hubs is the large tasks of each team.
+type hubs struct {
+	counts [mostTeams]uint32
+	tasks  [BlockThreads]task
+}
+
+// pushQueue does a step from the queue. With enqueue it leaves the next queue, and
+// without only marks.
+func pushQueue(t *kernel.Thread, s *state, o *output, enqueue bool) {
+	var a algorithm
+	shared := kernel.Shared[hubs](t)
+	// A short queue is spread thinly, since each of its vertices can be a hub.
+	number, teams := o.inGrid(t)
+	share := min((s.Frontier+teams-1)/teams, o.size)
+	for base := number * share; base < s.Frontier; base += teams * share {
+		var own task
+		if o.rank < share && base+o.rank < s.Frontier {
+			v := s.queues[s.queueAt(s.Number)+base+o.rank]
+			var stays, deferred bool
+			if own, stays, deferred = a.open(s, v, enqueue); stays && enqueue {
+				o.add(s, v)
+			}
+			if deferred {
+				o.own.Deferred++
+			}
+			if own.end-own.first >= hubArcs {
+				shared.tasks[o.index*o.size+atomic.AddUint32(&shared.counts[o.index], 1)-1] = own
+				own.end = own.first
+			}
+		}
+		for arc := own.first; arc < own.end; arc++ {
+			pushArc(s, o, own, arc, enqueue)
+		}
+		o.sync(t)
+		count := shared.counts[o.index]
+		for hub := range count {
+			pushHub(t, s, o, shared.tasks[o.index*o.size+hub], enqueue)
+		}
+		if o.sync(t); o.rank == 0 {
+			shared.counts[o.index] = 0
+		}
+		o.flush(t, s, 0)
+	}
+	o.finish(t)
+}
+
+func pushHub(t *kernel.Thread, s *state, o *output, hub task, enqueue bool) {
+	// The arcs go in pieces that the stage has room for.
+	for first := hub.first; first < hub.end; first += o.room() / 2 {
+		if enqueue {
+			o.flush(t, s, o.room()/2)
+		}
+		for base, end := first, min(first+o.room()/2, hub.end); base < end; base += o.size {
+			if arc := base + o.rank; arc < end {
+				pushArc(s, o, hub, arc, enqueue)
+			}
+		}
+	}
+}
+
+func pushArc(s *state, o *output, from task, arc uint32, enqueue bool) {
+	var a algorithm
+	if w := s.out.ends[arc]; a.push(s, from, arc, w, enqueue) && enqueue {
+		o.add(s, w)
+	}
+}

@@ -1,0 +1,128 @@
+package kernels
+
+import (
+	"sync/atomic"
+
+	"github.com/vyre-runtime/vyre/engine/kernel"
+)
+
+// team is the threads that share work: a block, or one warp.
+type team struct {
+	isWarp bool
+	// rank is the thread in the team, and index the team in the block.
+	size, rank, index uint32
+}
+
+func blockTeam(t *kernel.Thread) team { return team{size: BlockThreads, rank: uint32(t.Local.X)} }
+
+func warpTeam(t *kernel.Thread) team {
+	return team{isWarp: true, size: warpThreads, rank: uint32(t.Local.X) % warpThreads, index: uint32(t.Local.X) / warpThreads}
+}
+
+func (m team) sync(t *kernel.Thread) {
+	if m.isWarp {
+		t.SyncWarp()
+	} else {
+		t.Sync()
+	}
+}
+
+// inGrid returns the team's number in the grid, and how many there are.
+func (m team) inGrid(t *kernel.Thread) (number, teams uint32) {
+	perBlock := BlockThreads / m.size
+	return uint32(t.Block.X)*perBlock + m.index, uint32(t.GridDim.X) * perBlock
+}
+
+const (
+	mostTeams = BlockThreads / warpThreads
+	// stagedPerThread is the room in a team's stage.
+	stagedPerThread = 16
+)
+
+// stage is the shared memory of an [output], with a part for each team.
+type stage struct {
+	counts, places [mostTeams]uint32
+	sums           [mostTeams]Tally
+	vertices       [stagedPerThread * BlockThreads]uint32
+}
+
+// output gathers the next frontier. Vertices wait in shared memory, so that a team
+// reserves room in the queue for many with one atomic. But for add, every thread
+// of the team must call each method.
+type output struct {
+	team
+	stage *stage
+	// own is what this thread has yet to add to the total.
+	own   Tally
+	total *Tally
+}
+
+func newOutput(t *kernel.Thread, m team, total *Tally) output {
+	return output{team: m, stage: kernel.Shared[stage](t), total: total}
+}
+
+func (o *output) room() uint32 { return stagedPerThread * o.size }
+
+// count tallies a vertex that goes into no queue.
+func (o *output) count(s *state, v uint32) {
+	o.own.Vertices++
+	o.own.Arcs += s.out.degree(v)
+}
+
+func (o *output) add(s *state, v uint32) {
+	if slot := atomic.AddUint32(&o.stage.counts[o.index], 1) - 1; slot < o.room() {
+		o.stage.vertices[o.index*o.room()+slot] = v
+	} else {
+		o.enqueue(s, atomic.AddUint32(&o.total.Vertices, 1)-1, v)
+	}
+}
+
+func (o *output) enqueue(s *state, place, v uint32) {
+	s.queues[s.queueAt(s.Number+1)+place] = v
+	o.own.Arcs += s.out.degree(v)
+}
+
+// flush empties the stage, if it holds over least vertices. It is also a barrier.
+func (o *output) flush(t *kernel.Thread, s *state, least uint32) {
+	o.sync(t)
+	staged := min(o.stage.counts[o.index], o.room())
+	o.sync(t)
+	if staged <= least {
+		return
+	}
+	if o.rank == 0 {
+		o.stage.places[o.index] = atomic.AddUint32(&o.total.Vertices, staged) - staged
+		o.stage.counts[o.index] = 0
+	}
+	o.sync(t)
+	place := o.stage.places[o.index]
+	for base := uint32(0); base < staged; base += o.size {
+		if slot := base + o.rank; slot < staged {
+			o.enqueue(s, place+slot, o.stage.vertices[o.index*o.room()+slot])
+		}
+	}
+	o.sync(t)
+}
+
+// finish completes the total, with one atomic on each field for the whole team.
+func (o *output) finish(t *kernel.Thread) {
+	sum := &o.stage.sums[o.index]
+	addTally(sum, o.own)
+	o.sync(t)
+	if o.own = (Tally{}); o.rank == 0 {
+		addTally(o.total, *sum)
+		*sum = Tally{}
+	}
+}
+
+func addTally(to *Tally, t Tally) {
+	if t.Vertices != 0 {
+		atomic.AddUint32(&to.Vertices, t.Vertices)
+	}
+	if t.Arcs != 0 {
+		atomic.AddUint32(&to.Arcs, t.Arcs)
+	}
+	if t.Deferred != 0 {
+		atomic.AddUint32(&to.Deferred, t.Deferred)
+	}
+}

@@ -1,0 +1,74 @@
+package read
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+const (
+	bufferBytes = 64 << 10
+	// maxGzipDepth allows for a file that a browser compressed again.
+	maxGzipDepth = 2
+)
+
+// otherFormats are what is mistaken for a graph's text, by their magic numbers.
+var otherFormats = []struct {
+	at         int
+	magic, who string
+	fix        string
+}{
+	{0, "PK\x03\x04", "a zip archive or a workbook", "unpack it, or save the sheet as CSV"},
+	{0, "\xd0\xcf\x11\xe0", "a workbook", "save the sheet as CSV"},
+	{4, "1AY&SY", "compressed with bzip2", "unpack it with bunzip2"},
+	{0, "\xfd7zXZ\x00", "compressed with xz", "unpack it with unxz"},
+	{0, "\x28\xb5\x2f\xfd", "compressed with Zstandard", "unpack it with unzstd"},
+	{257, "ustar\x00", "a tar archive", "unpack it, and name the graph's file inside"},
+	{257, "ustar  \x00", "a tar archive", "unpack it, and name the graph's file inside"},
+	{0, "\xff\xfe\x00\x00", "UTF-32 text", "save it as UTF-8"},
+	{0, "\x00\x00\xfe\xff", "UTF-32 text", "save it as UTF-8"},
+	{0, "\x1f\x8b", "gzipped many times over", "unpack it with gunzip"},
+	{0, "version https://git-lfs", "a Git LFS pointer", "fetch the graph itself with `git lfs pull`"},
+}
+
+// decode undoes gzip and UTF-16.
+func decode(input io.Reader) (io.Reader, error) {
+	const headBytes = 512
+	for depth := 0; ; depth++ {
+		r := bufio.NewReaderSize(input, bufferBytes)
+		head, err := r.Peek(headBytes)
+		if err != nil && err != io.EOF { //nolint:errorlint // a reader returns io.EOF itself
+			return nil, err
+		}
+		if depth == maxGzipDepth || !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+			return decodeText(r, head)
+		}
+		if input, err = gzip.NewReader(r); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func decodeText(r io.Reader, head []byte) (io.Reader, error) {
+	for _, f := range otherFormats {
+		if len(head) > f.at && bytes.HasPrefix(head[f.at:], []byte(f.magic)) {
+			return nil, diag.New("the file is "+f.who, f.fix)
+		}
+	}
+	// Without a mark, UTF-16 shows by the zero in each ASCII character.
+	isWide := func(zero int) bool { return len(head) >= 4 && head[zero]|head[zero+2] == 0 && head[1-zero] != 0 }
+	switch {
+	case bytes.HasPrefix(head, []byte("\xff\xfe")) || isWide(1):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
+	case bytes.HasPrefix(head, []byte("\xfe\xff")) || isWide(0):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
+	case bytes.IndexByte(head, 0) >= 0:
+		return nil, diag.New("the file is not text", "give an edge list, a Matrix Market file or a DIMACS file, plain or gzipped")
+	}
+	return r, nil
+}

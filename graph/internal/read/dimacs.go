@@ -1,0 +1,56 @@
+package read
+
+import "github.com/vyre-runtime/vyre/internal/diag"
+
+// isProblemLine matches "p sp 3353 8870", even if its numbers are wrong.
+func isProblemLine(words [][]byte) bool {
+	return len(words) >= 2 && string(words[0]) == "p" && (string(words[1]) == "sp" || len(words) == 4 && isNumber(words[2]))
+}
+
+func isArcLine(words [][]byte) bool {
+	return len(words) == 4 && string(words[0]) == "a" && isID(words[1]) && isID(words[2])
+}
+
+// dimacs reads from the problem line, which is the current one, to the end.
+func (p *parser) dimacs() *diag.Error {
+	if len(p.fields) != 4 {
+		return p.errorf(`write it as "p sp VERTICES ARCS"`, "the problem line %s is malformed%s", shown(p.text), p.cutShort())
+	}
+	form := "a FROM TO WEIGHT"
+	switch string(p.fields[1]) {
+	case "sp":
+		p.builder.Weighted = !p.options.Unweighted
+	case "edge", "col":
+		form, p.builder.Undirected = "e FROM TO", true
+	default:
+		return p.errorf(`give a file of the problem "sp" or "edge"`, "the DIMACS problem %s cannot be read", shown(p.fields[1]))
+	}
+	vertices, err := p.count(p.fields[2])
+	if err != nil {
+		return err
+	}
+	arcs, err := p.count(p.fields[3])
+	if err != nil {
+		return err
+	}
+	s, err := p.declare(vertices, arcs)
+	for words := len(appendWords(nil, []byte(form))); err == nil && p.next(); {
+		if p.text[0] == 'c' || isComment(p.text) {
+			continue
+		}
+		if p.splitWords(); len(p.fields) != words || string(p.fields[0]) != form[:1] {
+			return p.errorf(`write it as "`+form+`", or start it with c`, "the line %s is malformed%s", shown(p.text), p.cutShort())
+		}
+		weight := 1.0
+		if words == 4 {
+			weight, err = p.weight(p.fields[3])
+		}
+		if err == nil {
+			err = p.addEntry(s, p.fields[1:], weight)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return p.checkComplete(s)
+}

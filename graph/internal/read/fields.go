@@ -1,0 +1,88 @@
+package read
+
+import "bytes"
+
+// blanks stands for any run of spaces and tabs, as a separator.
+const blanks = ' '
+
+// separators are those of an edge list, in the order in which they are tried.
+const separators = "\t;,| "
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+
+// appendWords splits at blanks, and knows no quotes.
+func appendWords(fields [][]byte, text []byte) [][]byte {
+	for len(text) > 0 {
+		end := wordEnd(text)
+		fields, text = append(fields, text[:end]), skipBlanks(text[end:])
+	}
+	return fields
+}
+
+func wordEnd(text []byte) (end int) {
+	for end < len(text) && !isBlank(text[end]) {
+		end++
+	}
+	return end
+}
+
+func skipBlanks(text []byte) []byte {
+	for len(text) > 0 && isBlank(text[0]) {
+		text = text[1:]
+	}
+	return text
+}
+
+// appendFields splits a row of an edge list. It takes off quotes and padding, and
+// leaves out a comment and empty fields at the end. A quote that the text does not
+// close takes the rest, and is reported.
+func appendFields(fields [][]byte, text []byte, separator byte) (_ [][]byte, open bool) {
+	for {
+		for len(text) > 0 && isBlank(text[0]) && (separator != '\t' || text[0] == ' ') {
+			text = text[1:]
+		}
+		if len(text) == 0 || text[0] == '#' || text[0] == '%' {
+			break
+		}
+		end := 0
+		if text[0] == '"' {
+			if end = closingQuote(text); end < 0 {
+				return append(fields, text[1:]), true
+			}
+		}
+		if text[0] == '{' { // networkx writes an edge's attributes last, as a dictionary.
+			end = max(bytes.LastIndexByte(text, '}'), 0)
+		}
+		for end < len(text) && text[end] != separator && (separator != blanks || text[end] != '\t') {
+			if end++; end < len(text) && text[end] == '#' && isBlank(text[end-1]) && len(fields) > 0 {
+				text = text[:end]
+			}
+		}
+		fields, text = append(fields, unquote(trim(text[:end]))), text[min(end+1, len(text)):]
+	}
+	for len(fields) > 0 && len(fields[len(fields)-1]) == 0 {
+		fields = fields[:len(fields)-1]
+	}
+	return fields, false
+}
+
+// closingQuote finds the end of the quoted field that text starts with, or -1.
+func closingQuote(text []byte) int {
+	for at := 1; at < len(text); at++ {
+		if text[at] != '"' {
+			continue
+		}
+		if at+1 == len(text) || text[at+1] != '"' {
+			return at
+		}
+		at++
+	}
+	return -1
+}
+
+func unquote(field []byte) []byte {
+	if last := len(field) - 1; last > 0 && field[0] == field[last] && (field[0] == '"' || field[0] == '\'') {
+		return trim(field[1:last])
+	}
+	return field
+}

@@ -1,0 +1,156 @@
+package read
+
+import (
+	"bytes"
+	"math"
+	"strings"
+
+	"github.com/vyre-runtime/vyre/graph/internal/csr"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// isMatrixBanner allows the single % that some collections write.
+func isMatrixBanner(text []byte) bool {
+	const word = "matrixmarket"
+	rest := skipBlanks(bytes.TrimLeft(text, "%"))
+	return text[0] == '%' && len(rest) >= len(word) && strings.EqualFold(string(rest[:len(word)]), word)
+}
+
+// matrix is the state of a Matrix Market file.
+type matrix struct {
+	*parser
+	size
+	// values is the numbers in an entry, beside its place.
+	values                 int
+	isArray, mirrors, skew bool
+	// row and column are the place of an array's next entry.
+	row, column int64
+}
+
+// matrixMarket reads from the banner, which is the current line, to the end.
+func (p *parser) matrixMarket() *diag.Error {
+	m := &matrix{parser: p}
+	if err := m.banner(); err != nil {
+		return err
+	}
+	if !m.nextData() {
+		return p.errorf("fetch the whole file", "the file is truncated: it ends before the size of the matrix")
+	}
+	err := m.sizeLine()
+	for err == nil && m.nextData() {
+		err = m.entry()
+	}
+	if err != nil {
+		return err
+	}
+	return p.checkComplete(m.size)
+}
+
+func (m *matrix) nextData() bool {
+	for m.next() {
+		if !isComment(m.text) {
+			m.splitWords()
+			return true
+		}
+	}
+	return false
+}
+
+var matrixValues = map[string]int{"pattern": 0, "integer": 1, "unsigned-integer": 1, "real": 1, "double": 1, "complex": 2}
+
+func (m *matrix) banner() *diag.Error {
+	malformed := m.errorf(`write it as "%%MatrixMarket matrix coordinate|array pattern|integer|real|complex general|symmetric|skew-symmetric|hermitian"`,
+		"the banner %s is malformed", shown(m.text))
+	words := strings.Fields(strings.ToLower(strings.TrimLeft(string(m.text), "%")))
+	if len(words) != 5 || words[1] != "matrix" {
+		return malformed
+	}
+	layout, field, symmetry := words[2], words[3], words[4]
+	var known bool
+	m.values, known = matrixValues[field]
+	m.isArray, m.skew = layout == "array", symmetry == "skew-symmetric"
+	m.mirrors = m.skew || symmetry == "symmetric" || symmetry == "hermitian"
+	if !known || !m.isArray && layout != "coordinate" || !m.mirrors && symmetry != "general" || m.isArray && m.values == 0 {
+		return malformed
+	}
+	if m.values == 2 {
+		m.BadWeight = m.errorf("give real weights; bfs and components ignore weights", "the weights are complex, which shortest paths cannot have")
+	}
+	m.builder.Undirected = m.builder.Undirected || m.mirrors
+	m.builder.Weighted = m.values == 1 && !m.options.Unweighted
+	return nil
+}
+
+func (m *matrix) sizeLine() (err *diag.Error) {
+	form, numbers := "ROWS COLUMNS ENTRIES", make([]uint64, 3)
+	if m.isArray {
+		form, numbers = "ROWS COLUMNS", numbers[:2]
+	}
+	if len(m.fields) != len(numbers) {
+		return m.errorf(`write it as "`+form+`"`, "the size line %s is malformed%s", shown(m.text), m.cutShort())
+	}
+	for i, field := range m.fields {
+		if numbers[i], err = m.count(field); err != nil {
+			return err
+		}
+	}
+	n, entries := numbers[0], numbers[len(numbers)-1]
+	if n != numbers[1] {
+		return m.errorf("give a square matrix; for a bipartite graph, write an edge list whose two sides have different ids",
+			"the matrix has %d rows and %d columns, and a graph's is square", n, numbers[1])
+	}
+	switch m.column = 1; {
+	case !m.isArray:
+	case n > csr.MaxVertices:
+		entries = math.MaxUint64
+	case m.skew:
+		entries = n * (n - 1) / 2
+	case m.mirrors:
+		entries = n * (n + 1) / 2
+	default:
+		entries = n * n
+	}
+	m.row = m.firstRow()
+	m.size, err = m.declare(n, entries)
+	return err
+}
+
+// firstRow is where an array's column starts. One that mirrors has only its lower triangle.
+func (m *matrix) firstRow() int64 {
+	switch {
+	case m.skew:
+		return m.column + 1
+	case m.mirrors:
+		return m.column
+	}
+	return 1
+}
+
+func (m *matrix) entry() (err *diag.Error) {
+	place := 2
+	if m.isArray {
+		place = 0
+	}
+	if len(m.fields) != place+m.values {
+		return m.errorf("correct the entry, or the banner", "the entry %s should have %d numbers%s", shown(m.text), place+m.values, m.cutShort())
+	}
+	weight := 1.0
+	for _, field := range m.fields[place:] {
+		if weight, err = m.weight(field); err != nil {
+			return err
+		}
+	}
+	if m.skew && m.values == 1 && m.BadWeight == nil && weight != 0 {
+		m.BadWeight = m.errorf("give a symmetric matrix; bfs and components ignore weights",
+			"the matrix is skew-symmetric, so the weight %s is negative in one direction, which shortest paths cannot have", m.fields[place])
+	}
+	if !m.isArray {
+		return m.addEntry(m.size, m.fields, weight)
+	}
+	err = m.addCounted(m.size, m.row, m.column, weight)
+	if m.row++; m.row > m.vertices {
+		m.column++
+		m.row = m.firstRow()
+	}
+	return err
+}

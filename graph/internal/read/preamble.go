@@ -1,0 +1,184 @@
+package read
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// maxTitleLines bounds the lines before the first edge that are not comments.
+const maxTitleLines = 64
+
+const edgeFix = "write each edge as two whole-number ids and an optional weight, and start any other line with #"
+
+// preamble is what comes before the first edge of an edge list.
+type preamble struct {
+	titles           []title
+	hasDIMACSComment bool
+	// separators are those to try. Excel's "sep=" line leaves one.
+	separators string
+	// statedEdges is the count in a comment, or 0.
+	statedEdges int64
+}
+
+type title struct {
+	number int
+	text   []byte
+}
+
+var snapCounts = regexp.MustCompile(`Nodes: *\d+\s+Edges: *(\d+)`)
+
+func (b *preamble) noteComment(text []byte) {
+	if counts := snapCounts.FindSubmatch(text); counts != nil {
+		b.statedEdges, _ = strconv.ParseInt(string(counts[1]), 10, 64)
+	}
+}
+
+// add takes a line that is no edge, and reports whether there is room for more.
+func (b *preamble) add(number int, text []byte) bool {
+	if rest, ok := bytes.CutPrefix(unquote(text), []byte("sep=")); ok && len(rest) <= 1 {
+		b.separators = string(rest)
+		return true
+	}
+	if text[0] == 'c' && wordEnd(text) == 1 { // DIMACS has any number of these.
+		if b.hasDIMACSComment = true; len(b.titles) > 0 {
+			return true
+		}
+	}
+	if len(bytes.Trim(text, separators+`"`)) > 0 {
+		b.titles = append(b.titles, title{number, slices.Clone(text)})
+	}
+	return len(b.titles) <= maxTitleLines
+}
+
+// columns says how the rows of an edge list are laid out.
+type columns struct {
+	separator byte
+	// weight is -1 if there is none.
+	from, to, weight int
+	// most is the most fields in a row.
+	most int
+	// header is the names of the fields, if the file has them.
+	header [][]byte
+}
+
+// The names by which a header can move the columns.
+var (
+	fromNames   = strings.Fields("source src from sourceid srcid fromid sourcenode fromnode fromnodeid startid startnode")
+	toNames     = strings.Fields("target dst dest destination to targetid dstid destid toid targetnode tonode tonodeid endid endnode")
+	weightNames = strings.Fields("weight weights cost length distance")
+)
+
+func findName(header [][]byte, names []string) int {
+	for _, name := range names {
+		if at := slices.IndexFunc(header, func(field []byte) bool { return bareName(field) == name }); at >= 0 {
+			return at
+		}
+	}
+	return -1
+}
+
+func bareName(field []byte) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, string(field))
+}
+
+// findColumns reports whether the current line is an edge, and how it is laid out.
+func (p *parser) findColumns(before *preamble) (columns, bool) {
+	tried := before.separators
+	if tried == "" {
+		tried = separators
+	}
+	for _, separator := range []byte(tried) {
+		c := columns{separator: separator}
+		if len(before.titles) > 0 {
+			c.header, _ = appendFields(nil, before.titles[len(before.titles)-1].text, separator)
+		}
+		row, _ := appendFields(nil, p.raw, separator)
+		// Tabs can line columns up, unless a header shows that each ends a field.
+		if separator == '\t' && len(c.header) < 2 {
+			continue
+		}
+		if c.locate(row); max(c.from, c.to) < len(row) && isID(row[c.from]) && isID(row[c.to]) {
+			return c, true
+		}
+	}
+	return columns{}, false
+}
+
+// locate finds the columns by their names, or else takes the first in use.
+func (c *columns) locate(row [][]byte) {
+	c.from, c.to, c.weight = findName(c.header, fromNames), findName(c.header, toNames), findName(c.header, weightNames)
+	if c.from < 0 || c.to < 0 {
+		if len(c.header) < len(row) || slices.ContainsFunc(c.header, isNumber) {
+			c.header, c.weight = nil, -1 // It is a title.
+		}
+		used := row
+		if c.header != nil {
+			used = c.header // pandas and R leave the column of row numbers unnamed.
+		}
+		c.from = max(slices.IndexFunc(used, func(field []byte) bool { return len(field) > 0 }), 0)
+		c.to = c.from + 1
+	}
+	if third := max(c.from, c.to) + 1; c.weight < 0 && third < len(row) {
+		c.weight = third
+	}
+	if c.most = max(len(row), len(c.header)); c.most > max(c.from, c.to)+2 {
+		c.most = maxLineBytes // Nothing is read from the columns that may vary.
+	}
+}
+
+// checkTitles refuses a line before the first edge that looks like a broken edge.
+func (p *parser) checkTitles(before *preamble, c columns) *diag.Error {
+	for i, t := range before.titles {
+		separator := c.separator
+		if separator == '\t' {
+			separator = blanks
+		}
+		fields, _ := appendFields(nil, t.text, separator)
+		words := 0
+		for _, field := range fields {
+			words += len(slices.DeleteFunc(bytes.Fields(field), func(word []byte) bool {
+				first, _ := utf8.DecodeRune(word)
+				return !unicode.IsLetter(first)
+			}))
+		}
+		ends := fields[:min(len(fields), 2)]
+		aboveHeader := c.header != nil && i < len(before.titles)-1
+		switch {
+		case len(fields) == 0:
+			continue
+		case words == 0 && bytes.ContainsAny(t.text, "0123456789") && (!aboveHeader || slices.ContainsFunc(ends, isNumber)),
+			!aboveHeader && slices.ContainsFunc(ends, isNumber) && (words == 1 || len(fields) <= len(p.fields)):
+			return p.notAnEdge(t)
+		}
+		p.notef("line %d was taken for a title or a header: %s", t.number, shown(t.text))
+	}
+	return nil
+}
+
+func (p *parser) notAnEdge(t title) *diag.Error {
+	return diag.At(p.name, t.number, fmt.Sprintf("%s is not an edge", shown(t.text)), edgeFix)
+}
+
+// noEdges blames the first line with a digit, since a header seldom has one.
+func (p *parser) noEdges(before *preamble) *diag.Error {
+	if len(before.titles) == 0 {
+		return diag.At(p.name, 0, "the file has no edges", "check that it was written or downloaded completely")
+	}
+	at := slices.IndexFunc(before.titles, func(t title) bool { return bytes.ContainsAny(t.text, "0123456789") })
+	err := p.notAnEdge(before.titles[max(at, 0)])
+	err.Message += fmt.Sprintf(", and neither is any other line up to line %d", p.number)
+	return err
+}

@@ -1,0 +1,149 @@
+package graph
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/graph/internal/csr"
+	"github.com/vyre-runtime/vyre/graph/internal/kernels"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// Resident is a graph in a runtime's read-only buffers, which outlive any device.
+// Any number of goroutines can traverse it at once.
+type Resident struct {
+	runtime  *vyre.Runtime
+	vertices *Vertices
+	arcs     int64
+	// layout names the graph to the planner.
+	layout uint64
+
+	// out is the arcs by their source, and in by their target. They are the same
+	// buffers if the graph is undirected. A kernel gets none for what it does not read.
+	out, in, none rowBuffers
+	meanWeight    float64
+	badWeight     *diag.Error
+
+	mu        sync.Mutex
+	released  bool
+	pipelines map[kernelName]*vyre.Pipeline
+	// spare is the workspace that the last traversal of each algorithm has left.
+	spare map[*algorithm]*workspace
+}
+
+type rowBuffers struct {
+	offsets, ends *vyre.Buffer[uint32]
+	weights       *vyre.Buffer[float64]
+}
+
+type kernelName struct {
+	source kernels.Source
+	entry  string
+}
+
+// Upload gives a runtime its copy of a graph, which reaches a device with the first
+// traversal. The Graph is not needed afterwards.
+func Upload(ctx context.Context, rt *vyre.Runtime, g *Graph) (*Resident, error) {
+	if g == nil || g.file.Graph == nil {
+		return nil, diag.New("the graph is unset", "make it with graph.Load, graph.Read or graph.New")
+	}
+	r := &Resident{
+		runtime: rt, vertices: g.Vertices(), arcs: int64(len(g.file.Targets)), layout: rand.Uint64(), badWeight: g.file.BadWeight,
+		pipelines: map[kernelName]*vyre.Pipeline{}, spare: map[*algorithm]*workspace{},
+	}
+	rows := g.file.Rows
+	if r.badWeight != nil {
+		rows.Weights = nil
+	}
+	for _, weight := range rows.Weights {
+		r.meanWeight += weight / float64(r.arcs)
+	}
+	err := r.none.upload(ctx, rt, csr.Rows{})
+	if err == nil {
+		err = r.out.upload(ctx, rt, rows)
+	}
+	if r.in = r.out; err == nil && !g.file.Undirected {
+		err = r.in.upload(ctx, rt, rows.Transposed())
+	}
+	if err != nil {
+		r.Release()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (b *rowBuffers) upload(ctx context.Context, rt *vyre.Runtime, rows csr.Rows) (err error) {
+	if b.offsets, err = vyre.Upload(ctx, rt, rows.Offsets, vyre.ReadOnly()); err != nil {
+		return err
+	}
+	if b.ends, err = vyre.Upload(ctx, rt, rows.Targets, vyre.ReadOnly()); err != nil {
+		return err
+	}
+	b.weights, err = vyre.Upload(ctx, rt, rows.Weights, vyre.ReadOnly())
+	return err
+}
+
+// Vertices returns the graph's vertices.
+func (r *Resident) Vertices() *Vertices { return r.vertices }
+
+// Release frees the graph's buffers and pipelines. Traversals that are under way,
+// and later ones, fail with [vyre.ErrReleased]. It may be called again.
+func (r *Resident) Release() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.released = true
+	for _, b := range []rowBuffers{r.out, r.in, r.none} {
+		b.offsets.Release()
+		b.ends.Release()
+		b.weights.Release()
+	}
+	for _, p := range r.pipelines {
+		p.Release()
+	}
+	for _, w := range r.spare {
+		w.release()
+	}
+	clear(r.pipelines)
+	clear(r.spare)
+}
+
+// pipeline compiles a kernel when it is first needed. It holds no lock meanwhile,
+// so that nobody waits beyond their own context.
+func (r *Resident) pipeline(ctx context.Context, name kernelName) (*vyre.Pipeline, error) {
+	r.mu.Lock()
+	p := r.pipelines[name]
+	r.mu.Unlock()
+	if p != nil {
+		return p, nil
+	}
+	p, err := r.runtime.CompileGoFS(ctx, name.source, "entries.go", name.entry)
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch first := r.pipelines[name]; {
+	case r.released:
+		p.Release()
+		return nil, vyre.ErrReleased
+	case first != nil:
+		p.Release()
+		return first, nil
+	}
+	r.pipelines[name] = p
+	return p, nil
+}
+
+// firstStep is where a traversal from a vertex starts.
+func (r *Resident) firstStep(source int) kernels.Step {
+	n := r.vertices.Len()
+	step := kernels.Step{Bound: math.Inf(1), Source: uint32(source), Vertices: uint32(n)}
+	// This is about the lightest arc of a vertex, by which a search advances in a step.
+	if stride := r.meanWeight / max(float64(r.arcs)/float64(n), 1); stride > 0 {
+		step.Bound, step.Stride, step.BaseStride = stride, stride, stride
+	}
+	return step
+}

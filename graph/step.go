@@ -1,0 +1,147 @@
+package graph
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/graph/internal/kernels"
+)
+
+// forms is a set of the ways in which the device holds a frontier.
+type forms uint8
+
+const (
+	queue forms = 1 << iota
+	bitset
+)
+
+// stepKernel describes one of package kernels.
+type stepKernel struct {
+	entry         string
+	needs, leaves forms
+	// perBlock is how many vertices keep a block busy: the frontier's if it needs
+	// the queue, and else the graph's.
+	perBlock int
+}
+
+var (
+	startKernel      = stepKernel{"Start", 0, queue | bitset, kernels.BlockThreads}
+	collectKernel    = stepKernel{"Collect", 0, queue | bitset, kernels.BlockThreads}
+	hybridPushKernel = stepKernel{"HybridPush", queue, 0, 1}
+	stepKernels      = map[frontier.Topology]stepKernel{
+		frontier.WarpSparse: {"WarpSparse", queue, queue, kernels.BlockThreads / 32},
+		frontier.Sparse:     {"Sparse", queue, queue, 1},
+		frontier.Hybrid:     {"HybridPull", bitset, queue | bitset, kernels.BlockThreads},
+		frontier.Dense:      {"Dense", bitset, bitset, kernels.BlockThreads},
+		frontier.BlockDense: {"BlockDense", bitset, bitset, kernels.RunVertices},
+		frontier.FusedWave:  {"Fused", queue, queue, 1},
+	}
+)
+
+// start makes the first frontier. The launch also brings the graph to the device.
+func (t *traversal) start(ctx context.Context) error {
+	left, m, err := t.launchOne(ctx, startKernel, t.previousStep())
+	if err == nil && m.Report.Retries == 0 && t.report.Reruns == 0 {
+		t.excused += m.Elapsed - m.Report.KernelTime
+	}
+	t.frontier, t.step.Frontier = left, left.Vertices
+	return err
+}
+
+func (t *traversal) previousStep() kernels.Step {
+	step := t.step
+	step.Number--
+	return step
+}
+
+// advance takes one step, or many if they are fused.
+func (t *traversal) advance(ctx context.Context, topology frontier.Topology) error {
+	k := stepKernels[topology]
+	if topology == frontier.Hybrid && !t.pulls() {
+		k = hybridPushKernel
+	}
+	if t.forms&k.needs == 0 {
+		if _, _, err := t.launchOne(ctx, collectKernel, t.previousStep()); err != nil {
+			return err
+		}
+	}
+	if topology == frontier.FusedWave {
+		return t.fuse(ctx, k)
+	}
+	left, m, err := t.launchOne(ctx, k, t.step)
+	if err != nil {
+		return err
+	}
+	t.graph.runtime.Observe(t.workload(), m)
+	if k.leaves == 0 {
+		deferred := left.Deferred
+		if left, _, err = t.launchOne(ctx, collectKernel, t.step); err != nil {
+			return err
+		}
+		left.Deferred = deferred
+	}
+	t.record(topology, left)
+	return nil
+}
+
+// fuse runs steps in one launch for as long as they stay small.
+func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
+	// A launch has room for more steps as the traversal proves long. The bound on
+	// its work keeps it well within a kernel's time limit.
+	const fewestSteps, mostSteps, growth, mostWork = 1 << 12, 1 << 16, 4, 1 << 26
+	tallies := make([]kernels.Tally, min(max(growth*int(t.step.Number), fewestSteps), mostSteps))
+	blocks, limits := t.units, kernels.Limits{Step: 2 * t.smallWork(), Launch: mostWork}
+	switch small := t.frontier.Work() <= limits.Step; {
+	case small && t.isHost:
+		blocks = 1 // Cores would wait for each other longer than they work.
+	case t.forced != "":
+		limits.Step = mostWork
+	}
+	m, err := t.launch(ctx, k, vyre.Grid(blocks).Block(kernels.BlockThreads), t.step, tallies, limits)
+	if err != nil {
+		return err
+	}
+	for _, left := range tallies {
+		m.Waves++
+		if t.record(frontier.FusedWave, left); limits.Stops(left) {
+			break
+		}
+	}
+	t.graph.runtime.Observe(t.workload(), m)
+	return nil
+}
+
+func (t *traversal) launchOne(ctx context.Context, k stepKernel, step kernels.Step) (kernels.Tally, vyre.Measurement, error) {
+	vertices := t.graph.vertices.Len()
+	if k.needs == queue {
+		const workPerBlock = 1024
+		vertices = int(min(int64(t.frontier.Vertices), int64(k.perBlock)*(1+t.frontier.Work()/workPerBlock)))
+	}
+	tallies := make([]kernels.Tally, 1)
+	m, err := t.launch(ctx, k, t.grid(vertices, k.perBlock), step, tallies)
+	return tallies[0], m, err
+}
+
+// grid has enough blocks to even out the units' loads. The kernels loop over the rest.
+func (t *traversal) grid(vertices, perBlock int) vyre.Shape {
+	const blocksPerUnit = 16
+	return vyre.Grid(min((vertices+perBlock-1)/perBlock, blocksPerUnit*t.units)).Block(kernels.BlockThreads)
+}
+
+func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, tallies []kernels.Tally, more ...any) (vyre.Measurement, error) {
+	// A buffer takes device memory only once a kernel is given it.
+	out, in := t.graph.out, t.graph.none
+	if k.needs == bitset && !t.joins || k == startKernel && t.settles && t.forced == "" && t.gainsByPull() {
+		in = t.graph.in
+	}
+	if !t.weighs {
+		out.weights, in.weights = t.graph.none.weights, t.graph.none.weights
+	}
+	args := []any{step, vyre.Out(tallies), out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights, t.marks, t.distances, t.queues, t.bitsets}
+	m, err := t.dispatch(ctx, k.entry, shape, append(args, more...)...)
+	m.ReadbackBytes = uint64(len(tallies)) * uint64(unsafe.Sizeof(tallies[0]))
+	t.forms = k.leaves
+	return m, err
+}

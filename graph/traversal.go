@@ -1,0 +1,158 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/devices"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/graph/internal/kernels"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// scratchAttempts is how often a traversal starts on scratch buffers. After that it
+// pays for ordinary ones, which the runtime restores, so that it ends even if
+// losses come faster than it can finish.
+const scratchAttempts = 3
+
+// traversal is one call of an algorithm.
+type traversal struct {
+	graph *Resident
+	*algorithm
+	traversalOptions
+	machine
+	first  kernels.Step
+	report Report
+	// excused is the time that [Report.Elapsed] leaves out.
+	excused time.Duration
+	attempt
+}
+
+// attempt is what a loss wipes out.
+type attempt struct {
+	*workspace
+	step kernels.Step
+	// frontier is what the next step takes, and forms says how the device has it.
+	frontier kernels.Tally
+	forms    forms
+	// settled sums the frontiers that came before, and sizes lists them.
+	settledVertices, settledArcs int64
+	sizes                        []int
+}
+
+// machine is what every device that may run a step can be counted on for.
+type machine struct {
+	units       int
+	hasGridSync bool
+	// isHost means that the compute units are a CPU's cores.
+	isHost bool
+}
+
+func machineOf(rt *vyre.Runtime) machine {
+	var m machine
+	for _, d := range rt.Devices() {
+		if units := d.Profile.ComputeUnits; units > 0 && (m.units == 0 || units < m.units) {
+			m.units, m.isHost = units, d.Profile.UUID == ""
+		}
+		m.hasGridSync = m.hasGridSync || d.Profile.Capabilities.Has(devices.GridSync)
+	}
+	m.units = max(m.units, 1)
+	return m
+}
+
+// Topologies lists those that [ForceTopology] takes.
+func Topologies() []frontier.Topology {
+	return []frontier.Topology{frontier.WarpSparse, frontier.Sparse, frontier.Hybrid, frontier.Dense, frontier.BlockDense, frontier.FusedWave}
+}
+
+func (r *Resident) newTraversalFrom(a *algorithm, source int64, options []TraversalOption) (*traversal, error) {
+	index, found := r.vertices.Index(source)
+	if !found {
+		return nil, r.vertices.missing(string(r.vertices.AppendID(nil, source)))
+	}
+	return r.newTraversal(a, index, options)
+}
+
+func (r *Resident) newTraversal(a *algorithm, source int, options []TraversalOption) (*traversal, error) {
+	t := &traversal{graph: r, algorithm: a, machine: machineOf(r.runtime), first: r.firstStep(source)}
+	for _, option := range options {
+		if option != nil {
+			option(&t.traversalOptions)
+		}
+	}
+	switch {
+	case t.forced != "" && !slices.Contains(Topologies(), t.forced):
+		return nil, diag.New(fmt.Sprintf("there is no topology %.60q", t.forced), fmt.Sprintf("use one of %s", Topologies()))
+	case t.forced == frontier.FusedWave && !t.hasGridSync:
+		return nil, diag.New("fused_wave needs a device with grid sync, and there is none", "force another topology, or none")
+	}
+	return t, nil
+}
+
+// run makes attempts until one has taken every step, and fetched the result.
+func (t *traversal) run(ctx context.Context, fetch func() error) error {
+	began := time.Now()
+	defer func() { t.report.Elapsed = time.Since(began) - t.excused }()
+	scratch, err := t.graph.borrow(ctx, t.algorithm)
+	if err != nil {
+		return err
+	}
+	for ; t.report.Reruns < scratchAttempts; t.report.Reruns++ {
+		if err := t.try(ctx, scratch, fetch); !errors.Is(err, vyre.ErrScratchLost) {
+			t.graph.giveBack(t.algorithm, scratch)
+			return err
+		}
+	}
+	scratch.release()
+	durable, err := newWorkspace(ctx, t.graph.runtime, t.workspaceSize(t.graph.vertices.Len()))
+	if err != nil {
+		return err
+	}
+	defer durable.release()
+	return t.try(ctx, durable, fetch)
+}
+
+func (t *traversal) try(ctx context.Context, w *workspace, fetch func() error) error {
+	t.attempt, t.report.Steps = attempt{workspace: w, step: t.first}, map[frontier.Topology]int{}
+	err := t.start(ctx)
+	for err == nil && t.frontier.Vertices > 0 {
+		var topology frontier.Topology
+		if topology, err = t.choose(); err == nil {
+			err = t.advance(ctx, topology)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return fetch()
+}
+
+// record moves on by one step, which has left a frontier.
+func (t *traversal) record(topology frontier.Topology, left kernels.Tally) {
+	t.report.Steps[topology]++
+	if t.settles {
+		t.settledVertices += int64(t.frontier.Vertices)
+		t.settledArcs += int64(t.frontier.Arcs)
+		t.sizes = append(t.sizes, int(t.frontier.Vertices))
+	}
+	t.step, t.frontier = t.step.Next(left), left
+}
+
+// dispatch launches one kernel, and measures that.
+func (t *traversal) dispatch(ctx context.Context, entry string, shape vyre.Shape, args ...any) (m vyre.Measurement, err error) {
+	began := time.Now()
+	pipeline, err := t.graph.pipeline(ctx, kernelName{t.source, entry})
+	if err != nil {
+		return m, err
+	}
+	compiled := time.Now()
+	m.Report, err = pipeline.DispatchWithReport(ctx, shape, args...)
+	m.Elapsed = time.Since(compiled)
+	t.excused += compiled.Sub(began)
+	t.report.Launches += 1 + m.Report.Retries
+	return m, err
+}

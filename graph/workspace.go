@@ -1,0 +1,74 @@
+package graph
+
+import (
+	"context"
+
+	"github.com/vyre-runtime/vyre"
+)
+
+// workspace is the device memory that one traversal writes.
+type workspace struct {
+	marks, queues, bitsets *vyre.Buffer[uint32]
+	distances              *vyre.Buffer[uint64]
+}
+
+// workspaceSize is the lengths of a workspace's buffers.
+type workspaceSize struct{ marks, queues, bitsets, distances int }
+
+func (a *algorithm) workspaceSize(vertices int) workspaceSize {
+	const wordBits = 32
+	size := workspaceSize{marks: vertices, queues: 2 * vertices, bitsets: 2 * ((vertices + wordBits - 1) / wordBits)}
+	if a.weighs {
+		size.distances = vertices
+	}
+	return size
+}
+
+func newWorkspace(ctx context.Context, rt *vyre.Runtime, size workspaceSize, options ...vyre.BufferOption) (_ *workspace, err error) {
+	w := new(workspace)
+	defer func() {
+		if err != nil {
+			w.release()
+		}
+	}()
+	if w.marks, err = vyre.NewBuffer[uint32](ctx, rt, size.marks, options...); err != nil {
+		return nil, err
+	}
+	if w.queues, err = vyre.NewBuffer[uint32](ctx, rt, size.queues, options...); err != nil {
+		return nil, err
+	}
+	if w.bitsets, err = vyre.NewBuffer[uint32](ctx, rt, size.bitsets, options...); err != nil {
+		return nil, err
+	}
+	w.distances, err = vyre.NewBuffer[uint64](ctx, rt, size.distances, options...)
+	return w, err
+}
+
+func (w *workspace) release() {
+	w.marks.Release()
+	w.queues.Release()
+	w.bitsets.Release()
+	w.distances.Release()
+}
+
+// borrow returns a workspace of scratch buffers that nobody else is using.
+func (r *Resident) borrow(ctx context.Context, a *algorithm) (*workspace, error) {
+	r.mu.Lock()
+	w := r.spare[a]
+	delete(r.spare, a)
+	r.mu.Unlock()
+	if w != nil {
+		return w, nil
+	}
+	return newWorkspace(ctx, r.runtime, a.workspaceSize(r.vertices.Len()), vyre.Scratch())
+}
+
+func (r *Resident) giveBack(a *algorithm, w *workspace) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.released || r.spare[a] != nil {
+		w.release()
+	} else {
+		r.spare[a] = w
+	}
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/graph"
+)
+
+func init() {
+	register("graph/bfs/kronecker", func(s *session) { s.searchGraph(kroneckerEdges, true) })
+	register("graph/bfs/uniform", func(s *session) { s.searchGraph(uniformEdges, true) })
+	register("graph/bfs/directed-kronecker", func(s *session) { s.searchGraph(kroneckerEdges, false) })
+	register("graph/bfs/directed-uniform", func(s *session) { s.searchGraph(uniformEdges, false) })
+}
+
+func (s *session) graphScale() int {
+	if s.quick {
+		return 12
+	}
+	return 20
+}
+
+// searchGraph reports the mean over a few sources of each contender's best time.
+// Ours is the whole call, with the depths brought back to the host.
+func (s *session) searchGraph(edges edgeSource, undirected bool) {
+	const sourceCount, runs = 4, 3
+	g := generateGraph(edges, s.graphScale(), undirected)
+	resident := must(graph.Upload(s.ctx, s.start(s.cpu(0), vyre.Config{}),
+		must(graph.New(s.ctx, g.edges(), graph.Options{Undirected: undirected, Unweighted: true}))))
+
+	var ours, plain, blas time.Duration
+	var sources []uint32
+	var sums []uint64
+	depths, queue := make([]int32, g.vertices()), make([]uint32, g.vertices())
+	for r := rand.New(rand.NewPCG(3, 4)); len(sources) < sourceCount; {
+		source := r.Uint32N(uint32(g.vertices()))
+		if g.search(source, depths, queue); slices.Max(depths) < 3 {
+			continue // It is outside the large component.
+		}
+		bestOurs, bestPlain := never, never
+		for range runs {
+			var got *graph.Levels
+			bestPlain = min(bestPlain, timed(func() { g.search(source, depths, queue) }))
+			for range runs {
+				bestOurs = min(bestOurs, timed(func() { got = must(resident.BFS(s.ctx, int64(source))) }))
+			}
+			if !slices.Equal(got.Depths, depths) {
+				failf("the depths from vertex %d differ from plain Go's", source)
+			}
+		}
+		ours, plain = ours+bestOurs/sourceCount, plain+bestPlain/sourceCount
+		sources, sums = append(sources, source), append(sums, depthChecksum(depths))
+	}
+	whyNot := s.peer(func() { blas = s.searchOnGraphBLAS(g, sources, sums, runs) / sourceCount })
+	s.report(row{name: "plain", unit: "ms", ours: ms(ours), peer: ms(plain), peerName: "a Go queue", target: atMost(0.5)})
+	s.report(row{name: "graphblas", unit: "ms", ours: ms(ours), peer: ms(blas), peerName: "GraphBLAS push/pull", target: atMost(1.5), note: whyNot})
+}
+
+func depthChecksum(depths []int32) (sum uint64) {
+	for v, depth := range depths {
+		sum += uint64(v+1) * uint64(depth+1)
+	}
+	return sum
+}
+
+func (s *session) searchOnGraphBLAS(g plainGraph, sources []uint32, sums []uint64, runs int) (total time.Duration) {
+	program, path := s.buildC("graphblas_bfs.c", "VYRE_TEST_GRAPHBLAS_ROOT", "graphblas"), filepath.Join(s.tempDir(), "rows")
+	check(os.WriteFile(path, must(binary.Append(nil, binary.NativeEndian, slices.Concat(g.offsets, g.targets))), 0o600))
+	args := strings.Fields(fmt.Sprint(g.vertices(), len(g.targets), runs) + " " + strings.Trim(fmt.Sprint(sources), "[]"))
+	// The variable keeps GraphBLAS's own JIT out of the home folder.
+	lines := strings.NewReader(s.output([]string{"GRAPHBLAS_CACHE_PATH=" + s.tempDir()}, program, append([]string{path}, args...)...))
+	for i, want := range sums {
+		var took time.Duration
+		var sum uint64
+		if must(fmt.Fscan(lines, &took, &sum)); sum != want {
+			failf("GraphBLAS's depths from vertex %d differ from plain Go's", sources[i])
+		}
+		total += took
+	}
+	return total
+}
