@@ -4,7 +4,7 @@ set -eu
 
 usage() {
 	cat <<'END'
-usage: scripts/build-cuda.sh [-o FILE] [--test-driver] [GO BUILD FLAGS]
+usage: scripts/build-cuda.sh [-o FILE] [--bench] [--test-driver] [GO BUILD FLAGS]
        scripts/build-cuda.sh --env
 
 Builds the runner with -tags cuda, against the headers of CUDA 12 or 13. They are
@@ -12,6 +12,8 @@ taken from CUDA_HOME or CUDA_PATH, else from conda's prefix, the toolkit of the
 nvcc on PATH, or the usual places. Building needs no GPU and no driver.
 
   -o FILE        where to write the program (default: bin/vyre-runtime)
+  --bench        build the benchmark command instead, which is its own worker
+                 (default: bin/vyre-bench)
   --test-driver  for tests: also write a libcuda.so.1 beside the program, whose
                  "GPU" is the CPU device
   --env          build nothing; print the settings that `go build -tags cuda`,
@@ -57,7 +59,9 @@ find_headers() {
 }
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)
-output=$root/bin/vyre-runtime
+package=./cmd/vyre-runtime
+name=vyre-runtime
+output=
 tags=cuda
 print_env=false
 while [ $# -gt 0 ]; do
@@ -67,6 +71,7 @@ while [ $# -gt 0 ]; do
 		case $2 in /*) output=$2 ;; *) output=$PWD/$2 ;; esac
 		shift
 		;;
+	--bench) package=./integration/bench name=vyre-bench ;;
 	--test-driver) tags=cuda,cudatest ;;
 	--env) print_env=true ;;
 	-h | --help) usage && exit ;;
@@ -74,7 +79,8 @@ while [ $# -gt 0 ]; do
 	esac
 	shift
 done
-[ ! -d "$output" ] || output=$output/vyre-runtime
+output=${output:-$root/bin/$name}
+[ ! -d "$output" ] || output=$output/$name
 
 [ "$(uname -s)" = Linux ] || fail "the CUDA worker needs Linux" "build on Linux or under WSL 2"
 command -v go >/dev/null || fail "go is not on PATH" "install Go"
@@ -98,7 +104,7 @@ if $print_env; then
 fi
 
 cd "$root"
-go build -tags "$tags" -o "$output" "$@" ./cmd/vyre-runtime
+go build -tags "$tags" -o "$output" "$@" "$package"
 if [ "$tags" != cuda ]; then
 	$cc -shared -fPIC -O2 -Wall -Werror -I"$headers" -Wl,-soname,libcuda.so.1 \
 		-o "$(dirname -- "$output")/libcuda.so.1" gpu/internal/testdriver/libcuda/libcuda.c

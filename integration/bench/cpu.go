@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"runtime"
 	"slices"
 	"time"
@@ -23,7 +24,8 @@ func init() {
 	children["cold"] = firstResult
 }
 
-var nvccPTX = string(must(testdata.ReadFile("testdata/kernels.ptx")))
+// nvccPTX claims the oldest version that its target allows, so that any driver of CUDA 12 takes it.
+var nvccPTX = regexp.MustCompile(`(?m)^\.version .*`).ReplaceAllString(string(must(testdata.ReadFile("testdata/kernels.ptx"))), ".version 7.0")
 
 const smallest = 16
 

@@ -2,14 +2,14 @@ package main
 
 import (
 	_ "embed"
-	"slices"
+	"strings"
 
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
 func init() {
-	for _, k := range goSuite() {
+	for _, k := range suite {
 		register("lowering/"+k.name, func(s *session) {
 			d, w := s.open(s.cpu(0)), s.workload(k)
 			best := s.race(s.repeating(s.fromGo(d, w).run), s.repeating(s.fromNvcc(d, w).run))
@@ -21,18 +21,13 @@ func init() {
 //go:embed gokernels_source.go
 var goSource []byte
 
-var goEntries = map[string]string{
-	"saxpy": "Saxpy", "reduce": "Reduce", "matmul": "Matmul", "mandelbrot": "Mandelbrot",
-	"histogram_global": "HistogramGlobal", "histogram_shared": "HistogramShared",
-}
-
-// goSuite is the kernels that are also written in Go.
-func goSuite() []suiteKernel {
-	return slices.DeleteFunc(slices.Clone(suite), func(k suiteKernel) bool { return goEntries[k.name] == "" })
-}
-
+// goProgram reads a kernel's twin in Go, which for histogram_shared is HistogramShared.
 func goProgram(name string) *engine.Program {
-	return must(engine.FromGo("gokernels_source.go", goSource, goEntries[name]))
+	var entry string
+	for word := range strings.SplitSeq(name, "_") {
+		entry += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return must(engine.FromGo("gokernels_source.go", goSource, entry))
 }
 
 // fromGo is fromNvcc for the workload's kernel in Go, which takes the last of

@@ -4,6 +4,10 @@
 //	go run ./integration/bench                          # everything
 //	go run ./integration/bench -run cpu/matmul -peers=false
 //
+// The measures under gpu/ run where there is an NVIDIA GPU. For a machine with no
+// Go or no headers, scripts/build-cuda.sh --bench makes one program that needs
+// only the driver.
+//
 // To add a measure, add a file whose init calls [register].
 //
 // It exits with 1 if a result was wrong or a measure failed. A missed target is

@@ -103,3 +103,12 @@ func TestRecoveryIsMeasured(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutAGPUItsMeasuresSaySo(t *testing.T) {
+	t.Setenv("CUDA_VISIBLE_DEVICES", "-1")
+	for _, l := range quickly(t, "-run", "^gpu/").Rows {
+		if l.Status != notRun || l.Ours != nil || !strings.Contains(l.Note, "no NVIDIA GPU") {
+			t.Errorf("got %+v", l)
+		}
+	}
+}

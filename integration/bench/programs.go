@@ -113,8 +113,12 @@ func (s *session) inChild(role string, args ...string) string {
 	return s.output([]string{childVariable + "=" + role}, must(os.Executable()), args...)
 }
 
+// serveChild returns only in a process that is neither a child nor a worker.
 func serveChild() {
 	role := children[os.Getenv(childVariable)]
+	if worker.Requested() {
+		role = func([]string) { check(worker.Serve()) }
+	}
 	if role == nil {
 		return
 	}

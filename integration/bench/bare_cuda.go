@@ -1,0 +1,26 @@
+//go:build cuda && cgo && linux
+
+package main
+
+// #cgo CFLAGS: -I/usr/local/cuda/include -I/opt/cuda/include
+// #cgo LDFLAGS: -ldl
+// #include <stddef.h>
+// long long bare_launches(const char *ptx, int launches, int rounds);
+// void bare_copies(size_t bytes, int rounds, long long *up, long long *down);
+import "C"
+
+import (
+	"fmt"
+	"strconv"
+)
+
+func init() {
+	children[bareLaunches] = func(args []string) {
+		fmt.Println(C.bare_launches(C.CString(gpuPTX), C.int(must(strconv.Atoi(args[0]))), gpuRounds))
+	}
+	children[bareCopies] = func(args []string) {
+		var up, down C.longlong
+		C.bare_copies(C.size_t(must(strconv.Atoi(args[0]))), gpuRounds, &up, &down)
+		fmt.Println(up, down)
+	}
+}

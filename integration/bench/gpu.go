@@ -1,0 +1,216 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cuda"
+)
+
+func init() {
+	onGPU := func(name string, run func(*gpuSession)) {
+		register("gpu/"+name, func(s *session) { run(s.firstGPU()) })
+	}
+	onGPU("launches", gpuLaunches)
+	onGPU("kernels", gpuKernels)
+	onGPU("copies", gpuCopies)
+	onGPU("recovery", gpuRecovery)
+}
+
+var gpuPTX = string(must(testdata.ReadFile("testdata/gpu.ptx")))
+
+const (
+	gpuRounds = 5
+	// The roles that only a build with CUDA has.
+	bareLaunches = "bare-launches"
+	bareCopies   = "bare-copies"
+)
+
+// gpuSession is a measure on the first GPU.
+type gpuSession struct {
+	*session
+	// program is this command, built with CUDA: the worker, and the bare driver's host.
+	program string
+	model   string
+}
+
+func (s *session) firstGPU() *gpuSession {
+	// Without a worker, a machine that has a GPU gives an error.
+	if found, err := cuda.Discover(s.ctx, cuda.Options{}); err == nil && len(found) == 0 {
+		skipf("this machine has no NVIDIA GPU")
+	}
+	g := &gpuSession{session: s, program: once(s, "CUDA build", s.withCUDA)}
+	g.model = once(s, "GPU", func() string {
+		d, err := g.opener().Open(s.ctx)
+		if err != nil {
+			skipf("%v", err)
+		}
+		defer d.Close()
+		return d.Profile().Model
+	})
+	if g.isReal() {
+		s.results.Hardware.GPU = g.model
+	}
+	return g
+}
+
+func (s *session) withCUDA() (program string) {
+	if children[bareLaunches] != nil {
+		return must(os.Executable())
+	}
+	const fix = "build this command with scripts/build-cuda.sh --bench"
+	root, err := exec.CommandContext(s.ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/vyre-runtime/vyre").Output()
+	if err != nil {
+		skipf("there is no source here; %s", fix)
+	}
+	program = filepath.Join(s.keptDir, "vyre-bench")
+	script := filepath.Join(strings.TrimSpace(string(root)), "scripts", "build-cuda.sh")
+	if log, err := exec.CommandContext(s.ctx, script, "--bench", "-o", program).CombinedOutput(); err != nil {
+		skipf("%s: %s", fix, log)
+	}
+	return program
+}
+
+func (g *gpuSession) opener() gpu.Opener { return cuda.New(0, cuda.Options{Worker: g.program}) }
+
+func (g *gpuSession) isReal() bool { return !strings.Contains(g.model, "test driver") }
+
+// report drops the figures of the test driver, which say nothing of a GPU.
+func (g *gpuSession) report(rows ...row) {
+	if !g.isReal() {
+		skipf("the results were right on %s, whose figures are withheld", g.model)
+	}
+	for _, r := range rows {
+		g.session.report(r)
+	}
+}
+
+// bare runs a peer in a process of its own, and reads the times that it prints.
+func (g *gpuSession) bare(role string, size int, times ...any) (whyNot string) {
+	return g.peer(func() {
+		must(fmt.Sscan(g.output([]string{childVariable + "=" + role}, g.program, fmt.Sprint(size)), times...))
+	})
+}
+
+func fastestOf(rounds int, work func()) time.Duration {
+	best := never
+	for range rounds {
+		best = min(best, timed(work))
+	}
+	return best
+}
+
+// rate is zero for a peer that was not run.
+func rate(amount float64, took time.Duration) float64 {
+	if took == 0 {
+		return 0
+	}
+	return amount / took.Seconds()
+}
+
+// gpuLaunches queues launches that each depend on the one before, and waits once.
+func gpuLaunches(g *gpuSession) {
+	launches := g.scaled(20000)
+	var bare time.Duration
+	note := g.bare(bareLaunches, launches, &bare)
+
+	rt := g.start(g.opener(), vyre.Config{})
+	count, total := must(rt.CompilePTX(g.ctx, gpuPTX, "count")), must(vyre.NewBuffer[uint32](g.ctx, rt, 1))
+	ours := fastestOf(gpuRounds, func() {
+		var all sync.WaitGroup
+		for range launches {
+			check(count.Dispatch(g.ctx, vyre.Grid(1).Block(1), total))
+		}
+		all.Wait()
+	})
+	counted := make([]uint32, 1)
+	if check(total.Read(g.ctx, 0, counted)); int(counted[0]) != gpuRounds*launches {
+		failf("%d launches counted %d", gpuRounds*launches, counted[0])
+	}
+	thousands := float64(launches) / 1e3
+	g.report(row{unit: "k/s", ours: rate(thousands, ours), peer: rate(thousands, bare), peerName: "bare driver loop", target: atLeast(0.9), note: note})
+}
+
+// gpuKernels has the driver compile both sides' PTX, and the GPU time each launch.
+func gpuKernels(g *gpuSession) {
+	d := g.open(g.opener())
+	onDevice := func(p *placed) contender {
+		return func() time.Duration {
+			best := never
+			for range g.scaled(20) {
+				best = min(best, must(d.Launch(g.ctx, p.launch)).Elapsed)
+			}
+			return best
+		}
+	}
+	var rows []row
+	for _, k := range suite {
+		w := g.workload(k)
+		best := g.race(onDevice(g.fromGo(d, w)), onDevice(g.fromNvcc(d, w)))
+		rows = append(rows, row{name: k.name, unit: "µs", ours: us(best[0]), peer: us(best[1]), peerName: "nvcc's PTX", target: atMost(1.1)})
+	}
+	g.report(rows...)
+}
+
+// gpuCopies moves an ordinary slice. The buffer is a scratch one, because a
+// journalled one also keeps a copy on the host.
+func gpuCopies(g *gpuSession) {
+	size := g.scaled(256 << 20)
+	var bareUp, bareDown time.Duration
+	note := g.bare(bareCopies, size, &bareUp, &bareDown)
+
+	buffer := must(vyre.NewBuffer[byte](g.ctx, g.start(g.opener(), vyre.Config{}), size, vyre.Scratch()))
+	sent, received := view[byte](randomSmall[int32](size/4, 1<<30)), make([]byte, size)
+	up := fastestOf(gpuRounds, func() { check(buffer.Write(g.ctx, 0, sent)) })
+	down := fastestOf(gpuRounds, func() { check(buffer.Read(g.ctx, 0, received)) })
+	if !bytes.Equal(sent, received) {
+		failf("what was read differs from what was written")
+	}
+	bandwidth := func(name string, ours, bare time.Duration) row {
+		gigabytes := float64(size) / 1e9
+		return row{name: name, unit: "GB/s", ours: rate(gigabytes, ours), peer: rate(gigabytes, bare), peerName: "pinned copy", target: atLeast(0.8), note: note}
+	}
+	g.report(bandwidth("up", up, bareUp), bandwidth("down", down, bareDown))
+}
+
+// gpuRecovery times from the dispatch of a kernel that follows a null pointer to the next right answer.
+func gpuRecovery(g *gpuSession) {
+	var starts, recoveries []time.Duration
+	for range g.scaled(gpuRounds) {
+		var d gpu.Device
+		starts = append(starts, timed(func() { d = must(g.opener().Open(g.ctx)) }))
+		check(d.Close())
+		recoveries = append(recoveries, g.recoverOnce(g.opener()))
+	}
+	g.report(row{unit: "ms", ours: ms(median(recoveries)), peer: ms(median(starts)), peerName: "a worker's start"})
+}
+
+func (g *gpuSession) recoverOnce(device gpu.Opener) time.Duration {
+	defer g.close()
+	rt := g.start(device, vyre.Config{})
+	count, wild := must(rt.CompilePTX(g.ctx, gpuPTX, "count")), must(rt.CompilePTX(g.ctx, gpuPTX, "wild"))
+	one, total, counted := vyre.Grid(1).Block(1), must(vyre.NewBuffer[uint32](g.ctx, rt, 1)), make([]uint32, 1)
+	check(count.Dispatch(g.ctx, one, total))
+	took := timed(func() {
+		const illegalAddress = 700
+		err := wild.Dispatch(g.ctx, one, vyre.InOut(make([]uint64, 1)))
+		if fault, ok := errors.AsType[*gpu.Error](err); !ok || fault.Code != illegalAddress {
+			failf("the illegal access gave %v", err)
+		}
+		check(count.Dispatch(g.ctx, one, total))
+		check(total.Read(g.ctx, 0, counted))
+	})
+	if counted[0] != 2 || rt.Stats().Restarts != 1 {
+		failf("two launches counted %d, across %d restarts", counted[0], rt.Stats().Restarts)
+	}
+	return took
+}

@@ -1,0 +1,36 @@
+//go:build linux
+
+package integration
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/vyre-runtime/vyre/internal/testenv"
+)
+
+// The program runs with nothing on PATH, as it would on a machine that has only the driver.
+func TestCUDABenchmarksRunOnTheTestDriverAndGiveNoFigure(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds another program, which the race detector does not see into")
+	}
+	driver := newTestDriver(t)
+	bench := runnerAt(t, cudaBuild(t, testenv.CUDARoots(t)[0], "--bench", "--test-driver"), append(driver.env(""), "PATH=")...)
+	got := bench.run("-quick", "-run", "^gpu/", "-json", "-")
+	var results struct {
+		Hardware map[string]any
+		Rows     []map[string]any
+	}
+	if err := json.Unmarshal([]byte(got.stdout), &results); err != nil || got.exit != 0 || len(results.Rows) != 4 || results.Hardware["gpu"] != nil {
+		t.Fatalf("%v, %+v", err, got)
+	}
+	for _, row := range results.Rows {
+		if note, _ := row["note"].(string); len(row) != 3 || row["status"] != "not run" || !strings.Contains(note, "were right on vyre test driver") {
+			t.Errorf("got %v", row)
+		}
+	}
+	if driver.calls(t, "cuMemHostAlloc") != 3 {
+		t.Error("the bare driver's loops did not run")
+	}
+}
