@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+)
+
+func init() {
+	register("megakernel/slices", func(s *session) { batchAgainstDispatches(s, false, smallItem) })
+	register("megakernel/ragged", func(s *session) { batchAgainstDispatches(s, false, 16, 32, smallItem, 48) })
+	register("megakernel/buffer", func(s *session) { batchAgainstDispatches(s, true, smallItem) })
+	register("megakernel/waves", fusedAgainstApart)
+}
+
+// smallItem is the elements, and the threads, of one.
+const smallItem = 64
+
+const smallKernels = `package kernels
+
+import "github.com/vyre-runtime/vyre/engine/kernel"
+
+func Scale(t *kernel.Thread, n uint32, in, out []uint32) {
+	if i := t.Global.X; i < len(in) {
+		out[i] = out[i]*3 + in[i]*n
+	}
+}
+
+func Hash(t *kernel.Thread, n uint32, in, out []uint32) {
+	x := in[t.Global.X] + n
+	out[t.Global.X] ^= (x ^ x>>15) * 0x2c1b3c6d
+}
+
+func Reverse(t *kernel.Thread, n uint32, in, out []uint32) {
+	tile := kernel.Shared[[64]uint32](t)
+	tile[t.Local.X] = in[t.Local.X]
+	t.Sync()
+	out[t.Local.X] += tile[len(in)-1-t.Local.X] + n
+}
+`
+
+func startSmallKernels(s *session) (rt *vyre.Runtime, pipelines []*vyre.Pipeline) {
+	if runtime.GOOS != "linux" {
+		skipf("workers need Linux")
+	}
+	rt = s.start(s.cpuWorker(), vyre.Config{})
+	for _, entry := range []string{"Scale", "Hash", "Reverse"} {
+		pipelines = append(pipelines, must(rt.CompileGo(s.ctx, smallKernels, entry)))
+	}
+	return rt, pipelines
+}
+
+// smallItems returns items of each kernel and width in turn, and a way to see their
+// results. Each has slices of its own, or they all write one buffer.
+func smallItems(s *session, rt *vyre.Runtime, pipelines []*vyre.Pipeline, count int, oneBuffer bool, widths ...int) (items []vyre.Item, results func() []uint32) {
+	in, out := make([]uint32, count*smallItem), make([]uint32, count*smallItem)
+	for i := range in {
+		in[i] = uint32(i) * 2654435761
+	}
+	buffer := must(vyre.NewBuffer[uint32](s.ctx, rt, smallItem))
+	for i := range count {
+		width := widths[i%len(widths)]
+		args := []any{uint32(i), vyre.In(in[i*smallItem:][:width]), vyre.InOut(out[i*smallItem:][:width])}
+		if oneBuffer {
+			args[2] = buffer
+		}
+		items = append(items, vyre.Item{Pipeline: pipelines[i%len(pipelines)], Shape: vyre.Grid(1).Block(width), Args: args})
+	}
+	return items, func() []uint32 {
+		if oneBuffer {
+			check(buffer.Read(s.ctx, 0, out[:smallItem]))
+		}
+		return out
+	}
+}
+
+// inTurns returns the best milliseconds of two ways of doing the same work, which
+// have to leave the same results.
+func inTurns(s *session, ours, peer func(), ourResults, peerResults func() []uint32) (oursMS, peerMS float64) {
+	once := func(work func()) contender { return func() time.Duration { return timed(work) } }
+	ours() // It compiles, or gives the planner its samples.
+	peer()
+	best := s.race(once(ours), once(peer))
+	if !slices.Equal(ourResults(), peerResults()) {
+		failf("one launch and separate dispatches gave different results")
+	}
+	return ms(best[0]), ms(best[1])
+}
+
+func batchAgainstDispatches(s *session, oneBuffer bool, widths ...int) {
+	rt, pipelines := startSmallKernels(s)
+	megakernel, count := must(rt.CompileMegakernel(s.ctx, pipelines...)), s.scaled(10_000)
+	batch, batchResults := smallItems(s, rt, pipelines, count, oneBuffer, widths...)
+	singles, singleResults := smallItems(s, rt, pipelines, count, oneBuffer, widths...)
+	var report vyre.LaunchReport
+	ours, peer := inTurns(s, func() { report = must(megakernel.Run(s.ctx, batch)) }, func() {
+		for _, item := range singles {
+			check(item.Pipeline.Dispatch(s.ctx, item.Shape, item.Args...))
+		}
+	}, batchResults, singleResults)
+	s.report(row{unit: "ms", ours: ours, peer: peer, peerName: fmt.Sprint(count, " dispatches"), target: atMost(0.1),
+		note: fmt.Sprintf("%d launch, with a kernel of %.2f ms", report.Launches, ms(report.KernelTime))})
+}
+
+// fusedAgainstApart runs a chain of small waves as the planner chooses, and unfused.
+func fusedAgainstApart(s *session) {
+	rt, pipelines := startSmallKernels(s)
+	chain := func(topology frontier.Topology, report *vyre.WavesReport) (run func(), results func() []uint32) {
+		items, results := smallItems(s, rt, pipelines, s.scaled(2000), true, smallItem)
+		var waves []vyre.Wave
+		var dependencies []frontier.Dependency
+		for i, item := range items {
+			if waves = append(waves, vyre.Wave{Pipeline: item.Pipeline, Shape: item.Shape, Args: item.Args, OutputBytes: 4096}); i > 0 {
+				dependencies = append(dependencies, frontier.Dependency{Before: uint64(i - 1), After: uint64(i)})
+			}
+		}
+		return func() {
+			*report = must(rt.RunWaves(s.ctx, vyre.Workload{}, waves, dependencies, vyre.ForceTopology(topology)))
+		}, results
+	}
+	var chosen, apart vyre.WavesReport
+	planned, plannedResults := chain("", &chosen)
+	unfused, unfusedResults := chain(frontier.Sparse, &apart)
+	ours, peer := inTurns(s, planned, unfused, plannedResults, unfusedResults)
+	s.report(row{unit: "ms", ours: ours, peer: peer, peerName: fmt.Sprint(apart.Launches, " launches"),
+		note: fmt.Sprintf("%s in %d", chosen.Plan.Topology, chosen.Launches)})
+}
