@@ -32,15 +32,22 @@ type misfit struct{ problem, fix string }
 
 // bind checks arguments against a kernel's parameters, and lays them out.
 func bind(r *Runtime, kernel string, params []engine.Param, args []any) (binding, error) {
-	refuse := func(index int, message, fix string) (binding, error) {
-		return binding{}, &diag.Error{Message: message, Fix: fix, Err: &ArgumentError{Index: index}}
+	b := binding{args: make([]messages.Arg, 0, 2*len(args)), words: make([]byte, 0, 8*len(args))}
+	err := b.fill(r, kernel, params, args)
+	return b, err
+}
+
+// fill is bind in the memory of an earlier binding, which it replaces.
+func (b *binding) fill(r *Runtime, kernel string, params []engine.Param, args []any) error {
+	refuse := func(index int, message, fix string) error {
+		return &diag.Error{Message: message, Fix: fix, Err: &ArgumentError{Index: index}}
 	}
 	if len(args) != len(params) {
 		return refuse(min(len(args), len(params)),
 			fmt.Sprintf("%s takes %d arguments and was given %d", signature(kernel, params), len(params), len(args)),
 			"pass one argument for each parameter, in order")
 	}
-	b := binding{args: make([]messages.Arg, 0, 2*len(args)), words: make([]byte, 0, 8*len(args))}
+	*b = binding{args: b.args[:0], outputs: b.outputs[:0], words: b.words[:0]}
 	for i, arg := range args {
 		var m *misfit
 		switch arg := arg.(type) {
@@ -57,7 +64,7 @@ func bind(r *Runtime, kernel string, params []engine.Param, args []any) (binding
 			return refuse(i, fmt.Sprintf("argument %d of %s %s", i+1, kernel, m.problem), m.fix)
 		}
 	}
-	return b, nil
+	return nil
 }
 
 func (b *binding) addSlice(p engine.Param, s Slice) *misfit {

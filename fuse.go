@@ -1,6 +1,7 @@
 package vyre
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -12,7 +13,6 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/internal/workqueue"
-	"github.com/vyre-runtime/vyre/messages"
 )
 
 // This file runs many dispatches as one, of a megakernel. Waves and batches share
@@ -22,113 +22,6 @@ import (
 var errNotOneLaunch = diag.New("the work does not fit one launch of a megakernel",
 	"keep to 496 buffers and 256 MiB of slices, no cooperative shape, and no written slice that overlaps another in part")
 
-// job is a dispatch whose arguments and shape have been checked.
-type job struct {
-	workqueue.Job
-	// index is its place among the caller's items or waves.
-	index         int
-	shape         *Shape
-	readbackBytes uint64
-	// usesScratch and writesScratch are about [Scratch] buffers.
-	usesScratch, writesScratch bool
-}
-
-// jobMaker checks dispatches, and gathers the buffers that they use.
-type jobMaker struct {
-	runtime *Runtime
-	buffers map[uint64]*bufferHandle
-	// room is where the next arguments go, so that many jobs cost one allocation.
-	room []workqueue.Arg
-	// last is the latest shape that was fitted, which is often the next too.
-	last struct {
-		pipeline    *Pipeline
-		shape       messages.Shape
-		grid, block [3]int
-	}
-}
-
-func newJobMaker(r *Runtime) *jobMaker {
-	return &jobMaker{runtime: r, buffers: map[uint64]*bufferHandle{}}
-}
-
-func (r *Runtime) checkPipeline(p *Pipeline) error {
-	switch {
-	case p == nil || p.runtime != r:
-		return diag.New("the pipeline is unset, or is of another runtime", "compile it in the runtime that is to run it")
-	case p.released.Load():
-		return ErrReleased
-	}
-	return nil
-}
-
-func (m *jobMaker) make(j *job, p *Pipeline, shape *Shape, args []any) error {
-	if err := m.runtime.checkPipeline(p); err != nil {
-		return err
-	}
-	if shape.err != nil {
-		return shape.err
-	}
-	bound, err := bind(m.runtime, p.name, p.params, args)
-	if err != nil {
-		return err
-	}
-	if err := p.findGrid(new(messages.Dispatch), *shape, args); err != nil {
-		return err
-	}
-	if last := &m.last; !shape.shape.Indirect {
-		if last.pipeline != p || last.shape != shape.shape {
-			grid, block, err := m.runtime.tree.Fit(shape.shape, p.program)
-			if err != nil {
-				return err
-			}
-			last.pipeline, last.shape, last.grid, last.block = p, shape.shape, grid, block
-		}
-		j.Grid, j.Block = last.grid, last.block
-	}
-	j.shape, j.CanTrap = shape, p.program.StatusBytes() > 0
-	m.addArgs(j, bound.args, args)
-	return nil
-}
-
-// addArgs pairs the bound arguments that are memory with the caller's own.
-func (m *jobMaker) addArgs(j *job, bound []messages.Arg, given []any) {
-	const mostRoom = 4096
-	if cap(m.room)-len(m.room) < len(bound) {
-		m.room = make([]workqueue.Arg, 0, max(min(2*cap(m.room), mostRoom), len(bound)))
-	}
-	start := len(m.room)
-	for i := range bound {
-		b := &bound[i]
-		if !b.IsSlice && b.Buffer == 0 {
-			m.room = append(m.room, workqueue.Arg{Bytes: b.Data})
-			continue
-		}
-		at := slices.IndexFunc(given, isMemory)
-		switch arg := given[at].(type) {
-		case Slice:
-			m.room = append(m.room, workqueue.Arg{Kind: workqueue.Slice, Bytes: arg.bytes, Written: b.ReadBack, Zeroed: !arg.in})
-			if b.ReadBack {
-				j.readbackBytes += uint64(b.Size)
-			}
-		case anyBuffer:
-			h := arg.untyped()
-			m.room = append(m.room, workqueue.Arg{Kind: workqueue.Buffer, Buffer: uint64(h.id), Written: b.Written})
-			m.buffers[uint64(h.id)] = h
-			j.usesScratch, j.writesScratch = j.usesScratch || h.scratch, j.writesScratch || h.scratch && b.Written
-		}
-		given = given[at+1:]
-	}
-	j.Args = m.room[start:]
-}
-
-func isMemory(arg any) bool {
-	switch arg.(type) {
-	case Slice, anyBuffer:
-		return true
-	}
-	return false
-}
-
 // fusion is a set of kernels, and where the megakernels made of them are kept.
 type fusion struct {
 	members []*Pipeline
@@ -137,21 +30,21 @@ type fusion struct {
 	waves bool
 }
 
-// launch runs jobs as one dispatch. If it fails, nothing has changed.
-func (f fusion) launch(ctx context.Context, m *jobMaker, jobs []*job) (*workqueue.Launch, Report, error) {
-	r, packed := m.runtime, make([]*workqueue.Job, len(jobs))
+// launch runs jobs as one dispatch, and leaves their traps in m.launch. If it fails,
+// nothing has changed.
+func (f fusion) launch(ctx context.Context, m *jobMaker, jobs []*job) (Report, error) {
+	r, l, packed := m.runtime, &m.launch, make([]*workqueue.Job, len(jobs))
 	for i, j := range jobs {
 		if packed[i] = &j.Job; j.shape.shape.Cooperative {
-			return nil, Report{}, errNotOneLaunch
+			return Report{}, errNotOneLaunch
 		}
 	}
-	l := workqueue.Pack(packed, workqueue.Options{AllOrNothing: f.waves, Resident: func(threads int) int { return f.resident(r, threads) }})
-	if l == nil {
-		return nil, Report{}, errNotOneLaunch
+	if !l.Pack(packed, workqueue.Options{AllOrNothing: f.waves, Resident: func(threads int) int { return f.resident(r, threads) }}) {
+		return Report{}, errNotOneLaunch
 	}
 	megakernel, err := f.cache.acquire(ctx, r, f.members, l.Layout)
 	if err != nil {
-		return nil, Report{}, err
+		return Report{}, err
 	}
 	defer f.cache.put(megakernel)
 
@@ -165,11 +58,10 @@ func (f fusion) launch(ctx context.Context, m *jobMaker, jobs []*job) (*workqueu
 	}
 	report, err := megakernel.pipeline.DispatchWithReport(ctx, shape, args...)
 	if err != nil {
-		l.Free()
-		return nil, report, err
+		return report, err
 	}
 	l.Unpack()
-	return l, report, nil
+	return report, nil
 }
 
 // timeLimit adds up the jobs' own limits, and the default once if any has none.
@@ -240,3 +132,10 @@ func (r *LaunchReport) add(launch Report) {
 	r.Device, r.KernelTime, r.Retries = launch.Device, r.KernelTime+launch.KernelTime, r.Retries+launch.Retries
 	r.Launches++
 }
+
+// distinct returns each pipeline once, in an order that their own does not sway.
+func distinct(pipelines []*Pipeline) []*Pipeline {
+	return slices.Clone(slices.Compact(slices.SortedFunc(slices.Values(pipelines), compareIDs)))
+}
+
+func compareIDs(a, b *Pipeline) int { return cmp.Compare(a.id, b.id) }

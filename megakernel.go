@@ -17,7 +17,6 @@ import (
 type Megakernel struct {
 	runtime  *Runtime
 	members  []*Pipeline
-	indices  map[*Pipeline]int
 	cache    megakernelCache
 	released atomic.Bool
 }
@@ -53,15 +52,13 @@ func (e *BatchError) Unwrap() []error {
 // from elsewhere, and a kernel with a grid barrier, a collective, an indirect grid
 // or more than 44 KiB of shared memory.
 func (r *Runtime) CompileMegakernel(ctx context.Context, pipelines ...*Pipeline) (*Megakernel, error) {
-	m := &Megakernel{runtime: r, indices: map[*Pipeline]int{}}
+	m := &Megakernel{runtime: r}
 	for _, p := range pipelines {
 		if err := r.checkPipeline(p); err != nil {
 			return nil, err
 		}
-		if _, isRepeated := m.indices[p]; !isRepeated {
-			m.indices[p], m.members = len(m.members), append(m.members, p)
-		}
 	}
+	m.members = distinct(pipelines)
 	usual, err := m.cache.acquire(ctx, r, m.members, workqueue.Layout{Buffers: workqueue.FewBuffers, Flat: true})
 	if err != nil {
 		m.Release()
@@ -82,13 +79,14 @@ func (r *Runtime) CompileMegakernel(ctx context.Context, pipelines ...*Pipeline)
 //
 // docs/planner.md says when a batch takes more than one launch.
 func (m *Megakernel) Run(ctx context.Context, items []Item) (LaunchReport, error) {
-	b := batch{Megakernel: m, items: items, jobs: make([]job, len(items)), maker: newJobMaker(m.runtime)}
+	b := batch{Megakernel: m, items: items, maker: newJobMaker(m.runtime, len(items))}
+	defer b.maker.free()
 	pending := make([]*job, 0, len(items))
 	for i := range items {
-		if err := b.prepare(i); err != nil {
+		if j, err := b.prepare(i); err != nil {
 			b.fail(i, err)
 		} else {
-			pending = append(pending, &b.jobs[i])
+			pending = append(pending, j)
 		}
 	}
 	// Each failure halves the launches and each success doubles them, so that the
@@ -120,23 +118,21 @@ func (m *Megakernel) Release() {
 type batch struct {
 	*Megakernel
 	items  []Item
-	jobs   []job
 	maker  *jobMaker
 	errs   []error
 	report LaunchReport
 }
 
-func (b *batch) prepare(i int) error {
-	item, j := &b.items[i], &b.jobs[i]
-	if err := b.maker.make(j, item.Pipeline, &item.Shape, item.Args); err != nil {
-		return err
+func (b *batch) prepare(i int) (*job, error) {
+	item := &b.items[i]
+	j, err := b.maker.make(i, item.Pipeline, &item.Shape, item.Args)
+	if err != nil {
+		return nil, err
 	}
-	var isMember bool
-	if j.Kernel, isMember = b.indices[item.Pipeline]; !isMember {
-		return diag.New(item.Pipeline.name+" is not one of the megakernel's pipelines", "give it to CompileMegakernel too")
+	if j.Kernel = slices.Index(b.members, item.Pipeline); j.Kernel < 0 {
+		return nil, diag.New(item.Pipeline.name+" is not one of the megakernel's pipelines", "give it to CompileMegakernel too")
 	}
-	j.index = i
-	return nil
+	return j, nil
 }
 
 func (b *batch) fail(item int, err error) {
@@ -149,15 +145,14 @@ func (b *batch) fail(item int, err error) {
 // launch tries the first size of the pending jobs, and returns those still pending.
 func (b *batch) launch(ctx context.Context, pending []*job, size int) (rest []*job, succeeded bool) {
 	jobs := pending[:size]
-	l, report, err := fusion{members: b.members, cache: &b.cache}.launch(ctx, b.maker, jobs)
+	report, err := fusion{members: b.members, cache: &b.cache}.launch(ctx, b.maker, jobs)
 	if err == nil {
 		b.report.add(report)
 		for i, j := range jobs {
-			if record := l.Record(i); record != nil {
+			if record := b.maker.launch.Record(i); record != nil {
 				b.fail(j.index, b.members[j.Kernel].program.Trap(record))
 			}
 		}
-		l.Free()
 		return pending[size:], true
 	}
 	if abort, ok := errors.AsType[*workqueue.Abort](err); ok && abort.Job < size {

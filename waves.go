@@ -72,9 +72,10 @@ func ForceTopology(t frontier.Topology) WavesOption { return func(o *wavesOption
 // are checked before any runs.
 func (r *Runtime) RunWaves(ctx context.Context, w Workload, waves []Wave, dependencies []frontier.Dependency, options ...WavesOption) (WavesReport, error) {
 	run := waveRun{
-		Runtime: r, workload: w, waves: waves, dependencies: dependencies, forced: apply(wavesOptions{}, options).topology,
-		jobs: make([]job, len(waves)), needs: make([]frontier.Wave, len(waves)), maker: newJobMaker(r),
+		workload: w, waves: waves, dependencies: dependencies, forced: apply(wavesOptions{}, options).topology,
+		needs: make([]frontier.Wave, len(waves)), jobMaker: newJobMaker(r, len(waves)),
 	}
+	defer run.free()
 	err := run.prepare()
 	if err == nil {
 		err = run.run(ctx)
@@ -84,16 +85,13 @@ func (r *Runtime) RunWaves(ctx context.Context, w Workload, waves []Wave, depend
 
 // waveRun is the state of one RunWaves.
 type waveRun struct {
-	*Runtime
+	*jobMaker
 	workload     Workload
 	waves        []Wave
 	dependencies []frontier.Dependency
 	forced       frontier.Topology
 
-	jobs  []job
-	maker *jobMaker
-	needs []frontier.Wave
-	// members is the distinct pipelines, in an order that the waves' own does not sway.
+	needs   []frontier.Wave
 	members []*Pipeline
 	// active is the largest frontier, and readback what has been read so far.
 	active, readback uint64
@@ -101,24 +99,23 @@ type waveRun struct {
 }
 
 func (r *waveRun) prepare() error {
-	byID := func(a, b *Pipeline) int { return cmp.Compare(a.id, b.id) }
 	for i := range r.waves {
-		w, j := &r.waves[i], &r.jobs[i]
-		if err := r.maker.make(j, w.Pipeline, &w.Shape, w.Args); err != nil {
+		w := &r.waves[i]
+		j, err := r.make(i, w.Pipeline, &w.Shape, w.Args)
+		if err != nil {
 			return &WaveError{Wave: i, Err: err}
 		}
 		threads := uint64(1)
 		for axis := range j.Grid {
 			threads = min(threads*uint64(j.Grid[axis]), 1<<40) * uint64(j.Block[axis])
 		}
-		j.index, r.active = i, max(r.active, cmp.Or(w.Active, min(threads, r.workload.Graph.NodeCount)))
+		r.active = max(r.active, cmp.Or(w.Active, min(threads, r.workload.Graph.NodeCount)))
 		r.needs[i] = frontier.Wave{FrontierBytes: w.FrontierBytes, ScratchBytes: w.ScratchBytes, OutputBytes: w.OutputBytes}
 		r.members = append(r.members, w.Pipeline)
 	}
-	slices.SortFunc(r.members, byID)
-	r.members = slices.Clone(slices.Compact(r.members))
+	r.members = distinct(r.members)
 	for i := range r.jobs {
-		r.jobs[i].Kernel, _ = slices.BinarySearchFunc(r.members, r.waves[i].Pipeline, byID)
+		r.jobs[i].Kernel, _ = slices.BinarySearchFunc(r.members, r.waves[i].Pipeline, compareIDs)
 	}
 	return nil
 }
@@ -159,7 +156,7 @@ func (r *waveRun) plan(mayFuse bool) (err error) {
 	if !mayFuse {
 		w.FusionPressure = new(0.0)
 	}
-	r.report.Plan, err = r.Plan(w, r.active, r.needs, r.dependencies)
+	r.report.Plan, err = r.runtime.Plan(w, r.active, r.needs, r.dependencies)
 	if err == nil && r.forced != "" {
 		r.report.Plan, err = r.report.Plan.As(r.forced)
 	}
@@ -177,11 +174,10 @@ func (r *waveRun) runFused(ctx context.Context) error {
 			ordered, readback = append(ordered, &r.jobs[i]), readback+r.jobs[i].readbackBytes
 		}
 	}
-	l, report, err := fusion{members: r.members, cache: &r.fusedWaves, waves: true}.launch(ctx, r.maker, ordered)
+	report, err := fusion{members: r.members, cache: &r.runtime.fusedWaves, waves: true}.launch(ctx, r.jobMaker, ordered)
 	if err != nil {
 		return err
 	}
-	l.Free()
 	// Packing and compiling are no launch overhead, so this one measures none.
 	r.observe(Measurement{Report: report, Waves: len(ordered), ReadbackBytes: readback})
 	return nil
@@ -205,5 +201,5 @@ func (r *waveRun) observe(m Measurement) {
 	r.report.add(m.Report)
 	r.readback += m.ReadbackBytes
 	m.ReadbackBytes = r.readback
-	r.Observe(r.workload, m)
+	r.runtime.Observe(r.workload, m)
 }

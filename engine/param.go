@@ -49,10 +49,18 @@ func (p Param) TypeName() string { return p.element().String() }
 // or for the buffer's elements. Names do not matter, and a 16-bit float takes
 // its bits in a uint16. A Raw parameter accepts any type of its size.
 func (p Param) Accepts(t reflect.Type) bool {
-	return t != nil && int(t.Size()) == p.Size && (p.Kind == Raw || matches(t, p.element()))
+	switch {
+	case t == nil || int(t.Size()) != p.Size:
+		return false
+	case p.Kind == Raw:
+		return true
+	case p.shape == nil && p.Type != 0 && scalarKinds[t.Kind()] == tree.Type(p.Type):
+		return true // Every dispatch asks, so this case allocates nothing.
+	}
+	return matches(t, p.element())
 }
 
-var scalarKinds = map[reflect.Kind]tree.Type{
+var scalarKinds = [reflect.UnsafePointer + 1]tree.Type{
 	reflect.Bool: tree.Bool, reflect.Float32: tree.F32, reflect.Float64: tree.F64,
 	reflect.Int8: tree.I8, reflect.Int16: tree.I16, reflect.Int32: tree.I32, reflect.Int64: tree.I64, reflect.Int: tree.I64,
 	reflect.Uint8: tree.U8, reflect.Uint16: tree.U16, reflect.Uint32: tree.U32, reflect.Uint64: tree.U64,

@@ -3,6 +3,7 @@ package workqueue
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/internal/bytepool"
 )
@@ -22,32 +23,33 @@ type Job struct {
 	// Kernel is an index into the megakernel's kernels.
 	Kernel      int
 	Grid, Block [3]int
-	// Args follow the parameters of the kernel's own PTX.
-	Args []Arg
+	// Words follow the parameters of the kernel's own PTX, with room for the
+	// address of each Memory.
+	Words  []byte
+	Memory []Memory
 	// Barrier makes it, and every later job, wait for all earlier ones.
 	Barrier bool
 	CanTrap bool
 }
 
-// Kind says what an argument is.
-type Kind uint8
-
-// The kinds of argument.
-const (
-	Value Kind = iota
-	Slice
-	Buffer
-)
-
-// Arg is a value, a caller's slice or a device buffer.
-type Arg struct {
-	// Bytes are the value's or the slice's.
-	Bytes  []byte
+// Memory is an argument that is a device buffer or, if Buffer is 0, a caller's slice.
+type Memory struct {
+	Slice  []byte
 	Buffer uint64
-	Kind   Kind
+	// At is where in the job's Words its address goes.
+	At int32
 	// Zeroed means that the kernel finds zeros in a slice, which is also Written.
 	Written, Zeroed bool
 }
+
+// AppendValue adds a value to a job's Words.
+func AppendValue(words, value []byte) []byte {
+	var padding [WordBytes]byte
+	return append(append(words, value...), padding[:Padded(len(value))-len(value)]...)
+}
+
+// AppendAddress adds room for an address to a job's Words.
+func AppendAddress(words []byte) []byte { return binary.LittleEndian.AppendUint64(words, 0) }
 
 // Options say how to pack.
 type Options struct {
@@ -64,7 +66,8 @@ type BufferUse struct {
 	Written bool
 }
 
-// Launch is jobs that are ready for a megakernel.
+// Launch is jobs that are ready for a megakernel. The zero value is empty, and one
+// that is packed again reuses its memory.
 type Launch struct {
 	Layout  Layout
 	Arenas  [Arenas][]byte
@@ -77,8 +80,10 @@ type Launch struct {
 	states []jobState
 	levels int32
 	places []place
-	// placeOf indexes places, for each argument that is not a value.
+	// placeOf indexes places, for each Memory of each job.
 	placeOf []int32
+	sorted  []int32
+	slices  sliceIndex
 }
 
 type jobState struct {
@@ -88,51 +93,45 @@ type jobState struct {
 }
 
 // Pack lays out at least one job, so that a launch does what running them one by
-// one would. It returns nil if they do not fit one launch: they pass a limit, or
-// one writes a slice that overlaps another's without being the same.
-func Pack(jobs []*Job, o Options) *Launch {
-	l := &Launch{jobs: jobs, states: make([]jobState, len(jobs))}
+// one would. It fails if they do not fit one launch: they pass a limit, or one
+// writes a slice that overlaps another's without being the same.
+func (l *Launch) Pack(jobs []*Job, o Options) (ok bool) {
+	l.Free()
+	l.jobs, l.states = jobs, zeroed(l.states, len(jobs))
 	if !l.measure() || !l.order() {
-		return nil
+		return false
 	}
 	if l.Layout.Buffers = FewBuffers; len(l.Buffers) > FewBuffers {
 		l.Layout.Buffers = MaxBuffers
 	}
 	sorted, sizes := l.sortByLevel(), [Arenas]int{Output: counterBytes}
 	for _, i := range sorted {
-		state, bytes := &l.states[i], l.Layout.ArgumentsAt()
-		for k := range jobs[i].Args {
-			bytes += jobs[i].Args[k].room()
-		}
+		state, bytes := &l.states[i], l.Layout.ArgumentsAt()+len(jobs[i].Words)
 		state.at, state.bytes = int32(sizes[Input]), int32(bytes)
 		if sizes[Input] += bytes; jobs[i].CanTrap && !o.AllOrNothing && l.trapsAlone(int(i)) {
 			state.record = int32(sizes[Output])
 			sizes[Output] += RecordBytes
 		}
 		if sizes[Input]+sizes[Output] > MaxBytes {
-			return nil
+			return false
 		}
 	}
 	tasks := l.cut(sorted, max(o.Resident(l.Threads), 1))
 	l.Tasks = len(tasks)
 	if sizes[Input] += len(tasks) * TaskBytes; !l.allot(&sizes, MaxBytes) {
-		return nil
+		return false
 	}
 	for arena, size := range sizes {
 		l.Arenas[arena] = bytepool.Get(size)
 	}
-	// The gaps would otherwise carry another caller's bytes to the device.
-	clear(l.Arenas[Input])
-	clear(l.Arenas[Changed])
 	l.encode(tasks)
-	return l
+	return true
 }
 
-func (a *Arg) room() int {
-	if a.Kind != Value {
-		return WordBytes
-	}
-	return Padded(len(a.Bytes))
+func zeroed[T any](s []T, n int) []T {
+	s = slices.Grow(s[:0], n)[:n]
+	clear(s)
+	return s
 }
 
 func (l *Launch) measure() (ok bool) {
@@ -175,22 +174,19 @@ func (l *Launch) encode(tasks []task) {
 			}
 		}
 		at += l.Layout.ArgumentsAt()
-		places := l.placeOf[state.firstPlace:]
-		for k := range job.Args {
-			arg := &job.Args[k]
-			if arg.Kind == Value {
-				copy(input[at:], arg.Bytes)
-			} else {
-				put(at, int(l.places[places[0]].slot))
-				put(at+4, int(l.places[places[0]].offset))
-				places = places[1:]
-			}
-			at += arg.room()
+		copy(input[at:], job.Words)
+		for k := range job.Memory {
+			p, address := l.placeFor(i, k), at+int(job.Memory[k].At)
+			put(address, int(p.slot))
+			put(address+4, int(p.offset))
 		}
 	}
 	for i := range l.places {
 		if p := &l.places[i]; p.filled {
-			copy(l.Arenas[p.slot][p.offset:], p.host)
+			// The arena is recycled, and a gap would carry another caller's bytes.
+			arena := l.Arenas[p.slot]
+			clear(arena[int(p.offset)-int(p.gap) : p.offset])
+			copy(arena[p.offset:], p.host)
 		}
 	}
 }
@@ -213,10 +209,11 @@ func (l *Launch) Unpack() {
 	}
 }
 
-// Free gives up the arenas, which nothing may use any more.
+// Free gives up the arenas, which nothing may use any more, and forgets the jobs.
 func (l *Launch) Free() {
 	for _, arena := range l.Arenas {
 		bytepool.Put(arena)
 	}
-	l.Arenas = [Arenas][]byte{}
+	clear(l.places)
+	*l = Launch{states: l.states, places: l.places[:0], placeOf: l.placeOf[:0], sorted: l.sorted, slices: l.slices}
 }

@@ -7,7 +7,8 @@ type task struct{ job, block, blocks, after int }
 
 // sortByLevel returns the indices of the jobs, in their own order within a level.
 func (l *Launch) sortByLevel() []int32 {
-	starts, sorted := make([]int32, l.levels+1), make([]int32, len(l.jobs))
+	l.sorted = zeroed(l.sorted, len(l.jobs))
+	starts, sorted := make([]int32, l.levels+1), l.sorted
 	for i := range l.states {
 		starts[l.states[i].level+1]++
 	}

@@ -1,0 +1,145 @@
+package vyre
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/workqueue"
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+// job is a dispatch whose arguments and shape have been checked.
+type job struct {
+	workqueue.Job
+	// index is its place among the caller's items or waves.
+	index         int
+	shape         *Shape
+	readbackBytes uint64
+	// usesScratch and writesScratch are about [Scratch] buffers.
+	usesScratch, writesScratch bool
+}
+
+// jobMaker checks dispatches, and holds the jobs that it makes of them. It is
+// recycled, since fresh memory would cost a small item more than its kernel does.
+type jobMaker struct {
+	runtime *Runtime
+	jobs    []job
+	buffers map[uint64]*bufferHandle
+	// fits holds the last shape of each pipeline, which is often the next too.
+	fits   map[*Pipeline]*fit
+	bound  binding
+	words  []byte
+	memory []workqueue.Memory
+	launch workqueue.Launch
+}
+
+type fit struct {
+	shape       messages.Shape
+	grid, block [3]int
+}
+
+var jobMakers = sync.Pool{New: func() any {
+	return &jobMaker{buffers: map[uint64]*bufferHandle{}, fits: map[*Pipeline]*fit{}}
+}}
+
+// newJobMaker returns one with count empty jobs, which free gives back.
+func newJobMaker(r *Runtime, count int) *jobMaker {
+	m := jobMakers.Get().(*jobMaker)
+	m.runtime, m.jobs = r, slices.Grow(m.jobs, count)[:count]
+	return m
+}
+
+// free lets go of all that is the caller's.
+func (m *jobMaker) free() {
+	clear(m.jobs)
+	clear(m.memory)
+	clear(m.buffers)
+	clear(m.fits)
+	m.launch.Free()
+	m.runtime, m.bound, m.jobs, m.words, m.memory = nil, binding{}, m.jobs[:0], m.words[:0], m.memory[:0]
+	jobMakers.Put(m)
+}
+
+func (r *Runtime) checkPipeline(p *Pipeline) error {
+	switch {
+	case p == nil || p.runtime != r:
+		return diag.New("the pipeline is unset, or is of another runtime", "compile it in the runtime that is to run it")
+	case p.released.Load():
+		return ErrReleased
+	}
+	return nil
+}
+
+// make fills in a job, or refuses it as a dispatch would be refused.
+func (m *jobMaker) make(index int, p *Pipeline, shape *Shape, args []any) (j *job, err error) {
+	if err := m.runtime.checkPipeline(p); err != nil {
+		return nil, err
+	}
+	if shape.err != nil {
+		return nil, shape.err
+	}
+	if err := m.bound.fill(m.runtime, p.name, p.params, args); err != nil {
+		return nil, err
+	}
+	j = &m.jobs[index]
+	if p.gridParam >= 0 || shape.shape.Indirect {
+		err = p.findGrid(new(messages.Dispatch), *shape, args)
+	} else {
+		err = m.fit(j, p, &shape.shape)
+	}
+	j.index, j.shape, j.CanTrap = index, shape, p.program.StatusBytes() > 0
+	m.addArgs(j, args)
+	return j, err
+}
+
+func (m *jobMaker) fit(j *job, p *Pipeline, shape *messages.Shape) error {
+	f := m.fits[p]
+	if f == nil || f.shape != *shape {
+		grid, block, err := m.runtime.tree.Fit(*shape, p.program)
+		if err != nil {
+			return err
+		}
+		if f == nil {
+			f = new(fit)
+			m.fits[p] = f
+		}
+		*f = fit{*shape, grid, block}
+	}
+	j.Grid, j.Block = f.grid, f.block
+	return nil
+}
+
+// addArgs lays out what was bound, and pairs its memory with the caller's own.
+func (m *jobMaker) addArgs(j *job, given []any) {
+	words, memory := len(m.words), len(m.memory)
+	for i := range m.bound.args {
+		b, at := &m.bound.args[i], int32(len(m.words)-words)
+		if !b.IsSlice && b.Buffer == 0 {
+			m.words = workqueue.AppendValue(m.words, b.Data)
+			continue
+		}
+		next := slices.IndexFunc(given, isMemory)
+		switch arg := given[next].(type) {
+		case Slice:
+			m.memory = append(m.memory, workqueue.Memory{At: at, Slice: arg.bytes, Written: b.ReadBack, Zeroed: !arg.in})
+			if b.ReadBack {
+				j.readbackBytes += uint64(b.Size)
+			}
+		case anyBuffer:
+			h := arg.untyped()
+			m.memory, m.buffers[uint64(h.id)] = append(m.memory, workqueue.Memory{At: at, Buffer: uint64(h.id), Written: b.Written}), h
+			j.usesScratch, j.writesScratch = j.usesScratch || h.scratch, j.writesScratch || h.scratch && b.Written
+		}
+		m.words, given = workqueue.AppendAddress(m.words), given[next+1:]
+	}
+	j.Words, j.Memory = m.words[words:], m.memory[memory:]
+}
+
+func isMemory(arg any) bool {
+	switch arg.(type) {
+	case Slice, anyBuffer:
+		return true
+	}
+	return false
+}
