@@ -40,10 +40,10 @@ func startMixer(t *testing.T, devices ...gpu.Opener) *mixer {
 	return m
 }
 
-func (m *mixer) megakernel(pipelines ...*vyre.Pipeline) *vyre.Megakernel {
-	m.t.Helper()
-	megakernel, err := m.CompileMegakernel(m.t.Context(), pipelines...)
-	wantError(m.t, err, nil)
+func (s *service) megakernel(pipelines ...*vyre.Pipeline) *vyre.Megakernel {
+	s.t.Helper()
+	megakernel, err := s.CompileMegakernel(s.t.Context(), pipelines...)
+	wantError(s.t, err, nil)
 	return megakernel
 }
 

@@ -1,0 +1,5 @@
+package main
+
+import "testing"
+
+func TestBatchesAndWavesAreMeasured(t *testing.T) { quickly(t, "-run", "^megakernel/") }
