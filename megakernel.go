@@ -50,7 +50,7 @@ func (e *BatchError) Unwrap() []error {
 
 // CompileMegakernel compiles up to 256 Go or IR kernels into one. It refuses PTX
 // from elsewhere, and a kernel with a grid barrier, a collective, an indirect grid
-// or more than 44 KiB of shared memory.
+// or more than 44 KiB of shared memory. Keep the pipelines while their items run.
 func (r *Runtime) CompileMegakernel(ctx context.Context, pipelines ...*Pipeline) (*Megakernel, error) {
 	m := &Megakernel{runtime: r}
 	for _, p := range pipelines {
@@ -77,7 +77,7 @@ func (r *Runtime) CompileMegakernel(ctx context.Context, pipelines ...*Pipeline)
 // A trap, or a bad argument or shape, fails its own item alone. A second loss, a
 // time limit or the end of ctx fails all that have not taken effect.
 //
-// docs/planner.md says when a batch takes more than one launch.
+// docs/megakernel.md says when a batch takes more than one launch.
 func (m *Megakernel) Run(ctx context.Context, items []Item) (LaunchReport, error) {
 	b := batch{Megakernel: m, items: items, maker: newJobMaker(m.runtime, len(items))}
 	defer b.maker.free()

@@ -33,7 +33,7 @@ type WavesReport struct {
 
 // WaveError is a run of waves that stopped.
 type WaveError struct {
-	// Wave is the index of the one that failed, or -1 for a fused launch as a whole.
+	// Wave is the index of the one that failed, or -1 if it was no one wave.
 	Wave int
 	// Finished lists the waves that took effect, in the plan's order. No other
 	// changed anything.
@@ -43,7 +43,7 @@ type WaveError struct {
 
 func (e *WaveError) Error() string {
 	if e.Wave < 0 {
-		return fmt.Sprintf("the fused waves: %v", e.Err)
+		return fmt.Sprintf("the waves: %v", e.Err)
 	}
 	return fmt.Sprintf("wave %d: %v", e.Wave, e.Err)
 }

@@ -27,11 +27,18 @@ type mixSettings struct {
 type mixer struct {
 	*service
 	pipelines []*vyre.Pipeline
+	// oracle is on a healthy CPU device.
+	oracle *mixer
 }
 
-func startMixer(t *testing.T, devices ...gpu.Opener) *mixer {
+func startMixer(t *testing.T, device gpu.Opener) *mixer {
 	t.Helper()
-	m := &mixer{service: startService(t, vyre.Config{}, devices...)}
+	return newMixer(t, device, newMixer(t, cpu.New(cpu.Options{}), nil))
+}
+
+func newMixer(t *testing.T, device gpu.Opener, oracle *mixer) *mixer {
+	t.Helper()
+	m := &mixer{service: startService(t, vyre.Config{}, device), oracle: oracle}
 	for _, entry := range mixKernels {
 		p, err := m.CompileGoFS(t.Context(), os.DirFS("testdata/mixes"), "kernels.go", entry)
 		wantError(t, err, nil)
@@ -130,11 +137,11 @@ func (x *mix) mustEqual(oracle *mix, what string) {
 	}
 }
 
-// compareWithDispatches runs mixes as batches and as waves, with separate dispatches
-// on a healthy CPU device as the oracle. It calls disturb before each run.
+// compareWithDispatches runs mixes as batches and as waves, and as separate
+// dispatches in the oracle. It calls disturb before each run.
 func (m *mixer) compareWithDispatches(seeds uint64, count int, disturb func()) {
 	m.t.Helper()
-	oracle, megakernel := startMixer(m.t, cpu.New(cpu.Options{})), m.megakernel(m.pipelines...)
+	oracle, megakernel := m.oracle, m.megakernel(m.pipelines...)
 	for seed := range seeds {
 		got, want := m.mix(seed, count), oracle.mix(seed, count)
 		disturb()
