@@ -92,6 +92,7 @@ func (r *Resident) Vertices() *Vertices { return r.vertices }
 // Release frees the graph's buffers and pipelines. Traversals that are under way,
 // and later ones, fail with [vyre.ErrReleased]. It may be called again.
 func (r *Resident) Release() {
+	defer r.releaseSpares()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.released = true
@@ -103,11 +104,7 @@ func (r *Resident) Release() {
 	for _, p := range r.pipelines {
 		p.Release()
 	}
-	for _, w := range r.spare {
-		w.release()
-	}
 	clear(r.pipelines)
-	clear(r.spare)
 }
 
 // pipeline compiles a kernel when it is first needed. It holds no lock meanwhile,

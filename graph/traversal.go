@@ -10,6 +10,7 @@ import (
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/graph/internal/kernels"
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
@@ -97,23 +98,27 @@ func (r *Resident) newTraversal(a *algorithm, source int, options []TraversalOpt
 func (t *traversal) run(ctx context.Context, fetch func() error) error {
 	began := time.Now()
 	defer func() { t.report.Elapsed = time.Since(began) - t.excused }()
-	scratch, err := t.graph.borrow(ctx, t.algorithm)
-	if err != nil {
-		return err
-	}
-	for ; t.report.Reruns < scratchAttempts; t.report.Reruns++ {
-		if err := t.try(ctx, scratch, fetch); !errors.Is(err, vyre.ErrScratchLost) {
-			t.graph.giveBack(t.algorithm, scratch)
+	for wasFull := false; ; t.report.Reruns++ {
+		isScratch := t.report.Reruns < scratchAttempts
+		w, err := t.graph.borrow(ctx, t.algorithm, isScratch)
+		if err != nil {
+			return err
+		}
+		// After an error, some of the buffers may have a loss yet to tell of.
+		if err = t.try(ctx, w, fetch); err == nil && isScratch {
+			t.graph.giveBack(t.algorithm, w)
+		} else {
+			w.release()
+		}
+		switch failure, _ := errors.AsType[*vyre.DeviceError](err); {
+		case isScratch && errors.Is(err, vyre.ErrScratchLost):
+		case failure != nil && failure.Class == gpu.OutOfMemory && !wasFull:
+			wasFull = true
+			t.graph.releaseSpares() // The runtime cannot evict scratch.
+		default:
 			return err
 		}
 	}
-	scratch.release()
-	durable, err := newWorkspace(ctx, t.graph.runtime, t.workspaceSize(t.graph.vertices.Len()))
-	if err != nil {
-		return err
-	}
-	defer durable.release()
-	return t.try(ctx, durable, fetch)
 }
 
 func (t *traversal) try(ctx context.Context, w *workspace, fetch func() error) error {

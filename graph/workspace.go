@@ -51,8 +51,12 @@ func (w *workspace) release() {
 	w.distances.Release()
 }
 
-// borrow returns a workspace of scratch buffers that nobody else is using.
-func (r *Resident) borrow(ctx context.Context, a *algorithm) (*workspace, error) {
+// borrow returns a workspace that nobody else is using.
+func (r *Resident) borrow(ctx context.Context, a *algorithm, isScratch bool) (*workspace, error) {
+	size := a.workspaceSize(r.vertices.Len())
+	if !isScratch {
+		return newWorkspace(ctx, r.runtime, size)
+	}
 	r.mu.Lock()
 	w := r.spare[a]
 	delete(r.spare, a)
@@ -60,7 +64,7 @@ func (r *Resident) borrow(ctx context.Context, a *algorithm) (*workspace, error)
 	if w != nil {
 		return w, nil
 	}
-	return newWorkspace(ctx, r.runtime, a.workspaceSize(r.vertices.Len()), vyre.Scratch())
+	return newWorkspace(ctx, r.runtime, size, vyre.Scratch())
 }
 
 func (r *Resident) giveBack(a *algorithm, w *workspace) {
@@ -71,4 +75,13 @@ func (r *Resident) giveBack(a *algorithm, w *workspace) {
 	} else {
 		r.spare[a] = w
 	}
+}
+
+func (r *Resident) releaseSpares() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, w := range r.spare {
+		w.release()
+	}
+	clear(r.spare)
 }

@@ -98,7 +98,7 @@ func (l *edgeList) split() *diag.Error {
 	}
 	unclosed := l.errorf("close it, or take it out", "a quote in %s is never closed", shown(l.text))
 	// Only a label can have a line break, so a stray quote cannot swallow edges.
-	if len(l.fields) <= max(l.from, l.to, l.columns.weight)+1 {
+	if at := len(l.fields) - 1; at == l.from || at == l.to || at == l.columns.weight {
 		return unclosed
 	}
 	const mostLines = 100

@@ -71,9 +71,9 @@ type columns struct {
 
 // The names by which a header can move the columns.
 var (
-	fromNames   = strings.Fields("source src from sourceid srcid fromid sourcenode fromnode fromnodeid startid startnode")
-	toNames     = strings.Fields("target dst dest destination to targetid dstid destid toid targetnode tonode tonodeid endid endnode")
-	weightNames = strings.Fields("weight weights cost length distance")
+	fromNames   = strings.Fields("source src from sourceid srcid fromid sourcenode fromnode fromnodeid startid startnode node1 vertex1")
+	toNames     = strings.Fields("target dst dest destination to targetid dstid destid toid targetnode tonode tonodeid endid endnode node2 vertex2")
+	weightNames = strings.Fields("weight weights cost length distance value wt w")
 )
 
 func findName(header [][]byte, names []string) int {
@@ -120,8 +120,9 @@ func (p *parser) findColumns(before *preamble) (columns, bool) {
 // locate finds the columns by their names, or else takes the first in use.
 func (c *columns) locate(row [][]byte) {
 	c.from, c.to, c.weight = findName(c.header, fromNames), findName(c.header, toNames), findName(c.header, weightNames)
-	if c.from < 0 || c.to < 0 {
-		if len(c.header) < len(row) || slices.ContainsFunc(c.header, isNumber) {
+	// Between blanks no field is empty, so a longer line is a sentence.
+	if c.from < 0 || c.to < 0 || c.separator == blanks && len(c.header) > len(row) {
+		if len(c.header) != len(row) || slices.ContainsFunc(c.header, isNumber) {
 			c.header, c.weight = nil, -1 // It is a title.
 		}
 		used := row

@@ -1,0 +1,125 @@
+package graph_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/chaos"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
+)
+
+// faulty starts a runtime whose devices share some faults.
+func faulty(t *testing.T, config vyre.Config, devices int, faults ...chaos.Fault) *vyre.Runtime {
+	t.Helper()
+	injector := chaos.New(1, faults...)
+	var openers []gpu.Opener
+	for _, name := range []string{"cpu:0", "cpu:1"}[:devices] {
+		openers = append(openers, injector.Wrap(cpu.New(cpu.Options{Name: name})))
+	}
+	config.RestartBackoff = 1
+	return start(t, config, openers...)
+}
+
+func TestAFaultAtAnyLaunchGoesUnseen(t *testing.T) {
+	s := uniform(3, 300, 2500)
+	checks := s.checks()
+	for _, test := range []struct {
+		algorithm string
+		topology  frontier.Topology
+		kind      chaos.Kind
+		devices   int
+	}{
+		{"bfs", frontier.Hybrid, chaos.Lost, 1},
+		{"sssp", frontier.FusedWave, chaos.Lost, 1},
+		{"components", frontier.Dense, chaos.Lost, 2},
+		{"bfs", frontier.BlockDense, chaos.Stale, 1},
+		{"bfs", frontier.WarpSparse, chaos.OutOfMemory, 1},
+		{"components", frontier.Sparse, chaos.Dead, 2},
+	} {
+		check := checks[test.algorithm]
+		clean, err := check(t.Context(), s.upload(t, start(t, vyre.Config{})), test.topology)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for at := 1; at <= clean.Launches; at++ {
+			if testing.Short() && at != 2 {
+				continue
+			}
+			rt := faulty(t, vyre.Config{}, test.devices, chaos.Fault{Kind: test.kind, At: at})
+			report, err := check(t.Context(), s.upload(t, rt), test.topology)
+			if err != nil || report.Launches <= clean.Launches || test.kind == chaos.Lost && report.Reruns != min(at-1, 1) {
+				t.Errorf("%+v at launch %d: %v, %+v", test, at, err, report)
+			}
+		}
+	}
+}
+
+func TestLossesThatComeFasterThanATraversalDoNotStopIt(t *testing.T) {
+	var faults []chaos.Fault
+	for at := range 12 {
+		faults = append(faults, chaos.Fault{Kind: chaos.Lost, At: 10 + 10*at})
+	}
+	s, rt := lattice(2, 40), faulty(t, vyre.Config{}, 1, faults...)
+	report, err := s.checks()["bfs"](t.Context(), s.upload(t, rt), frontier.Sparse)
+	if err != nil || report.Reruns != 3 || rt.Stats().Restarts < 7 {
+		t.Errorf("%v, %+v, after %d restarts", err, report, rt.Stats().Restarts)
+	}
+}
+
+func TestWithRetryingOffTheCallerSeesTheLoss(t *testing.T) {
+	s := lattice(2, 10)
+	check := s.checks()["sssp"]
+	r := s.upload(t, faulty(t, vyre.Config{RetryDeviceLossOnce: new(false)}, 1, chaos.Fault{Kind: chaos.Lost, At: 4}))
+	_, err := check(t.Context(), r, frontier.Sparse)
+	if failure, ok := errors.AsType[*vyre.DeviceError](err); !ok || failure.Class != gpu.Lost {
+		t.Errorf("got %v", err)
+	}
+	if _, err := check(t.Context(), r, frontier.Sparse); err != nil {
+		t.Errorf("the graph did not outlive the loss: %v", err)
+	}
+}
+
+func TestTraversalsShareAGraphAmidLosses(t *testing.T) {
+	s := uniform(4, 1500, 9000)
+	rt := faulty(t, vyre.Config{}, 2, chaos.Fault{Kind: chaos.Lost, At: 20}, chaos.Fault{Kind: chaos.Stale, At: 50}, chaos.Fault{Kind: chaos.Lost, At: 90})
+	r := s.upload(t, rt)
+	var all sync.WaitGroup
+	for algorithm, check := range s.checks() {
+		for _, topology := range []frontier.Topology{anyTopology, frontier.Hybrid, frontier.Hybrid} {
+			all.Go(func() {
+				for range 2 {
+					if _, err := check(t.Context(), r, topology); err != nil {
+						t.Errorf("%s by %q: %v", algorithm, topology, err)
+					}
+				}
+			})
+		}
+	}
+	if all.Wait(); rt.Stats().Restarts == 0 {
+		t.Error("no device was lost")
+	}
+}
+
+func TestCancellingAndReleasing(t *testing.T) {
+	s, rt := lattice(2, 10), start(t, vyre.Config{})
+	r, check := s.upload(t, rt), s.checks()["bfs"]
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 2 { // The second finds a workspace and pipelines waiting.
+		if _, err := check(cancelled, r, anyTopology); !errors.Is(err, context.Canceled) {
+			t.Errorf("with a cancelled context: %v", err)
+		}
+		if _, err := check(t.Context(), r, anyTopology); err != nil {
+			t.Error(err)
+		}
+	}
+	r.Release()
+	if _, err := check(t.Context(), r, anyTopology); !errors.Is(err, vyre.ErrReleased) || rt.Stats().CheckpointBytes != 0 {
+		t.Errorf("after Release: %v, with %d bytes still held", err, rt.Stats().CheckpointBytes)
+	}
+}

@@ -1,0 +1,209 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/vyre-runtime/vyre/graph"
+	"github.com/vyre-runtime/vyre/internal/testenv"
+)
+
+// graphCase is an entry of expected.json.
+type graphCase struct {
+	File, Algorithm string
+	Source          *int64
+	Undirected      bool
+	Expect          map[string]any
+}
+
+func (c graphCase) args(flags ...string) []string {
+	args := append([]string{"graph", c.Algorithm, c.File, "--json"}, flags...)
+	if c.Source != nil {
+		args = append(args, "--source", fmt.Sprint(*c.Source))
+	}
+	if c.Undirected {
+		args = append(args, "--undirected")
+	}
+	return args
+}
+
+// publicGraphs is the folder of other people's graphs, which is not part of the project.
+func publicGraphs(t *testing.T) string {
+	t.Helper()
+	folder := filepath.Join(testenv.Root(t), "..", "shared", "cases", "graphs")
+	if _, err := os.Stat(folder); err != nil {
+		t.Skip("the public graphs are not beside the checkout")
+	}
+	return folder
+}
+
+func publicGraphCases(t *testing.T) (cases []graphCase) {
+	t.Helper()
+	folder := publicGraphs(t)
+	if err := json.Unmarshal(readFile(t, filepath.Join(folder, "expected.json")), &cases); err != nil {
+		t.Fatal(err)
+	}
+	for i := range cases {
+		cases[i].File = filepath.Join(folder, cases[i].File)
+	}
+	return cases
+}
+
+const ringVertices = 1200
+
+// ringCases are on a directed ring of edges that weigh 2, with a pair beside it.
+func ringCases(t *testing.T) []graphCase {
+	t.Helper()
+	text, levels := "-5 -6 1\n", make([]any, ringVertices)
+	for v := range levels {
+		text, levels[v] = text+fmt.Sprintln(10*v, (v+1)%ringVertices*10, 2), 1.0
+	}
+	file, n := writeGraph(t, text), float64(ringVertices)
+	return []graphCase{
+		{file, "bfs", new(int64(70)), false, map[string]any{"vertices": n + 2, "reached": n, "max_depth": n - 1, "level_sizes": levels}},
+		{file, "sssp", new(int64(70)), true, map[string]any{"reached": n, "max_distance": n, "distance_sum": n * n / 2}},
+		{file, "components", nil, false, map[string]any{"components": 2.0, "largest": n}},
+	}
+}
+
+func writeGraph(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "graph.txt")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+type graphReport struct {
+	Restarts, Launches int
+	Topologies         map[string]int
+	TraversalNS        int64 `json:"traversal_ns"`
+}
+
+// traverse runs a case, and requires its answer.
+func (r runner) traverse(c graphCase, flags ...string) (report graphReport) {
+	r.t.Helper()
+	got, keys := r.run(c.args(flags...)...), map[string]any{}
+	if got.exit != 0 || json.Unmarshal([]byte(got.stdout), &keys) != nil || json.Unmarshal([]byte(got.stdout), &report) != nil || report.TraversalNS <= 0 {
+		r.t.Fatalf("%q: %+v", c.args(flags...), got)
+	}
+	for key, want := range c.Expect {
+		x, isNumber := keys[key].(float64)
+		if y, _ := want.(float64); isNumber && math.Abs(x-y) > 1e-11*y || !isNumber && !reflect.DeepEqual(keys[key], want) {
+			r.t.Errorf("%q: %s is %v, want %v", c.args(flags...), key, keys[key], want)
+		}
+	}
+	return report
+}
+
+// traverseEveryWay forces each topology, and loses the device in the middle. Without
+// -soak, each case gets one topology in turn; an offset shifts the turns.
+func (r runner) traverseEveryWay(cases []graphCase, offset int, device string) {
+	r.t.Helper()
+	topologies := graph.Topologies()
+	for i, c := range cases {
+		for j, topology := range topologies {
+			if !*soak && (j != (i+offset)%len(topologies) || testing.Short() && i%5 != 0) {
+				continue
+			}
+			flags := []string{"--device", device, "--topology", string(topology)}
+			clean := r.traverse(c, flags...)
+			lost := r.traverse(c, append(flags, "--inject", fmt.Sprint("lost@", clean.Launches/2+1))...)
+			if len(lost.Topologies) != 1 || lost.Topologies[string(topology)] == 0 || clean.Restarts != 0 || lost.Restarts != 1 {
+				r.t.Errorf("%q: %+v, and with a loss %+v", c.args(flags...), clean, lost)
+			}
+		}
+	}
+}
+
+func TestGraphPublicCases(t *testing.T) {
+	newRunner(t).traverseEveryWay(publicGraphCases(t), 0, "cpu")
+}
+
+func TestGraphOfHighDiameterIsFused(t *testing.T) {
+	r, c := newRunner(t), ringCases(t)[0]
+	stepwise, planned := r.traverse(c, "--device", "cpu", "--topology", "sparse"), r.traverse(c, "--device", "cpu")
+	if stepwise.Launches < 10*planned.Launches || planned.Topologies["fused_wave"] == 0 {
+		t.Errorf("planned %+v, against %+v", planned, stepwise)
+	}
+}
+
+func TestGraphSaveMatchesGraphalytics(t *testing.T) {
+	folder, r := publicGraphs(t), newRunner(t)
+	for algorithm, published := range map[string]string{"bfs": "BFS", "sssp": "SSSP", "components": "WCC"} {
+		saved := filepath.Join(t.TempDir(), "values")
+		r.traverse(graphCase{File: filepath.Join(folder, "example-directed.e"), Algorithm: algorithm, Source: new(int64(1))}, "--device", "cpu", "--save", saved)
+		if got, want := numbersIn(t, saved), numbersIn(t, filepath.Join(folder, "example-directed-"+published)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s saved %v, want %v", algorithm, got, want)
+		}
+	}
+}
+
+// numbersIn rounds a file's numbers to the digits that Graphalytics publishes.
+func numbersIn(t *testing.T, path string) (numbers []string) {
+	t.Helper()
+	for word := range strings.FieldsSeq(string(readFile(t, path))) {
+		x, err := strconv.ParseFloat(word, 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		numbers = append(numbers, fmt.Sprintf("%.15e", x))
+	}
+	return numbers
+}
+
+func TestGraphSavesIdsAsTheFileWritesThem(t *testing.T) {
+	const huge = "18446744073709551615"
+	r, file := newRunner(t), writeGraph(t, "from;to;km\n"+huge+";7;0,1\n7;30;0,2\n2;2;0\n")
+	for algorithm, want := range map[string]string{
+		"bfs":        "2 9223372036854775807\n7 1\n30 2\n" + huge + " 0\n",
+		"sssp":       "2 Infinity\n7 0.1\n30 0.30000000000000004\n" + huge + " 0\n",
+		"components": "2 2\n7 7\n30 7\n" + huge + " 7\n",
+	} {
+		saved := filepath.Join(t.TempDir(), "values")
+		got := r.run("graph", algorithm, file, "--source", huge, "--save", saved, "--device", "cpu")
+		if got.exit != 0 || !strings.Contains(got.stdout, "Vertices: 4.") || !strings.Contains(got.stderr, "from;to;km") || string(readFile(t, saved)) != want {
+			t.Errorf("%s: %+v, and saved:\n%s", algorithm, got, readFile(t, saved))
+		}
+	}
+}
+
+func TestGraphFailuresSaveNothing(t *testing.T) {
+	r, good := newRunner(t), writeGraph(t, "1 2 1\n2 3 -4.5\n")
+	saved := filepath.Join(t.TempDir(), "values")
+	for _, test := range []struct {
+		exit          int
+		args, mention string
+	}{
+		{2, "bfs " + writeGraph(t, "1 2\n2 x\n") + " --source 1", `graph.txt:2: "x"`},
+		{2, "components " + writeGraph(t, "p sp 3 2\na 1 2 1\n"), "truncated"},
+		{2, "components " + writeGraph(t, "p sp 90000000000 2\n"), "90000000000"},
+		{2, "sssp GOOD --source 1", "graph.txt:2: the weight -4.5"},
+		{2, "bfs GOOD --source 99", "no vertex 99"},
+		{2, "bfs GOOD", "--source"},
+		{2, "bfs GOOD --source 1 --topology diagonal", "diagonal"},
+		{2, "bfs GOOD --source 1 --max-bytes 8", "limit is 8"},
+		{2, "components GOOD --save GOOD", "overwrite"},
+		{2, "components GOOD --save GOOD/below", "cannot save"},
+		{2, "components absent.txt", "absent.txt"},
+		{2, "components -", "standard input"},
+		{2, "dfs GOOD", "dfs"},
+		{1, "bfs GOOD --source 1 --inject lost@2 --no-retry", "retrying is turned off"},
+		{1, "bfs GOOD --source 1 --inject error:puzzling@2", "puzzling"},
+	} {
+		got := r.run(append([]string{"graph", "--json", "--device", "cpu", "--save", saved}, strings.Fields(strings.ReplaceAll(test.args, "GOOD", good))...)...)
+		var object report
+		if _, err := os.Stat(saved); err == nil || got.exit != test.exit || json.Unmarshal([]byte(got.stdout), &object) != nil || object.Error == "" {
+			t.Errorf("%s: %+v", test.args, got)
+		}
+		checkFailure(t, got, test.mention)
+	}
+}
