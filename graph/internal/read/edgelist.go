@@ -68,10 +68,12 @@ func (l *edgeList) row() *diag.Error {
 	}
 	switch fields := len(l.fields); {
 	case fields <= max(l.from, l.to):
-		if bytes.HasPrefix(l.fields[0], []byte("#")) { // A spreadsheet has quoted a comment.
+		if len(l.fields[0]) > 0 && isComment(l.fields[0]) { // A spreadsheet has quoted a comment.
 			return nil
 		}
 		return l.errorf(edgeFix+", with one kind of separator throughout", "%s is not an edge%s", shown(l.text), l.cutShort())
+	case l.header == nil && l.from > 0 && len(l.fields[l.from-1]) > 0:
+		return l.errorf("give every edge both its ids, in the same columns", "%s uses a column that is empty in the first row", shown(l.text))
 	case fields > l.most:
 		return l.errorf("give every edge the same columns", "%s has %d fields, and the first row has %d", shown(l.text), fields, l.most)
 	}

@@ -41,7 +41,7 @@ func appendFields(fields [][]byte, text []byte, separator byte) (_ [][]byte, ope
 		for len(text) > 0 && isBlank(text[0]) && (separator != '\t' || text[0] == ' ') {
 			text = text[1:]
 		}
-		if len(text) == 0 || text[0] == '#' || text[0] == '%' {
+		if len(text) == 0 || text[0] < '0' && isComment(text) {
 			break
 		}
 		end := 0
@@ -54,7 +54,7 @@ func appendFields(fields [][]byte, text []byte, separator byte) (_ [][]byte, ope
 			end = max(bytes.LastIndexByte(text, '}'), 0)
 		}
 		for end < len(text) && text[end] != separator && (separator != blanks || text[end] != '\t') {
-			if end++; end < len(text) && text[end] == '#' && isBlank(text[end-1]) && len(fields) > 0 {
+			if end++; end < len(text) && text[end] == '#' && isBlank(text[end-1]) && len(fields) > 0 && isComment(text[end:]) {
 				text = text[:end]
 			}
 		}

@@ -180,6 +180,6 @@ func (p *parser) noEdges(before *preamble) *diag.Error {
 	}
 	at := slices.IndexFunc(before.titles, func(t title) bool { return bytes.ContainsAny(t.text, "0123456789") })
 	err := p.notAnEdge(before.titles[max(at, 0)])
-	err.Message += fmt.Sprintf(", and neither is any other line up to line %d", p.number)
+	err.Message += fmt.Sprintf(", and the file has none up to line %d", p.number)
 	return err
 }

@@ -3,11 +3,11 @@
 package read
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/vyre-runtime/vyre/graph/internal/csr"
@@ -122,8 +122,17 @@ func (p *parser) notef(format string, values ...any) {
 // quotes, so it cannot fail.
 func (p *parser) splitWords() { p.fields = appendWords(p.fields[:0], p.text) }
 
+// failedCell is what a spreadsheet saves for a formula that failed. It is no comment.
+var failedCell = regexp.MustCompile(`^#(N/A|DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC)!)`)
+
 func isComment(text []byte) bool {
-	return text[0] == '#' || text[0] == '%' || bytes.HasPrefix(text, []byte("//"))
+	switch text[0] {
+	case '#':
+		return !failedCell.Match(text)
+	case '/':
+		return len(text) > 1 && text[1] == '/'
+	}
+	return text[0] == '%'
 }
 
 // shown quotes the input's text for a message.
