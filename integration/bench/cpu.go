@@ -99,15 +99,17 @@ func (s *session) contest(k suiteKernel) contest {
 		defer s.close()
 		w := s.workload(k)
 		var pocl, plain contender
-		var setting poclSetting
+		var setting func() poclSetting
 		c.poclNote = s.peer(func() { pocl, setting = s.onPoCL(w).atItsBest() })
-		c.poclNote = cmp.Or(c.poclNote, setting.String())
 		s.peer(func() {
 			output := w.freshOutput()
 			plain = s.repeating(func() { w.plain(output) })
 		})
 		best := s.race(s.repeating(s.fromNvcc(s.open(s.cpu(0)), w).run), pocl, plain)
 		c.ours, c.pocl, c.plain = best[0], best[1], best[2]
+		if pocl != nil {
+			c.poclNote = setting().String()
+		}
 		return c
 	})
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -68,23 +71,32 @@ func (j poclJob) run(s poclSetting, runs int) (fastest, first time.Duration) {
 	return fastest, first
 }
 
-// atItsBest tries each work-group shape with each method, then the best of those pinned.
-func (j poclJob) atItsBest() (contender, poclSetting) {
-	best, record := poclSetting{block: j.block, method: "loopvec"}, never
+// atItsBest tries each work-group shape with each method, then the best of those
+// pinned. The two best take turns in the race, in case noise decided between them.
+func (j poclJob) atItsBest() (_ contender, best func() poclSetting) {
+	records := map[poclSetting]time.Duration{}
 	try := func(s poclSetting, runs int) {
-		if took, _ := j.run(s, runs); took < record {
-			best, record = s, took
-		}
+		took, _ := j.run(s, runs)
+		records[s] = min(took, cmp.Or(records[s], never))
 	}
-	if !j.quick {
+	ranked := func() []poclSetting {
+		return slices.SortedFunc(maps.Keys(records), func(a, b poclSetting) int { return cmp.Compare(records[a], records[b]) })
+	}
+	best = func() poclSetting { return ranked()[0] }
+	if j.quick {
+		try(poclSetting{block: j.block, method: "loopvec"}, 1)
+	} else {
 		for _, block := range j.poclBlocks {
 			try(poclSetting{block: block, method: "loopvec"}, 3)
 			try(poclSetting{block: block, method: "cbs"}, 3)
 		}
-		try(poclSetting{block: best.block, method: best.method, pinned: 1}, 3)
+		try(poclSetting{block: best().block, method: best().method, pinned: 1}, 3)
 	}
+	round := 0
 	return func() time.Duration {
-		try(best, max(3, int(turn/record)))
-		return record
+		s := ranked()[round%min(2, len(records))]
+		round++
+		try(s, max(3, int(turn/records[s])))
+		return records[best()]
 	}, best
 }

@@ -80,7 +80,7 @@ func onAllCores(n int, work func(from, to int)) {
 }
 
 var (
-	lines   = []shape{{64, 1}, {256, 1}, {1024, 1}}
+	lines   = []shape{{16, 1}, {64, 1}, {256, 1}, {1024, 1}}
 	squares = []shape{{8, 8}, {16, 16}, {32, 32}}
 )
 
@@ -114,7 +114,7 @@ var suite = []suiteKernel{
 func saxpy(n int) workload {
 	const a = 2.5
 	x := randomSmall[float32](n, 100)
-	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n), math.Float32bits(a)},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n), math.Float32bits(a)},
 		buffers: [][]byte{view[byte](x), view[byte](randomSmall[float32](n, 50))},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -128,7 +128,7 @@ func saxpy(n int) workload {
 
 func reduce(n int) workload {
 	in := randomSmall[int32](n, 100)
-	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{view[byte](in), make([]byte, 4)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -143,7 +143,7 @@ func reduce(n int) workload {
 
 func matmul(n int) workload {
 	a, b := randomSmall[float32](n*n, 10), randomSmall[float32](n*n, 11)
-	return workload{grid: threads(n, n), block: squares[1], poclBlocks: squares, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: squares, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{view[byte](a), view[byte](b), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -173,7 +173,7 @@ func mandelbrot(n int) workload {
 		}
 		return i
 	}
-	return workload{grid: threads(n, n), block: squares[1], poclBlocks: squares, scalars: []uint32{uint32(n), limit},
+	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: squares, scalars: []uint32{uint32(n), limit},
 		buffers: [][]byte{make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			counts := view[int32](out)
@@ -187,7 +187,7 @@ func mandelbrot(n int) workload {
 
 func histogram(n, perThread int) workload {
 	data := randomSmall[uint8](n, 256)
-	return workload{grid: threads(n/perThread, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n/perThread, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{data, make([]byte, 4*256)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -247,7 +247,7 @@ func stencil(n int) workload {
 
 func scan(rows, cols int) workload {
 	in := randomSmall[int32](rows*cols, 100)
-	return workload{grid: blocks(rows), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(cols)},
+	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(cols)},
 		buffers: [][]byte{view[byte](in), make([]byte, 4*rows*cols)},
 		plain: func(out []byte) {
 			onAllCores(rows, func(from, to int) {
@@ -274,7 +274,7 @@ func randomReal(n int, below float32) []float32 {
 
 func softmax(rows, cols int) workload {
 	in := randomReal(rows*cols, 10)
-	return workload{grid: blocks(rows), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(cols)},
+	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(cols)},
 		buffers: [][]byte{view[byte](in), make([]byte, 4*rows*cols)},
 		near:    func(got, want float64) bool { return math.Abs(got-want) <= 1e-4*want },
 		plain: func(out []byte) {
@@ -301,7 +301,7 @@ func spmv(n int) workload {
 		starts[row+1] = starts[row] + entries
 	}
 	columns, values, x := randomSmall[int32](int(starts[n]), n), randomSmall[float32](int(starts[n]), 10), randomSmall[float32](n, 100)
-	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: lines, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{view[byte](starts), view[byte](columns), view[byte](values), view[byte](x), make([]byte, 4*n)},
 		plain: func(out []byte) {
 			y := view[float32](out)
@@ -319,7 +319,7 @@ func spmv(n int) workload {
 
 func nbody(n int) workload {
 	bodies, dt := randomReal(4*n, 1), 1/float32(n) // so that a step changes a velocity by about 1
-	return workload{grid: threads(n, 1), block: lines[1], poclBlocks: []shape{{16, 1}, {64, 1}, {256, 1}},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: []shape{{16, 1}, {64, 1}, {256, 1}},
 		scalars: []uint32{uint32(n), math.Float32bits(dt)}, buffers: [][]byte{view[byte](bodies), view[byte](randomReal(4*n, 2))},
 		near: func(got, want float64) bool { return math.Abs(got-want) <= 1e-4 },
 		plain: func(out []byte) {
