@@ -141,3 +141,60 @@ func TestOccupancyBoundsACooperativeGrid(t *testing.T) {
 		}
 	}
 }
+
+func TestBlocksWasteLittleAndAreFewInKind(t *testing.T) {
+	kinds := map[int64]bool{}
+	for size := int64(0); size < 1<<40; size += size/50 + 1 {
+		got := blockSize(size)
+		if got < max(size, 1) || got > size+max(size/8, 256) {
+			t.Fatalf("%d bytes take a block of %d", size, got)
+		}
+		if size <= poolBytes {
+			kinds[got] = true
+		}
+	}
+	if len(kinds) > 8*20 || blockSize(1<<63-1) != 1<<63-1 {
+		t.Errorf("there are %d sizes of block", len(kinds))
+	}
+}
+
+func TestPoolKeepsZerosForAStatusAndEvictsTheOldest(t *testing.T) {
+	var p pool
+	for _, b := range []block{{1, 512, 0}, {2, 256, 16}, {3, 256, 0}, {4, 256, 16}, {5, 1024, 0}} {
+		p.put(b)
+	}
+	plain, _ := p.take(256, false)
+	status, _ := p.take(256, true)
+	if _, found := p.take(768, false); found || plain.address != 3 || status.address != 4 {
+		t.Errorf("took %v and %v", plain, status)
+	}
+	if evicted := p.evict(1024); !slices.Equal(evicted, []block{{1, 512, 0}, {2, 256, 16}}) || p.bytes != 1024 {
+		t.Errorf("evicted %v, leaving %+v", evicted, p)
+	}
+	for range poolBlocks {
+		p.put(block{size: 1})
+	}
+	if evicted := p.evict(poolBytes); len(evicted) != 1 || evicted[0].address != 5 {
+		t.Errorf("evicted %v", evicted)
+	}
+}
+
+func TestCommandsMeetOnlyInTheirBuffers(t *testing.T) {
+	launch := appendAccesses(nil, &gpu.Command{
+		Launch:      gpu.Launch{Args: []gpu.Arg{{Memory: 1}, {Memory: 2, ReadOnly: true}, {Memory: 3}, {Value: []byte{4}}}},
+		Temporaries: []gpu.Temporary{{Arg: 2}},
+	})
+	for _, test := range []struct {
+		op              gpu.Op
+		memory          gpu.Memory
+		share, conflict bool
+	}{{gpu.OpRead, 1, true, true}, {gpu.OpRead, 2, true, false}, {gpu.OpWrite, 2, true, true}, {gpu.OpWrite, 3, false, false}} {
+		share, conflict := meet(launch, appendAccesses(nil, &gpu.Command{Op: test.op, Memory: test.memory}))
+		if share != test.share || conflict != test.conflict {
+			t.Errorf("%+v: got %v, %v", test, share, conflict)
+		}
+	}
+	if mayTrap(&gpu.Command{Temporaries: []gpu.Temporary{{}}}) || !mayTrap(&gpu.Command{Temporaries: []gpu.Temporary{{}, {Status: true}}}) {
+		t.Error("only a command with a status can trap")
+	}
+}
