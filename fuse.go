@@ -20,7 +20,7 @@ import (
 // retried, undone and journalled as one.
 
 var errNotOneLaunch = diag.New("the work does not fit one launch of a megakernel",
-	"keep to 496 buffers and 256 MiB of slices, no cooperative shape, and no written slice that overlaps another in part")
+	"keep its slices within 256 MiB and the budget, and its buffers to 496, with no cooperative shape and no written slice that overlaps another in part")
 
 // fusion is a set of kernels, and where the megakernels made of them are kept.
 type fusion struct {
@@ -28,6 +28,8 @@ type fusion struct {
 	cache   *megakernelCache
 	// waves makes the launch cooperative, and has any trap fail it.
 	waves bool
+	// room is the bytes that the slices and the queue may take.
+	room uint64
 }
 
 // launch runs jobs as one dispatch, and leaves their traps in m.launch. If it fails,
@@ -39,7 +41,9 @@ func (f fusion) launch(ctx context.Context, m *jobMaker, jobs []*job) (Report, e
 			return Report{}, errNotOneLaunch
 		}
 	}
-	if !l.Pack(packed, workqueue.Options{AllOrNothing: f.waves, Resident: func(threads int) int { return f.resident(r, threads) }}) {
+	if !l.Pack(packed, workqueue.Options{
+		AllOrNothing: f.waves, Room: int(min(f.room, workqueue.MaxBytes)), Resident: func(threads int) int { return f.resident(r, threads) },
+	}) {
 		return Report{}, errNotOneLaunch
 	}
 	megakernel, err := f.cache.acquire(ctx, r, f.members, l.Layout)

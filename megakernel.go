@@ -145,7 +145,7 @@ func (b *batch) fail(item int, err error) {
 // launch tries the first size of the pending jobs, and returns those still pending.
 func (b *batch) launch(ctx context.Context, pending []*job, size int) (rest []*job, succeeded bool) {
 	jobs := pending[:size]
-	report, err := fusion{members: b.members, cache: &b.cache}.launch(ctx, b.maker, jobs)
+	report, err := fusion{members: b.members, cache: &b.cache, room: workqueue.MaxBytes}.launch(ctx, b.maker, jobs)
 	if err == nil {
 		b.report.add(report)
 		for i, j := range jobs {

@@ -174,7 +174,9 @@ func (r *waveRun) runFused(ctx context.Context) error {
 			ordered, readback = append(ordered, &r.jobs[i]), readback+r.jobs[i].readbackBytes
 		}
 	}
-	report, err := fusion{members: r.members, cache: &r.runtime.fusedWaves, waves: true}.launch(ctx, r.jobMaker, ordered)
+	// The slices of all groups are on the device at once.
+	room := r.report.Plan.Memory.BudgetBytes - r.report.Plan.Memory.GraphBytes
+	report, err := fusion{members: r.members, cache: &r.runtime.fusedWaves, waves: true, room: room}.launch(ctx, r.jobMaker, ordered)
 	if err != nil {
 		return err
 	}

@@ -177,12 +177,12 @@ func (x *mix) compareAsWaves(oracle *mix, seed uint64, topology frontier.Topolog
 	var dependencies []frontier.Dependency
 	order := random.Perm(len(x.items))
 	for i, item := range x.items {
-		waves = append(waves, vyre.Wave{Pipeline: item.Pipeline, Shape: item.Shape, Args: item.Args, OutputBytes: 4096})
+		waves = append(waves, vyre.Wave{Pipeline: item.Pipeline, Shape: item.Shape, Args: item.Args, OutputBytes: 1 << 20})
 		if i > 0 && random.IntN(3) > 0 {
 			dependencies = append(dependencies, frontier.Dependency{Before: uint64(order[random.IntN(i)]), After: uint64(order[i])})
 		}
 	}
-	workload := vyre.Workload{BudgetBytes: 5 * 4096, FusionPressure: new(1.0)}
+	workload := vyre.Workload{BudgetBytes: 5 << 20, FusionPressure: new(1.0)}
 	report, err := x.RunWaves(x.t.Context(), workload, waves, dependencies, vyre.ForceTopology(topology))
 	var wanted error
 	var finished []int

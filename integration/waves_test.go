@@ -120,6 +120,10 @@ func TestWavesThatCannotBeFusedRunApart(t *testing.T) {
 			waves[3].Shape = waves[3].Shape.Cooperative()
 			return waves
 		}},
+		"the budget": {cpu.New(cpu.Options{}), func(_ *service, waves []vyre.Wave) []vyre.Wave {
+			waves[0].Args[2], waves[1].Args[2] = vyre.Out(make([]uint32, 1<<17)), vyre.Out(make([]uint32, 1<<17))
+			return waves
+		}},
 		"overlaps": {cpu.New(cpu.Options{}), func(_ *service, waves []vyre.Wave) []vyre.Wave {
 			previous := make([]uint32, 65)
 			waves[0].Args[2], waves[1].Args[2] = vyre.Out(previous), vyre.Out(previous[1:])
@@ -131,13 +135,14 @@ func TestWavesThatCannotBeFusedRunApart(t *testing.T) {
 			state := s.mirrored(64)
 			waves, dependencies := state.chain(8)
 			waves = test.edit(s, waves)
+			w := vyre.Workload{BudgetBytes: 1 << 20, FusionPressure: new(1.0)}
 			for range 3 {
-				report, err := s.RunWaves(t.Context(), vyre.Workload{FusionPressure: new(1.0)}, waves, dependencies)
+				report, err := s.RunWaves(t.Context(), w, waves, dependencies)
 				if state.stepped(8); err != nil || report.Plan.Topology == frontier.FusedWave || report.Launches != len(waves) {
 					t.Errorf("got %v and %+v", err, report)
 				}
 			}
-			_, err := s.RunWaves(t.Context(), vyre.Workload{}, waves, dependencies, vyre.ForceTopology(frontier.FusedWave))
+			_, err := s.RunWaves(t.Context(), w, waves, dependencies, vyre.ForceTopology(frontier.FusedWave))
 			if mustMatch(state); !errors.As(err, new(*vyre.InputError)) || !strings.Contains(err.Error(), reason) {
 				t.Errorf("forcing gave %v", err)
 			}

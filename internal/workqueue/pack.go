@@ -55,6 +55,8 @@ func AppendAddress(words []byte) []byte { return binary.LittleEndian.AppendUint6
 type Options struct {
 	// Resident returns how many blocks of a width the device holds.
 	Resident func(threads int) int
+	// Room bounds the arenas together, up to [MaxBytes].
+	Room int
 	// AllOrNothing makes every trap an [Abort]. Otherwise only those are that
 	// leave something behind in a buffer, or in a slice that another job uses.
 	AllOrNothing bool
@@ -112,13 +114,13 @@ func (l *Launch) Pack(jobs []*Job, o Options) (ok bool) {
 			state.record = int32(sizes[Output])
 			sizes[Output] += RecordBytes
 		}
-		if sizes[Input]+sizes[Output] > MaxBytes {
+		if sizes[Input]+sizes[Output] > o.Room {
 			return false
 		}
 	}
 	tasks := l.cut(sorted, max(o.Resident(l.Threads), 1))
 	l.Tasks = len(tasks)
-	if sizes[Input] += len(tasks) * TaskBytes; !l.allot(&sizes, MaxBytes) {
+	if sizes[Input] += len(tasks) * TaskBytes; !l.allot(&sizes, o.Room) {
 		return false
 	}
 	for arena, size := range sizes {

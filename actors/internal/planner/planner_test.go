@@ -57,8 +57,10 @@ func TestEachDeviceHasItsOwnCache(t *testing.T) {
 	a, statuses := newActor()
 	insist := messages.Plan{HasPressure: true, Request: frontier.Request{FusionPressure: 1}}
 	a.ran("new", 1, overhead)
-	if !a.fuses(insist) || !a.fuses(insist) {
-		t.Error("did not fuse with grid sync")
+	for range 2 {
+		if !a.fuses(insist) {
+			t.Error("did not fuse with grid sync")
+		}
 	}
 	if a.ran("old", 1, overhead); a.fuses(insist) {
 		t.Error("fused without grid sync")
