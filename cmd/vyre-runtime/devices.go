@@ -53,7 +53,7 @@ func (f *deviceFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.strictStore, "strict-store", false, "fail on any error of the PTX store, instead of logging it")
 	flags.Uint64Var(&f.seed, "seed", 0, "seed the random faults")
 	flags.BoolVar(&f.noRetry, "no-retry", false, "do not retry a dispatch that meets a lost device")
-	flags.StringVar(&f.cpuEngine, "cpu-engine", "", "the CPU device's `engine`, jit or interpreter (default: $"+cpuEngineVariable+", else the JIT where it runs)")
+	flags.StringVar(&f.cpuEngine, "cpu-engine", "", "the CPU device's `engine`, jit, avx2 or interpreter (default: $"+cpuEngineVariable+", else the JIT where it runs)")
 }
 
 // config checks the flags, and finds the default devices if none is named.
@@ -81,8 +81,8 @@ func (f *deviceFlags) config(ctx context.Context, log zerolog.Logger) (vyre.Conf
 
 func (f *deviceFlags) openers(ctx context.Context, log zerolog.Logger) ([]gpu.Opener, error) {
 	engine := cpu.Engine(cmp.Or(f.cpuEngine, os.Getenv(cpuEngineVariable)))
-	if engine != cpu.Auto && engine != cpu.JIT && engine != cpu.Interpreter {
-		return nil, diag.New(fmt.Sprintf("there is no CPU engine %q", engine), "set --cpu-engine or "+cpuEngineVariable+" to jit or interpreter")
+	if engine != cpu.Auto && engine != cpu.JIT && engine != cpu.AVX2 && engine != cpu.Interpreter {
+		return nil, diag.New(fmt.Sprintf("there is no CPU engine %q", engine), "set --cpu-engine or "+cpuEngineVariable+" to jit, avx2 or interpreter")
 	}
 	heartbeat := gpu.Heartbeat{Limit: f.heartbeat}
 	newCPU := func(name string) gpu.Opener {

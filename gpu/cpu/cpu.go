@@ -32,8 +32,10 @@ const (
 	// kernel too complex to compile.
 	Auto Engine = ""
 	// JIT compiles kernels to vector code. It needs an x86-64 processor with
-	// AVX2, under Linux or macOS.
+	// AVX2, under Linux or macOS, and uses AVX-512 where there is that too.
 	JIT Engine = "jit"
+	// AVX2 is the JIT without AVX-512. Its results are the same.
+	AVX2 Engine = "avx2"
 	// Interpreter runs anywhere, far more slowly.
 	Interpreter Engine = "interpreter"
 )
@@ -65,9 +67,9 @@ func (o opener) Open(ctx context.Context) (gpu.Device, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, stopped(ctx)
-	case o.Engine != Auto && o.Engine != JIT && o.Engine != Interpreter:
-		return nil, diag.New(fmt.Sprintf("there is no CPU engine %q", o.Engine), `use "jit" or "interpreter"`)
-	case o.Engine == JIT && !jit.Supported():
+	case o.Engine != Auto && o.Engine != JIT && o.Engine != AVX2 && o.Engine != Interpreter:
+		return nil, diag.New(fmt.Sprintf("there is no CPU engine %q", o.Engine), `use "jit", "avx2" or "interpreter"`)
+	case (o.Engine == JIT || o.Engine == AVX2) && !jit.Supported():
 		return nil, diag.New("the JIT needs an x86-64 processor with AVX2, and a Linux or macOS process that may map executable memory",
 			"leave the engine unset, or choose the interpreter")
 	case o.Cores < 0 || o.MemoryBytes < 0:
@@ -78,6 +80,7 @@ func (o opener) Open(ctx context.Context) (gpu.Device, error) {
 		engine:    o.Engine,
 		output:    cmp.Or[io.Writer](o.Output, os.Stderr),
 		compiles:  o.Engine != Interpreter && jit.Supported(),
+		target:    jit.Target{AVX512: o.Engine != AVX2 && jit.HasAVX512()},
 		cores:     cmp.Or(o.Cores, runtime.GOMAXPROCS(0)),
 		pipelines: map[gpu.Pipeline]*pipeline{},
 		buffers:   map[gpu.Memory]*buffer{},
@@ -108,7 +111,10 @@ func (d *device) Profile() devices.Profile {
 		Capabilities: devices.Traps | devices.WarpOps | devices.Float16 | devices.BFloat16 | devices.GridSync |
 			devices.IndirectDispatch,
 	}
-	if d.compiles {
+	switch {
+	case d.compiles && d.target.AVX512:
+		p.Model = "CPU (AVX-512 JIT)"
+	case d.compiles:
 		p.Model = "CPU (AVX2 JIT)"
 	}
 	p.Limits.BlocksPerUnit = d.residentBlocks() / d.cores

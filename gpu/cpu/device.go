@@ -18,6 +18,7 @@ import (
 type device struct {
 	engine   Engine
 	compiles bool
+	target   jit.Target
 	cores    int
 	budget   hostmem.Budget
 	closed   atomic.Bool
@@ -169,7 +170,7 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (_ gpu.Pipeline, err er
 		return 0, err
 	}
 	if d.compiles {
-		p.compiled = jit.NewCache(p.program)
+		p.compiled = jit.NewCache(p.program, d.target)
 	}
 	return register(d, d.pipelines, p), nil
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
+// PreferLanes makes later pipelines use vectors of n threads where they can.
+func PreferLanes(d gpu.Device, n int) { d.(*device).target.Lanes = n }
+
 // Overran reports a write to the padding after an allocation.
 func Overran(d gpu.Device, m gpu.Memory) bool {
 	data := d.(*device).buffers[m].Bytes

@@ -41,11 +41,34 @@ type job struct {
 	buffers     [3][]byte
 }
 
+// engines starts with the reference. AVX2 is tested on every machine that has it.
 func engines() []cpu.Engine {
+	if jit.HasAVX512() {
+		return []cpu.Engine{cpu.Interpreter, cpu.JIT, cpu.AVX2}
+	}
 	if jit.Supported() {
 		return []cpu.Engine{cpu.Interpreter, cpu.JIT}
 	}
 	return []cpu.Engine{cpu.Interpreter}
+}
+
+// everyJIT returns a device for each instruction set and each length of vector.
+func everyJIT(t *testing.T) (names []string, all []gpu.Device) {
+	t.Helper()
+	if !jit.Supported() {
+		t.Skip("this processor has no JIT")
+	}
+	for _, engine := range engines()[1:] {
+		for _, lanes := range []int{8, 16, 32} {
+			if engine == cpu.JIT && lanes == 8 && jit.HasAVX512() {
+				continue // that is AVX2 again
+			}
+			d := open(t, cpu.Options{Engine: engine})
+			cpu.PreferLanes(d, lanes)
+			names, all = append(names, fmt.Sprintf("%s with %d lanes", d.Profile().Model, lanes)), append(all, d)
+		}
+	}
+	return names, all
 }
 
 func onEachEngine(t *testing.T, test func(*testing.T, gpu.Device)) {

@@ -36,10 +36,21 @@ func registerFor(t ptx.Type, i int) string {
 	return fmt.Sprint(map[int]string{1: "%p", 8: "%h", 16: "%h", 32: "%r", 64: "%d"}[t.Width()], i)
 }
 
-// kernel applies the form to the operands at index, each in 8 bytes of a.
-func (f form) kernel(index string) string {
+// way is how a kernel picks its row of operands, and so which code the JIT makes.
+type way string
+
+const (
+	byThread     way = "by thread"
+	byBlock      way = "by block"
+	inSerialLoop way = "in a serial loop"
+)
+
+// kernel applies the form to one row of operands, each in 8 bytes of a.
+func (f form) kernel(w way) string {
 	var body strings.Builder
-	fmt.Fprintf(&body, "mov.u32 %%r9, %s; mad.wide.u32 %%at, %%r9, 32, %%a;\n", index)
+	body.WriteString(map[way]string{byThread: "mov.u32 %r9, %i;", byBlock: "mov.u32 %r9, %ctaid.x;",
+		inSerialLoop: "mad.wide.u32 %at, %i, 8, %c; ld.global.u32 %r10, [%at]; again: add.u32 %r9, %i, %r10;"}[w])
+	body.WriteString("mad.wide.u32 %at, %r9, 32, %a;\n")
 	operands := []string{registerFor(f.types[0], 0)}
 	for i, t := range f.types[1:] {
 		r := registerFor(t, i+1)
@@ -55,16 +66,18 @@ func (f form) kernel(index string) string {
 	} else {
 		fmt.Fprintf(&body, "st.global.b%d [%%at], %s;", f.types[0].Width(), operands[0])
 	}
+	if w == inSerialLoop {
+		body.WriteString("add.u32 %r10, %r10, 1; setp.eq.u32 %p7, %r10, 0; @%p7 bra again;")
+	}
 	return kernelOf("", body.String())
 }
 
-// apply runs the form on each row of operands, which are the same for a whole
-// block if uniform.
-func (f form) apply(t *testing.T, d gpu.Device, rows [][4]uint64, uniform bool) []uint64 {
+// apply runs the form on each row of operands.
+func (f form) apply(t *testing.T, d gpu.Device, rows [][4]uint64, w way) []uint64 {
 	t.Helper()
-	j := job{ptx: f.kernel("%i"), block: [3]int{len(rows)}}
-	if uniform {
-		j = job{ptx: f.kernel("%ctaid.x"), blocks: len(rows)}
+	j := job{ptx: f.kernel(w), block: [3]int{len(rows)}}
+	if w == byBlock {
+		j = job{ptx: f.kernel(w), blocks: len(rows)}
 	}
 	for _, row := range rows {
 		j.buffers[0] = append(j.buffers[0], bytesOf(row[:])...)
@@ -98,7 +111,7 @@ func allForms() []form {
 	each("b16 b32 b64 pred", "and.T T T T", "or.T T T T", "xor.T T T T", "not.T T T")
 	each("b16 b32 b64", "shl.T T T u32", "cnot.T T T")
 	each("b32 b64", "popc.T u32 T", "clz.T u32 T", "brev.T T T", "bfi.T T T T u32 u32")
-	each("s32 u32 s64 u64", "bfe.T T T u32 u32", "bfind.T u32 T")
+	each("s32 u32 s64 u64", "bfe.T T T u32 u32", "bfind.T u32 T", "bfind.shiftamt.T u32 T")
 	each("s32 u32", "mul.wide.T u64 T T", "mad.wide.T u64 T T u64", "mul24.lo.T T T T", "mul24.hi.T T T T", "dp4a.T.T T T T T")
 	each("s16 u16", "mul.wide.T u32 T T")
 	each("b32", "shf.l.wrap.T T T T T", "shf.r.clamp.T T T T T", "prmt.T T T T T")
@@ -107,7 +120,8 @@ func allForms() []form {
 		"min.T T T T", "max.T T T T", "abs.T T T", "neg.T T T")
 	each("f32 f64", "div.rn.T T T T", "sqrt.rn.T T T", "rcp.rn.T T T", "rsqrt.approx.T T T", "copysign.T T T T",
 		"add.rz.T T T T", "fma.rm.T T T T T", "testp.normal.T pred T", "testp.finite.T pred T")
-	each("f32", "add.ftz.T T T T", "mul.sat.T T T T", "min.NaN.T T T T", "ex2.approx.ftz.T T T", "cvt.sat.T.T T T",
+	each("f32", "add.ftz.T T T T", "mul.sat.T T T T", "min.NaN.T T T T", "ex2.approx.ftz.T T T", "ex2.approx.T T T", "lg2.approx.T T T",
+		"sin.approx.T T T", "cos.approx.T T T", "tanh.approx.T T T", "div.rz.T T T T", "sqrt.rp.T T T", "mul.rp.T T T T", "cvt.sat.T.T T T",
 		"cvt.f64.T f64 T", "cvt.rn.T.f64 T f64", "cvt.rn.f16.T f16 T", "cvt.T.f16 T f16", "cvt.rn.bf16.T bf16 T",
 		"cvt.T.bf16 T bf16", "cvt.rn.f16x2.T f16x2 T T", "cvt.rn.relu.f16.T f16 T")
 	each("b32", "prmt.T.b4e T T T T", "bmsk.clamp.T T T T", "bmsk.wrap.T T T T", "fns.T T T T T", "add.s16x2 T T T", "min.relu.s16x2 T T T",
@@ -149,24 +163,26 @@ func same(t ptx.Type, a, b uint64) bool {
 }
 
 func TestJITAgreesWithInterpreterOnEdgeValues(t *testing.T) {
-	if len(engines()) < 2 {
-		t.Skip("this processor has no JIT")
-	}
-	reference, compiled := open(t, cpu.Options{Engine: cpu.Interpreter}), open(t, cpu.Options{Engine: cpu.JIT})
-	r := rand.New(rand.NewPCG(1, 2))
+	names, compiled := everyJIT(t)
+	reference, r := open(t, cpu.Options{Engine: cpu.Interpreter}), rand.New(rand.NewPCG(1, 2))
 	for _, f := range allForms() {
-		rows := make([][4]uint64, 1000)
+		rows := make([][4]uint64, 992)
 		for i := range rows {
 			for k, typ := range f.types[1:] {
 				rows[i][k] = edgeValue(r, typ)
 			}
 		}
-		want := f.apply(t, reference, rows, false)
-		for _, uniform := range []bool{false, true} {
-			for i, got := range f.apply(t, compiled, rows, uniform) {
-				if !same(f.types[0], got, want[i]) {
-					t.Errorf("%s of %#x (uniform: %v) = %#x, want %#x", f.name, rows[i], uniform, got, want[i])
-					break
+		want := f.apply(t, reference, rows, byThread)
+		for d := range compiled {
+			for _, way := range []way{byThread, byBlock, inSerialLoop} {
+				if way == inSerialLoop && d > 0 {
+					continue // its code is the same at every width
+				}
+				for i, got := range f.apply(t, compiled[d], rows, way) {
+					if !same(f.types[0], got, want[i]) {
+						t.Errorf("%s: %s of %#x %s = %#x, want %#x", names[d], f.name, rows[i], way, got, want[i])
+						break
+					}
 				}
 			}
 		}
@@ -177,7 +193,7 @@ func TestJITAgreesWithInterpreterOnEdgeValues(t *testing.T) {
 func TestPtxasAcceptsEveryForm(t *testing.T) {
 	text := preamble
 	for i, f := range allForms() {
-		text += strings.Replace(strings.TrimPrefix(f.kernel("%i"), preamble), ".entry k(", fmt.Sprintf(".entry k%d(", i), 1)
+		text += strings.Replace(strings.TrimPrefix(f.kernel(byThread), preamble), ".entry k(", fmt.Sprintf(".entry k%d(", i), 1)
 	}
 	path := filepath.Join(t.TempDir(), "forms.ptx")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -248,7 +264,7 @@ func TestKnownResults(t *testing.T) {
 			{"add.f32x2 b64 b64 b64", [4]uint64{one << 32, one<<32 | one}, 0x40000000<<32 | one},
 			{"cvt.rn.f16x2.f32 f16x2 f32 f32", [4]uint64{one, 0x40000000}, 0x3c004000},
 		} {
-			if got := formOf(c.form).apply(t, d, [][4]uint64{c.args}, false)[0]; got != c.want {
+			if got := formOf(c.form).apply(t, d, [][4]uint64{c.args}, byThread)[0]; got != c.want {
 				t.Errorf("%s of %#x = %#x, want %#x", c.form, c.args, got, c.want)
 			}
 		}

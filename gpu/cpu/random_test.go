@@ -53,7 +53,7 @@ func (w *writer) wordOperand() string {
 
 func (w *writer) arithmetic() {
 	r, d, sign := w.word(), w.long(), w.oneOf("s", "u")
-	switch w.IntN(14) {
+	switch w.IntN(17) {
 	case 0, 1, 2:
 		w.line("%s.s32 %s, %s, %s;", w.oneOf("add", "add", "sub"), r, w.wordOperand(), w.wordOperand())
 	case 3:
@@ -76,8 +76,15 @@ func (w *writer) arithmetic() {
 		w.line("mov.b32 %%r12, %s; mov.b32 %s, %%r1; mov.b32 %%r1, %%r12;", r, r)
 	case 12:
 		w.line("@%s add.u32 %s, %s, 1;", w.condition(), r, r)
+	case 13: // on whole numbers, which are never NaN
+		w.line("cvt.rn.f32.s32 %%r12, %s; cvt.rn.f32.s32 %%r13, %s;", w.wordOperand(), w.wordOperand())
+		w.line("%s; cvt.rzi.s32.f32 %s, %%r12;", w.oneOf("fma.rn.f32 %r12, %r12, %r13, %r12", "max.f32 %r12, %r12, %r13", "mul.rm.f32 %r12, %r12, %r13"), r)
+	case 14:
+		w.line(w.oneOf("prmt.b32 %s, %s, %%r1, 0x5c29;", "bfe.s32 %s, %s, 3, 5;", "bfi.b32 %s, %s, %%r2, 7, 9;", "brev.b32 %[1]s, %[2]s; clz.b32 %[1]s, %[1]s;"), r, w.wordOperand())
+	case 15:
+		w.line("cvt.%s64.%[1]s32 %s, %s;", sign, d, w.word())
 	default:
-		w.line("%s.b32 %s, %s;", w.oneOf("not", "popc"), r, w.word())
+		w.line("%s.b32 %s, %s;", w.oneOf("not", "popc", "clz"), r, w.word())
 	}
 }
 
@@ -116,7 +123,19 @@ func (w *writer) memory() {
 	if size == 8 {
 		register = w.long()
 	}
-	switch w.IntN(7) {
+	switch w.IntN(11) {
+	case 7: // in a word of the thread's own
+		op := w.oneOf("add.u32", "min.s32", "max.u32", "and.b32", "or.b32", "xor.b32", "exch.b32", "cas.b32")
+		w.line("mad.wide.u32 %%at, %%i, 4, %%c; atom.global.%s %s, [%%at+16384], %s%s;", op, w.word(), w.wordOperand(),
+			map[bool]string{true: ", %r1"}[op == "cas.b32"])
+	case 8: // each operation has words of its own, so the order does not matter
+		op := w.IntN(4)
+		w.index(1 + 3*w.IntN(2))
+		w.line("mad.wide.u32 %%at, %%r12, 8, %%b; red.global.%s [%%at+%d], %s;", []string{"max.s64", "min.s64", "or.b64", "add.u64"}[op], 64+32*op, w.long())
+	case 9: // a run that the compiler cannot prove
+		w.line("min.u32 %%r12, %%i, 3071; rem.u32 %%r12, %%r12, %%n; mad.wide.u32 %%at, %%r12, %d, %%a; ld.global.%s %s, [%%at];", size, typ, register)
+	case 10: // in one buffer or another
+		w.line("selp.b64 %%at, %%a, %%c, %s; mad.wide.u32 %%at, %%t, 4, %%at; ld.global.u32 %s, [%%at];", w.condition(), w.word())
 	case 0:
 		w.index(512)
 		w.line("mad.wide.%s32 %%at, %%r12, %d, %%a; ld%s.%s %s, [%%at+%d];",
@@ -175,6 +194,10 @@ func (w *writer) meet() {
 		w.line("mov.u32 %%r13, tile; mad.lo.u32 %%r12, %%t, 4, %%r13; st.shared.u32 [%%r12], %s;", w.word())
 		w.line("barrier.red.or.pred %%p3, 1, %%p0;")
 		w.line("rem.u32 %%r12, %s, %%n; mad.lo.u32 %%r12, %%r12, 4, %%r13; ld.shared.u32 %s, [%%r12]; barrier.sync 1;", w.wordOperand(), r)
+	case w.IntN(4) == 0:
+		w.line("vote.sync.ballot.b32 %s, %s, -1;", r, w.condition())
+	case w.IntN(4) == 0:
+		w.line("redux.sync.%s %s, %s, -1;", w.oneOf("add.s32", "min.s32", "max.u32", "min.u32", "and.b32", "xor.b32"), r, w.word())
 	default:
 		w.line("shfl.sync.%s.b32 %s, %s, %s, 31, -1;", w.oneOf("up", "down", "bfly", "idx"), r, w.word(), w.wordOperand())
 	}
@@ -211,7 +234,12 @@ func (w *writer) statements(depth int) {
 
 func (w *writer) loop(depth int) {
 	id := w.label()
-	w.line("{ .reg .b32 left; and.b32 left, %s, 3;\nL%d:", w.wordOperand(), id)
+	if w.IntN(3) == 0 { // one that chases indices, and so may be run serially
+		w.line("{ .reg .b32 left; mad.wide.u32 %%at, %%t, 1, %%a; ld.global.u8 left, [%%at]; and.b32 left, left, 7;\nL%d:", id)
+		w.line("and.b32 %%r12, left, 15; mad.wide.u32 %%at, %%r12, 4, %%a; ld.global.u32 %s, [%%at]; ld.global.u32 %s, [%%at+64];", w.word(), w.word())
+	} else {
+		w.line("{ .reg .b32 left; and.b32 left, %s, 3;\nL%d:", w.wordOperand(), id)
+	}
 	w.loops = append(w.loops, id)
 	w.statements(depth - 1)
 	w.loops = w.loops[:len(w.loops)-1]
@@ -258,27 +286,28 @@ func randomJob(seed uint64) job {
 	for i := range input {
 		input[i] = byte(w.Uint32() >> w.IntN(32) >> 3)
 	}
-	shapes := [][3]int{{1}, {5}, {32}, {64}, {64}, {100}, {264}, {8, 8}, {16, 3}, {5, 7}, {4, 4, 3}, {1, 16}, {1024}}
+	shapes := [][3]int{{1}, {5}, {32}, {64}, {96}, {32, 3}, {100}, {264}, {8, 8}, {16, 3}, {5, 7}, {4, 4, 3}, {1, 16}, {1024}}
 	return job{ptx: kernelOf("", w.String()), blocks: 1 + w.IntN(3), block: shapes[w.IntN(len(shapes))],
-		buffers: [3][]byte{input, make([]byte, 64), make([]byte, 96<<10)}}
+		buffers: [3][]byte{input, make([]byte, 192), make([]byte, 96<<10)}}
 }
 
 func TestJITAgreesWithInterpreterOnRandomKernels(t *testing.T) {
-	if len(engines()) < 2 {
-		t.Skip("this processor has no JIT")
-	}
-	reference, compiled := open(t, cpu.Options{Engine: cpu.Interpreter}), open(t, cpu.Options{Engine: cpu.JIT})
-	faults := 0
+	names, compiled := everyJIT(t)
+	reference, faults := open(t, cpu.Options{Engine: cpu.Interpreter}), 0
 	for seed := *firstSeed; seed < *firstSeed+uint64(*randomKernels); seed++ {
 		j := randomJob(seed)
 		want, wantErr := j.run(context.Background(), reference)
-		got, gotErr := j.run(context.Background(), compiled)
-		if gpu.Classify(wantErr) == gpu.KernelFault && gpu.Classify(gotErr) == gpu.KernelFault {
+		if wantErr != nil {
 			faults++
-			continue
 		}
-		if wantErr != nil || gotErr != nil || !bytes.Equal(got[1], want[1]) || !bytes.Equal(got[2], want[2]) {
-			t.Fatalf("-seed %d, %d blocks of %v: the engines differ\ninterpreter: %v\nJIT: %v\n%s", seed, j.blocks, j.block, wantErr, gotErr, j.ptx)
+		for i, d := range compiled {
+			got, gotErr := j.run(context.Background(), d)
+			if gpu.Classify(wantErr) == gpu.KernelFault && gpu.Classify(gotErr) == gpu.KernelFault {
+				continue
+			}
+			if wantErr != nil || gotErr != nil || !bytes.Equal(got[1], want[1]) || !bytes.Equal(got[2], want[2]) {
+				t.Fatalf("-seed %d, %d blocks of %v: the engines differ\ninterpreter: %v\n%s: %v\n%s", seed, j.blocks, j.block, wantErr, names[i], gotErr, j.ptx)
+			}
 		}
 	}
 	if faults > 1+*randomKernels/5 {

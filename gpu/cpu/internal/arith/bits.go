@@ -22,23 +22,6 @@ func Brev(t ptx.Type) Func {
 	return func(a, _, _, _ uint64) uint64 { return bits.Reverse64(a) >> (64 - t.Width()) }
 }
 
-// Bfind locates the highest bit that differs from the sign, or gives the
-// shift that would move it to the top.
-func Bfind(t ptx.Type, asShift bool) Func {
-	return func(a, _, _, _ uint64) uint64 {
-		if a&bias(t) != 0 {
-			a ^= Mask(t)
-		}
-		switch {
-		case a == 0:
-			return math.MaxUint32
-		case asShift:
-			return uint64(t.Width() - bits.Len64(a))
-		}
-		return uint64(bits.Len64(a) - 1)
-	}
-}
-
 // Bfe extracts c bits of a, from bit b.
 func Bfe(t ptx.Type) Func {
 	return func(a, b, c, _ uint64) uint64 {

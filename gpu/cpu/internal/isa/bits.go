@@ -18,16 +18,16 @@ func bitRules() map[string]rule {
 			d.finish(t, d.op(op, t, d.source(1, t), d.source(2, ptx.U32)))
 		})
 	}
-	count := func(f func(ptx.Type) arith.Func) rule {
+	count := func(op Op) rule {
 		return computing(2, func(d *decoder) {
 			t := d.typeOf(wordBits)
-			d.finish(ptx.U32, d.other(ptx.U32, f(t), d.source(1, t)))
+			d.finish(ptx.U32, d.count(op, t, d.source(1, t)))
 		})
 	}
 	return map[string]rule{
 		"and": logic(And), "or": logic(Or), "xor": logic(Xor),
 		"shl": shift(Shl), "shr": shift(Shr),
-		"popc": count(arith.Popc), "clz": count(arith.Clz),
+		"popc": count(OnesCount), "clz": count(LeadingZeros),
 		"fns": computing(4, func(d *decoder) {
 			t := d.typeOf(1 << ptx.B32)
 			d.finish(t, d.other(t, arith.Fns, d.sources(t)...))
@@ -54,24 +54,41 @@ func bitRules() map[string]rule {
 		}),
 		"brev": computing(2, func(d *decoder) {
 			t := d.typeOf(wordBits)
-			d.finish(t, d.other(t, arith.Brev(t), d.source(1, t)))
+			d.finish(t, d.op(Reverse, t, d.source(1, t)))
 		}),
-		"bfind": computing(2, func(d *decoder) {
-			t := d.typeOf(wordIntegers)
-			d.finish(ptx.U32, d.other(ptx.U32, arith.Bfind(t, d.flag("shiftamt")), d.source(1, t)))
-		}),
+		"bfind": computing(2, (*decoder).bfind),
 		"bfe": computing(4, func(d *decoder) {
 			t := d.typeOf(wordIntegers)
-			d.finish(t, d.other(t, arith.Bfe(t), d.source(1, t), d.source(2, ptx.U32), d.source(3, ptx.U32)))
+			d.finish(t, d.op(ExtractBits, t, d.source(1, t), d.source(2, ptx.U32), d.source(3, ptx.U32)))
 		}),
 		"bfi": computing(5, func(d *decoder) {
 			t := d.typeOf(wordBits)
-			d.finish(t, d.other(t, arith.Bfi(t), d.source(1, t), d.source(2, t), d.source(3, ptx.U32), d.source(4, ptx.U32)))
+			d.finish(t, d.op(InsertBits, t, d.source(1, t), d.source(2, t), d.source(3, ptx.U32), d.source(4, ptx.U32)))
 		}),
 		"shf":  computing(4, (*decoder).funnelShift),
 		"lop3": {(*decoder).lop3, 5, 6, true},
 		"mov":  computing(2, (*decoder).mov),
 	}
+}
+
+func (d *decoder) count(op Op, t ptx.Type, r Reg) Reg {
+	return d.result(ptx.U32, Instr{Op: op, Type: t}, r)
+}
+
+// bfind locates the highest bit that differs from the sign, or gives the shift
+// that would move it to the top.
+func (d *decoder) bfind() {
+	t := d.typeOf(wordIntegers)
+	r, last := d.source(1, t), d.u32(uint64(t.Width()-1))
+	if t.IsSigned() {
+		r = d.op(Xor, t, r, d.op(Shr, t, r, last))
+	}
+	zeros := d.count(LeadingZeros, Unsigned(t.Width()), r)
+	if d.flag("shiftamt") {
+		d.finish(ptx.U32, d.pick(d.compare(ptx.U32, zeros, arith.Greater, last), d.u32(math.MaxUint32), zeros))
+		return
+	}
+	d.finish(ptx.U32, d.op(Sub, ptx.U32, last, zeros))
 }
 
 // amounts returns a reader of bit counts, which are at most 32 by .clamp or .wrap.
@@ -93,7 +110,7 @@ func (d *decoder) prmt() {
 		d.finish(t, d.other(t, func(a, b, c, _ uint64) uint64 { return arith.Permute(a, b, selectors>>(c&3*16), 0) }, src...))
 		return
 	}
-	d.finish(t, d.other(t, arith.Permute, src...))
+	d.finish(t, d.op(PermuteBytes, t, src...))
 }
 
 func (d *decoder) funnelShift() {

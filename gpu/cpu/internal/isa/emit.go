@@ -155,6 +155,8 @@ func Semantics(in *Instr) arith.Func {
 		return func(a, b, _, _ uint64) uint64 { return a ^ b }
 	case Select:
 		return func(a, b, c, _ uint64) uint64 { return b ^ (a^b)&-c }
+	case PermuteBytes:
+		return arith.Permute
 	case Compare:
 		return arith.Compare(t, in.Relation)
 	case Convert:
@@ -183,4 +185,5 @@ var floatOps = [lastPure]func(ptx.Type, arith.Rounding) arith.Func{
 var integerOps = [lastPure]func(ptx.Type) arith.Func{
 	Add: arith.Add, Sub: arith.Sub, Mul: arith.Mul, MulHigh: arith.MulHigh, Div: arith.Div, Rem: arith.Rem,
 	Min: arith.Min, Max: arith.Max, Shl: arith.Shl, Shr: arith.Shr,
+	OnesCount: arith.Popc, LeadingZeros: arith.Clz, Reverse: arith.Brev, ExtractBits: arith.Bfe, InsertBits: arith.Bfi,
 }

@@ -137,18 +137,6 @@ func (d *decoder) reciprocal(ofRoot bool) {
 	d.finish(t, flush(t, d.result(t, Instr{Op: Div, Type: t, Rounding: rounding}, d.real(t, 1), a)))
 }
 
-var approximations = map[string]func(float64) float64{
-	"sin": math.Sin, "cos": math.Cos, "lg2": math.Log2, "ex2": math.Exp2, "tanh": math.Tanh,
-}
-
-func (d *decoder) approximate(f func(float64) float64) {
-	d.need("approx")
-	flush := d.flusher()
-	d.eachPart(d.typeOf(floatTypes&^(1<<ptx.F64)), func(t ptx.Type, src []Reg) Reg {
-		return flush(t, d.other(t, arith.Real(t, f), flush(t, src[0])))
-	})
-}
-
 // onSignBit clears a float's sign when op is And, and flips it when op is Xor.
 func (d *decoder) onSignBit(op Op, t ptx.Type, r Reg) Reg {
 	mask := arith.SignBit(t)

@@ -133,6 +133,7 @@ func (d *decoder) atomic(i int) {
 	var compared Reg
 	switch name := d.need("add", "min", "max", "and", "or", "xor", "exch", "inc", "dec", "cas"); name {
 	case 6:
+		in.Combine = Move
 		in.Eval = func(_, b, _, _ uint64) uint64 { return b }
 	case 7:
 		in.Eval = func(old, b, _, _ uint64) uint64 { return (old + 1) * arith.Bit(old < b) }
@@ -143,7 +144,7 @@ func (d *decoder) atomic(i int) {
 			d.malformed("takes %d operands", i+3)
 			return
 		}
-		compared = d.source(i+2, t)
+		in.Combine, compared = Compare, d.source(i+2, t)
 		in.Eval = func(old, b, c, _ uint64) uint64 { return old ^ (old^c)*arith.Bit(old == b) }
 	default:
 		in.Combine = []Op{Add, Min, Max, And, Or, Xor}[name]

@@ -149,6 +149,12 @@ const (
 	Sqrt
 	Flush
 	RoundToWhole
+	OnesCount
+	LeadingZeros
+	Reverse
+	ExtractBits // Src[2] bits of Src[0], from bit Src[1]
+	InsertBits  // Src[3] bits of Src[0] into Src[1], from bit Src[2]
+	PermuteBytes
 	lastPure
 )
 
@@ -156,7 +162,8 @@ const (
 const (
 	Load   = lastPure + iota
 	Store  // of Src[1]
-	Atomic // stores Eval(old, Src[1], Src[2]) and gives old; Combine names Eval
+	Atomic // stores Eval(old, Src[1], Src[2]) and gives old; Combine names Eval,
+	// as Move for an exchange and Compare for a compare-and-swap
 	LoadParam
 	Fence
 
@@ -192,6 +199,9 @@ func (o Op) Ends() bool { return o == Exit || o == Trap || o == Assert }
 
 // Waits reports an operation that meets other threads.
 func (o Op) Waits() bool { return o >= Shuffle }
+
+// AddsIntegers reports an Atomic that is an integer addition.
+func (in *Instr) AddsIntegers() bool { return in.Combine == Add && !in.Type.IsFloat() }
 
 // Instr is one instruction.
 type Instr struct {

@@ -124,7 +124,7 @@ func (d *decoder) vote() {
 
 func (d *decoder) elect() {
 	present := d.ballot(d.members(), d.constant(ptx.Pred, 1))
-	leader := d.other(ptx.U32, arith.Clz(ptx.U32), d.other(ptx.U32, arith.Brev(ptx.U32), present))
+	leader := d.count(LeadingZeros, ptx.U32, d.op(Reverse, ptx.U32, present))
 	dst, flag := d.pair(d.operand(0))
 	d.write(flag, ptx.Pred, d.compare(ptx.U32, leader, arith.Equal, d.special("%laneid")))
 	d.write(dst, ptx.U32, leader)

@@ -3,7 +3,7 @@ package jit
 import (
 	"slices"
 
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/avx2"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
@@ -13,6 +13,9 @@ const (
 	// patience is how many quanta a loop may run while other threads of its
 	// block are parked, before they are let go in case it waits for them.
 	patience = 256
+	// A loop that seems to wait gets this many, in which no thread leaves it.
+	// Those of one that only watches are very short.
+	patienceContending, patienceWatching = 1, 512
 	// laneCost is the fuel for doing one thread's instruction in Go.
 	laneCost = 32
 )
@@ -28,7 +31,7 @@ type block struct {
 	indices []input // where the block's index goes
 
 	groups, spare []*group
-	turn          int
+	turn, passed  int
 	// meeting is made on first use, and reset on a block's first use.
 	meeting *machine.Rendezvous
 	met     bool
@@ -52,21 +55,21 @@ func (b *block) Bind(l *machine.Launch, memory machine.Memory) {
 	b.fillInputs(b.spare[0].frame, l, memory)
 }
 
-func (b *block) Passed() int { return 0 }
+func (b *block) Passed() int { return b.passed }
 
-func (b *block) Start(index machine.Dim, _ int) {
+func (b *block) Start(index machine.Dim, following int) {
 	g := b.spare[len(b.spare)-1]
 	b.spare, b.groups, b.met = b.spare[:len(b.spare)-1], append(b.groups, g), false
-	g.resume, g.yields = 0, 0
+	g.resume, g.yields, g.lastYield, b.passed = 0, 0, nil, 0
 	h := g.frame.header()
-	h.Active, h.Others = b.all, 0
+	h.Active, h.Others, h.Following, h.Passed = b.all, 0, int32(following), 0
 	for _, in := range b.indices {
 		native.PutUint32(g.frame[in.at:], uint32(index[in.aux]))
 	}
 }
 
 func (b *block) Run() (bool, *machine.Fault) {
-	for fuel, idle := int32(avx2.Quantum), 0; len(b.groups) > 0 && fuel >= 0; {
+	for fuel, idle := int32(codegen.Quantum), 0; len(b.groups) > 0 && fuel >= 0; {
 		if b.turn >= len(b.groups) {
 			b.turn = 0
 		}
@@ -85,7 +88,7 @@ func (b *block) Run() (bool, *machine.Fault) {
 		h := g.frame.header()
 		h.Fuel, idle = fuel, 0
 		b.text.enter(g.resume, h)
-		fuel = h.Fuel
+		fuel, b.passed = h.Fuel, int(h.Passed)
 		if fault := b.handle(g, &b.Exits[h.Exit], &fuel); fault != nil {
 			return false, fault
 		}
@@ -93,11 +96,11 @@ func (b *block) Run() (bool, *machine.Fault) {
 	return len(b.groups) == 0, nil
 }
 
-func (b *block) handle(g *group, exit *avx2.Exit, fuel *int32) *machine.Fault {
+func (b *block) handle(g *group, exit *codegen.Exit, fuel *int32) *machine.Fault {
 	h := g.frame.header()
 	g.resume = exit.Resume
 	switch exit.Reason {
-	case avx2.Finished:
+	case codegen.Finished:
 		b.groups, b.spare = slices.Delete(b.groups, b.turn, b.turn+1), append(b.spare, g)
 		if len(b.groups) == 0 {
 			return nil
@@ -106,16 +109,16 @@ func (b *block) handle(g *group, exit *avx2.Exit, fuel *int32) *machine.Fault {
 			b.groups[0].frame.header().Others &^= notAlone
 		}
 		return b.noteExits()
-	case avx2.Yielded:
+	case codegen.Yielded:
 		b.turn++
-		if g.yields++; exit.Polls || g.yields%patience == 0 {
+		if g.hasLostPatience(exit) {
 			if fault := b.letParkedGo(g, exit); fault != nil || !b.met {
 				return fault
 			}
 			return b.noteExits()
 		}
 		return nil
-	case avx2.Faulted:
+	case codegen.Faulted:
 		return b.memory.Explain(b.launch, &b.program.Instrs[exit.Instr], h.Address, int(h.Thread))
 	}
 	in := &b.program.Instrs[exit.Instr]
@@ -129,7 +132,7 @@ func (b *block) handle(g *group, exit *avx2.Exit, fuel *int32) *machine.Fault {
 }
 
 // perform does an instruction that generated code has no form for.
-func (b *block) perform(g *group, exit *avx2.Exit, in *isa.Instr) *machine.Fault {
+func (b *block) perform(g *group, exit *codegen.Exit, in *isa.Instr) *machine.Fault {
 	var args [4]lanes
 	for i, arg := range exit.Args {
 		args[i] = b.lanesOf(g.frame, arg)

@@ -3,24 +3,25 @@ package jit
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"unsafe"
 
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/avx2"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
 var native = binary.LittleEndian
 
-// frame is the state of generated code, laid out as package avx2 says.
+// frame is the state of generated code, laid out as package codegen says.
 type frame []byte
 
-func (f frame) header() *avx2.Header { return (*avx2.Header)(unsafe.Pointer(&f[0])) }
+func (f frame) header() *codegen.Header { return (*codegen.Header)(unsafe.Pointer(&f[0])) }
 
-// input is an avx2.Input that keeps no SSA alive.
+// input is an codegen.Input that keeps no SSA alive.
 type input struct {
 	at    int
-	limit avx2.Limit
+	limit codegen.Limit
 	// These describe the leaf, if op is not Const.
 	op    ssa.Op
 	aux   int
@@ -28,7 +29,7 @@ type input struct {
 	table []byte // a Thread's bytes for each vector, size at a time
 }
 
-func newInput(f *ssa.Func, in avx2.Input) input {
+func newInput(f *ssa.Func, in codegen.Input) input {
 	v := in.Leaf
 	if v == nil {
 		return input{at: in.At, limit: in.Limit}
@@ -38,7 +39,7 @@ func newInput(f *ssa.Func, in avx2.Input) input {
 		return out
 	}
 	for rank, n := range f.Table(v) {
-		if in.Wide || rank%ssa.Lanes == 0 {
+		if in.Wide || rank%f.Lanes == 0 {
 			out.table = append(out.table, native.AppendUint64(nil, uint64(n))[:v.Kind.Bits()/8]...)
 		}
 	}
@@ -58,7 +59,7 @@ func (k *kernel) fillTables(f frame) {
 // fillInputs fills in what stays the same from block to block.
 func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 	// The launch keeps the regions alive; these copies of their addresses need not.
-	copy(f[avx2.RegionsAt:], unsafe.Slice((*byte)(unsafe.Pointer(&memory[0])), len(memory)*int(unsafe.Sizeof(memory[0]))))
+	copy(f[codegen.RegionsAt:], unsafe.Slice((*byte)(unsafe.Pointer(&memory[0])), len(memory)*int(unsafe.Sizeof(memory[0]))))
 	for _, in := range k.inputs {
 		var n uint64
 		switch in.op {
@@ -90,14 +91,15 @@ func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 type lanes struct {
 	first       unsafe.Pointer
 	vectorBytes int
+	shift       int // from a thread to its vector
 	kind        ssa.Kind
 	constant    uint64
 }
 
-func (k *kernel) lanesOf(f frame, o avx2.Operand) lanes {
+func (k *kernel) lanesOf(f frame, o codegen.Operand) lanes {
 	switch {
 	case !o.IsConst:
-		return lanes{first: unsafe.Pointer(&f[k.HeaderBytes+o.At]), vectorBytes: k.VectorBytes, kind: o.Kind}
+		return lanes{first: unsafe.Pointer(&f[k.HeaderBytes+o.At]), vectorBytes: k.VectorBytes, shift: bits.TrailingZeros(uint(k.Lanes)), kind: o.Kind}
 	case o.Kind == ssa.Pred:
 		return lanes{constant: o.Bits & 1}
 	case o.Kind == ssa.Word:
@@ -107,7 +109,7 @@ func (k *kernel) lanesOf(f frame, o avx2.Operand) lanes {
 }
 
 func (l *lanes) place(thread, size int) unsafe.Pointer {
-	return unsafe.Add(l.first, thread>>3*l.vectorBytes+thread&(ssa.Lanes-1)*size)
+	return unsafe.Add(l.first, thread>>l.shift*l.vectorBytes+thread&(1<<l.shift-1)*size)
 }
 
 func (l *lanes) get(thread int) uint64 {

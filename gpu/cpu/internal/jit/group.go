@@ -3,9 +3,10 @@ package jit
 import (
 	"fmt"
 
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/avx2"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
 const (
@@ -20,14 +21,32 @@ type group struct {
 	frame  frame
 	resume int
 	// waitingAt is set while the active threads are in the rendezvous.
-	waitingAt *avx2.Exit
+	waitingAt *codegen.Exit
 	yields    int
+	// stalls counts the yields in a row at one place with the same threads.
+	stalls     int
+	lastYield  *codegen.Exit
+	lastActive machine.Threads
+}
+
+// hasLostPatience counts a yield.
+func (g *group) hasLostPatience(exit *codegen.Exit) bool {
+	if exit.Waiting == ssa.Works {
+		g.yields++
+		return g.yields%patience == 0
+	}
+	if active := &g.frame.header().Active; exit != g.lastYield || *active != g.lastActive {
+		g.stalls, g.lastYield, g.lastActive = 0, exit, *active
+		return false
+	}
+	g.stalls++
+	return exit.Waiting == ssa.Contends && g.stalls >= patienceContending || g.stalls%patienceWatching == 0
 }
 
 func (g *group) hasParked() bool { return g.frame.header().Others&^notAlone != 0 }
 
 // fork copies a group, and leaves the parked threads to the copy.
-func (b *block) fork(g *group, exit *avx2.Exit) (*group, *machine.Fault) {
+func (b *block) fork(g *group, exit *codegen.Exit) (*group, *machine.Fault) {
 	if len(b.spare) == 0 {
 		if (len(b.groups)+1)*len(g.frame) > maxForkBytes {
 			return nil, &machine.Fault{Line: int(b.program.Instrs[exit.Instr].Line), Cause: "the kernel diverged too far",
@@ -39,7 +58,7 @@ func (b *block) fork(g *group, exit *avx2.Exit) (*group, *machine.Fault) {
 	twin := b.spare[len(b.spare)-1]
 	b.spare, b.groups = b.spare[:len(b.spare)-1], append(b.groups, twin)
 	h := g.frame.header()
-	h.Others |= notAlone
+	h.Others, h.Following = h.Others|notAlone, 0
 	copy(twin.frame, g.frame)
 	twin.yields = 0
 
@@ -52,7 +71,7 @@ func (b *block) fork(g *group, exit *avx2.Exit) (*group, *machine.Fault) {
 }
 
 // letParkedGo makes a group of the threads that g's active ones hold back.
-func (b *block) letParkedGo(g *group, exit *avx2.Exit) *machine.Fault {
+func (b *block) letParkedGo(g *group, exit *codegen.Exit) *machine.Fault {
 	if !g.hasParked() {
 		return nil
 	}
@@ -71,6 +90,9 @@ func (b *block) noteExits() *machine.Fault {
 		}
 		b.meeting.Reset()
 		b.met = true
+		for _, g := range b.groups {
+			g.frame.header().Following = 0 // the next block needs the rendezvous reset
+		}
 	}
 	var live machine.Threads
 	for _, g := range b.groups {
@@ -95,7 +117,7 @@ func (b *block) noteExits() *machine.Fault {
 }
 
 // wait takes the active threads to the rendezvous.
-func (b *block) wait(g *group, exit *avx2.Exit) *machine.Fault {
+func (b *block) wait(g *group, exit *codegen.Exit) *machine.Fault {
 	if fault := b.noteExits(); fault != nil {
 		return fault
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/avx2"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
@@ -18,17 +18,25 @@ import (
 // maxVariants bounds the compiled forms that one program keeps.
 const maxVariants = 32
 
+// Target is what kernels are compiled for.
+type Target struct {
+	AVX512 bool
+	// Lanes is as in ssa.Spec. Tests set it, to reach each length of vector.
+	Lanes int
+}
+
 // Cache holds a program's compiled forms, one for each kind of launch.
 type Cache struct {
 	program    *isa.Program
+	target     Target
 	mu         sync.Mutex
 	variants   map[string]machine.Kernel
 	tooComplex bool
 }
 
 // NewCache returns an empty cache. Code is unmapped when nothing refers to it.
-func NewCache(p *isa.Program) *Cache {
-	return &Cache{program: p, variants: map[string]machine.Kernel{}}
+func NewCache(p *isa.Program, t Target) *Cache {
+	return &Cache{program: p, target: t, variants: map[string]machine.Kernel{}}
 }
 
 // ErrTooComplex means that a kernel would take unreasonably long to compile,
@@ -47,7 +55,7 @@ func (c *Cache) Kernel(l *machine.Launch) (machine.Kernel, error) {
 	if c.tooComplex {
 		return nil, ErrTooComplex
 	}
-	k, err := compile(c.program, specOf(l))
+	k, err := compile(c.program, c.target.specOf(l))
 	if c.tooComplex = errors.Is(err, ErrTooComplex); err != nil {
 		return nil, err
 	}
@@ -68,8 +76,11 @@ func isCopyable(l *machine.Launch, r machine.Region) bool {
 	return r.Writable <= uint64(min(affordable, neverCheap))
 }
 
-func specOf(l *machine.Launch) ssa.Spec {
-	spec := ssa.Spec{Block: l.Block, Slots: l.Slots, NarrowGrid: isNarrow(l)}
+func (t Target) specOf(l *machine.Launch) ssa.Spec {
+	spec := ssa.Spec{Block: l.Block, Slots: l.Slots, NarrowGrid: isNarrow(l), RegisterLanes: ssa.MinLanes, Lanes: t.Lanes}
+	if t.AVX512 {
+		spec.RegisterLanes *= 2
+	}
 	for _, r := range l.Memory {
 		spec.Copyable = append(spec.Copyable, isCopyable(l, r))
 	}
@@ -98,7 +109,7 @@ func compile(p *isa.Program, spec ssa.Spec) (machine.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	code := avx2.Generate(f)
+	code := codegen.Generate(f)
 	k := &kernel{Code: code, program: p, threads: int(spec.Block.Count()), vectors: f.Vectors(), tallies: f.Tallies}
 	if k.StateBytes() > maxFrameBytes {
 		return nil, ErrTooComplex
@@ -115,7 +126,7 @@ func compile(p *isa.Program, spec ssa.Spec) (machine.Kernel, error) {
 }
 
 type kernel struct {
-	*avx2.Code
+	*codegen.Code
 	text    *text
 	program *isa.Program
 	inputs  []input

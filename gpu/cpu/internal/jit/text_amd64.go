@@ -10,7 +10,7 @@ import (
 	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/avx2"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 )
 
 // Supported reports whether generated code can run in this process.
@@ -22,6 +22,11 @@ var Supported = sync.OnceValue(func() bool {
 	_, err := mapCode([]byte{0})
 	return err == nil
 })
+
+// HasAVX512 reports that the processor and the system offer what wide code needs.
+func HasAVX512() bool {
+	return Supported() && cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL)
+}
 
 // text is executable code.
 type text struct{ mapping []byte }
@@ -39,10 +44,10 @@ func mapCode(code []byte) (*text, error) {
 }
 
 // enter runs the code from an offset until it returns.
-func (t *text) enter(offset int, frame *avx2.Header) {
+func (t *text) enter(offset int, frame *codegen.Header) {
 	call(unsafe.Pointer(&t.mapping[offset]), frame)
 	runtime.KeepAlive(t)
 }
 
 //go:noescape
-func call(code unsafe.Pointer, frame *avx2.Header)
+func call(code unsafe.Pointer, frame *codegen.Header)

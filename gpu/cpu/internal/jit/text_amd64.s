@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func call(code unsafe.Pointer, frame *avx2.Header)
+// func call(code unsafe.Pointer, frame *codegen.Header)
 //
 // Generated code overwrites R14 and X15. That is allowed here: Go restores
 // both after any assembly function.

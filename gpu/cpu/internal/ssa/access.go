@@ -7,7 +7,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// Access describes the address of a Load, Store or AtomicAdd as
+// Access describes the address of a Load, Store or Atomic as
 //
 //	Base + Index×Scale + Offset
 //
@@ -17,7 +17,7 @@ type Access struct {
 	// failed bounds check does not make a fault; 0 is no guess.
 	Slot   int
 	Base   *Value // a Scalar long
-	Index  *Value // nil, a word to extend, or a Varying long
+	Index  *Value // nil, a word to extend, or a Varying long, whose Scale is a power of two
 	Signed bool
 	Scale  int64
 	Offset int64
@@ -28,8 +28,11 @@ type Access struct {
 	Aligned, InBounds bool
 	// Private memory is touched by no other core.
 	Private bool
-	// Data is what a Store or an AtomicAdd writes.
-	Data *Value
+	// MayRun reports a Varying Index that could well turn out consecutive.
+	MayRun bool
+	// Data is the operand of a Store or an Atomic. Swap replaces it in a
+	// compare-and-swap.
+	Data, Swap *Value
 }
 
 // Step returns the distance between lanes, if the address has one. With an
@@ -50,7 +53,7 @@ func (f *Func) formAccesses() {
 		block.Values = nil
 		b.startBlock(block)
 		for _, v := range values {
-			if v.Op == Load || v.Op == Store || v.Op == AtomicAdd {
+			if v.IsAccess() {
 				slot := f.slotOf(v, origins)
 				v.Access = b.formAccess(v, slot)
 				v.Access.Private = private[slot] || slot == isa.SharedSlot || slot == isa.LocalSlot
@@ -78,6 +81,9 @@ func (b *builder) formAccess(v *Value, slot int) *Access {
 	if v.Op != Load {
 		a.Data = v.Args[1]
 	}
+	if len(v.Args) > 2 {
+		a.Swap = v.Args[2]
+	}
 	var origin int64
 	if isa.Window(in.Space) == 0 {
 		origin = int64(slot) << isa.SlotShift
@@ -89,7 +95,12 @@ func (b *builder) formAccess(v *Value, slot int) *Access {
 	b.f.shaper(oneVector).shapeNew(a.Base)
 	// A vector of indices can be added only to a base that all lanes share.
 	scattered := slot == isa.LocalSlot || a.Index != nil && a.Index.Shape.Class == Varying
-	if !inForm || scattered && (a.Index == nil || a.Base.Shape.Step() != 0) {
+	switch serial := b.block.isSerial(); {
+	case serial && inForm:
+	case serial:
+		*a = whole
+		a.Index, a.Scale, a.Offset = address, 1, -origin
+	case !inForm || scattered && (a.Index == nil || a.Base.Shape.Step() != 0):
 		*a = whole
 		a.Index, a.Scale = b.op(Add, address, b.constant(Long, -origin)), 1
 		if a.Index.FitsWord() {
@@ -97,23 +108,25 @@ func (b *builder) formAccess(v *Value, slot int) *Access {
 		}
 		a.Index = b.op(Spread, a.Index)
 	}
-	if slot == isa.LocalSlot {
+	size := int64(v.Size)
+	a.MayRun = a.Index != nil && slot != isa.LocalSlot && v.Op != Atomic && !address.loaded && (a.Scale == 1 || a.Scale == size)
+	if slot == isa.LocalSlot && !b.block.isSerial() {
 		a.Skew = b.thread(Word, rankStrides(b.f.Block).combined(b.f.Program.LocalStride(), Strides{}, 0, Word))
 	}
 
-	size := map[int]int{isa.SharedSlot: b.f.Program.SharedBytes}
+	sizes := map[int]int{isa.SharedSlot: b.f.Program.SharedBytes}
 	if v.Op == Load {
-		size[isa.ConstSlot] = b.f.Program.Const.Size
+		sizes[isa.ConstSlot] = b.f.Program.Const.Size
 	}
-	if step := a.Base.Shape.Step(); a.Index == nil && a.Aligned && origin == 0 &&
-		(v.Op == Load && (step == 0 || step == int64(v.Size)) || v.Op == Store && step == int64(v.Size) && v.Size >= 4) &&
-		address.Lo >= 0 && address.Hi <= int64(size[slot]-v.Size) && a.Offset > math.MinInt32 && a.Offset < math.MaxInt32/2 {
+	if step := a.Base.Shape.Step(); a.Index == nil && !b.block.isSerial() && a.Aligned && origin == 0 &&
+		(v.Op == Load && (step == 0 || step == size) || v.Op == Store && step == size && v.Size >= 4) &&
+		address.Lo >= 0 && address.Hi <= int64(sizes[slot]-v.Size) && a.Offset > math.MinInt32 && a.Offset < math.MaxInt32/2 {
 		a.InBounds = true
 		a.Base = b.op(Add, b.leaf(leafKey{op: Host, kind: Long, aux: int64(slot)}), a.Base)
 	}
 
 	v.Args = nil
-	for _, arg := range []*Value{a.Base, a.Index, a.Skew, a.Data} {
+	for _, arg := range []*Value{a.Base, a.Index, a.Skew, a.Data, a.Swap} {
 		if arg != nil {
 			v.Args = append(v.Args, arg)
 		}
@@ -141,6 +154,8 @@ func (b *builder) addTerm(a *Access, v *Value, scale int64, depth int) bool {
 		return b.addTerm(a, v.Args[0], scale*last.Aux, depth-1)
 	case v.Op == Extend && a.Index == nil:
 		a.Index, a.Signed, a.Scale = last, v.Signed, scale
+	case a.Index == nil && scale&(scale-1) == 0:
+		a.Index, a.Scale = v, scale
 	default:
 		return false
 	}

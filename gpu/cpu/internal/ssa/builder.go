@@ -7,6 +7,8 @@ type builder struct {
 	f     *Func
 	block *Block
 	known map[valueKey]*Value
+	// tabulates is set once the strides of Thread values have been used.
+	tabulates bool
 }
 
 type leafKey struct {
@@ -45,10 +47,7 @@ func (b *builder) leaf(k leafKey) *Value {
 }
 
 func (b *builder) constant(kind Kind, n int64) *Value {
-	if kind == Pred {
-		n = -(n & 1)
-	}
-	return b.leaf(leafKey{op: Const, kind: kind, aux: kind.wrap(n)})
+	return b.leaf(leafKey{op: Const, kind: kind, aux: kind.normal(n)})
 }
 
 func (b *builder) thread(kind Kind, strides Strides) *Value {
@@ -70,6 +69,11 @@ func (b *builder) emit(v *Value, args ...*Value) *Value {
 	v.Args = args
 	if simpler := b.simplify(v); simpler != nil {
 		return simpler
+	}
+	if b.tabulates && v.Op.hasScalarForm() && v.Op != Copy {
+		if folded := b.tabulate(v); folded != nil {
+			return folded
+		}
 	}
 	key := valueKey{op: v.Op, kind: v.Kind, signed: v.Signed, relation: v.Relation, aux: v.Aux}
 	copy(key.args[:], v.Args)

@@ -21,6 +21,8 @@ type constructor struct {
 	loops    map[*Block]*loopState
 	loop     *loopState
 	effects  bool
+	// reversed has what each reversal of bits was made from.
+	reversed map[*Value]*Value
 }
 
 type edge struct {
@@ -40,7 +42,7 @@ func (f *Func) construct() {
 	nodes := f.flowGraph()
 	c := &constructor{builder: builder{f: f}, selector: isa.Reg(len(f.Program.Regs)),
 		assigned: make([][]int, len(f.Program.Regs)+1),
-		edges:    map[*node][]edge{}, headers: map[*node]*Block{}, loops: map[*Block]*loopState{}}
+		edges:    map[*node][]edge{}, headers: map[*node]*Block{}, loops: map[*Block]*loopState{}, reversed: map[*Value]*Value{}}
 	for _, n := range nodes {
 		if n.sets != 0 {
 			c.assigned[c.selector] = append(c.assigned[c.selector], n.position)

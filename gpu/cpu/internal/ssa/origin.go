@@ -97,7 +97,7 @@ func (f *Func) findTallies(origins []origin) map[int]bool {
 				return
 			}
 			size := &sizes[f.slotOf(v, origins)]
-			if v.Op == AtomicAdd && v.Uses == 0 && (*size == 0 || *size == v.Size) {
+			if v.Op == Atomic && v.Uses == 0 && f.Program.Instrs[v.Instr].AddsIntegers() && (*size == 0 || *size == v.Size) {
 				*size = v.Size
 			} else {
 				*size = disqualified

@@ -12,7 +12,7 @@ import (
 //
 // It rebuilds every value, and leaves the new one as the old one's replacement.
 func (f *Func) peel() {
-	p := &peeler{builder: builder{f: f}, shaper: f.shaper(wholeBlock), spans: map[*Value]span{}}
+	p := &peeler{builder: builder{f: f, tabulates: true}, shaper: f.shaper(wholeBlock), spans: map[*Value]span{}}
 	for _, leaf := range f.leaves {
 		leaf.replacement = leaf
 	}

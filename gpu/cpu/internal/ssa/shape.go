@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 )
@@ -63,7 +64,7 @@ type shaper struct {
 
 func (f *Func) shaper(s scope) shaper {
 	if s == oneVector {
-		return shaper{f, s, machine.Dim{Lanes, 1, 1}}
+		return shaper{f, s, machine.Dim{f.Lanes, 1, 1}}
 	}
 	return shaper{f, s, f.Block}
 }
@@ -76,7 +77,7 @@ func (f *Func) inferShapes(in scope) {
 		leaf.Shape = s.transfer(leaf)
 	}
 	for _, b := range f.Blocks {
-		b.Mixed = false
+		b.Mixed = slices.ContainsFunc(b.Preds, (*Block).isSerial)
 		b.each(func(v *Value) { v.Shape = Shape{} })
 	}
 	flow := newDivergence(f)
@@ -88,7 +89,7 @@ func (f *Func) inferShapes(in scope) {
 					v.Shape, changed = shape, true
 				}
 			})
-			if b.Cond != nil && b.Cond.Shape.Class != unseen && !b.Cond.Shape.Uniform() && flow.split(b) {
+			if b.Cond != nil && (b.isSerial() || b.Cond.Shape.Class != unseen && !b.Cond.Shape.Uniform()) && flow.split(b) {
 				changed = true
 			}
 		}
@@ -116,6 +117,8 @@ func (s shaper) transfer(v *Value) Shape {
 		return Shape{Class: Scalar, Strides: v.Strides, align: 64}
 	case v.Op.IsLeaf():
 		return Shape{Class: Scalar, align: v.Zeros}
+	case v.Block.isSerial():
+		return varying
 	case v.Op == Phi && !v.Block.Mixed:
 		var shape Shape
 		for _, arg := range v.Args {

@@ -19,6 +19,8 @@ func (b *builder) simplify(v *Value) *Value {
 		return b.simplifySelect(v)
 	case Extend:
 		return b.simplifyExtend(v)
+	case OnesCount, LeadingZeros:
+		return nil
 	case Truncate:
 		if x.Op == Extend {
 			return x.Args[0]
@@ -31,7 +33,7 @@ func (b *builder) simplify(v *Value) *Value {
 
 	y := v.Args[1]
 	if x.Op == Const && y.Op == Const {
-		return b.constant(v.Kind, evaluate(v))
+		return b.constant(v.Kind, operationOf(v)([3]int64{x.Aux, y.Aux}))
 	}
 	if x.Op == Const && v.Op != Sub && v.Op != Div && v.Op != Shl && v.Op != Shr {
 		x, y, v.Relation = y, x, v.Relation.Swapped()
@@ -46,7 +48,17 @@ func (b *builder) simplify(v *Value) *Value {
 	return b.simplifyByConstant(v, x, y)
 }
 
-func evaluate(v *Value) int64 {
+// operationOf returns what an operation with a scalar form computes.
+func operationOf(v *Value) func([3]int64) int64 {
+	switch v.Op {
+	case Select:
+		return func(x [3]int64) int64 { return x[2] ^ (x[1]^x[2])&x[0] }
+	case Extend, Truncate:
+		if v.Signed {
+			return func(x [3]int64) int64 { return x[0] }
+		}
+		return func(x [3]int64) int64 { return int64(uint32(x[0])) }
+	}
 	in := isa.Instr{Op: isa.Compare, Type: isa.Unsigned(v.Args[0].Kind.Bits()), Relation: v.Relation}
 	for source, op := range integerOps {
 		if op == v.Op {
@@ -56,8 +68,8 @@ func evaluate(v *Value) int64 {
 	if v.Signed {
 		in.Type = isa.Signed(in.Type.Width())
 	}
-	mask := arith.Mask(in.Type)
-	return int64(isa.Semantics(&in)(uint64(v.Args[0].Aux)&mask, uint64(v.Args[1].Aux)&mask, 0, 0))
+	mask, compute := arith.Mask(in.Type), isa.Semantics(&in)
+	return func(x [3]int64) int64 { return int64(compute(uint64(x[0])&mask, uint64(x[1])&mask, 0, 0)) }
 }
 
 func (b *builder) simplifySelect(v *Value) *Value {

@@ -16,9 +16,6 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 )
 
-// Lanes is the number of threads in a vector.
-const Lanes = 8
-
 // Spec is what the code may assume about a launch.
 type Spec struct {
 	Block machine.Dim
@@ -29,26 +26,32 @@ type Spec struct {
 	// Copyable has an element for each region: whether it is small enough to
 	// be a machine.Tally.
 	Copyable []bool
+	// RegisterLanes is the number of words in the widest register: 8 or 16.
+	RegisterLanes int
+	// Lanes, unless 0, overrides the choice of a vector's length where it can.
+	Lanes int
 }
 
 // NarrowThreads leaves room for an index to be doubled within 32 bits.
 const NarrowThreads = 1 << 29
 
-// Vectors returns the number of vectors in a block.
-func (s *Spec) Vectors() int { return (int(s.Block.Count()) + Lanes - 1) / Lanes }
-
 // Func is a kernel, specialised.
 type Func struct {
 	Spec
 	Program *isa.Program
+	// Lanes is the number of threads in a vector.
+	Lanes int
 	// Blocks is in running order: every edge goes forward but a loop's one back
 	// edge, which leaves the last block of the loop.
 	Blocks  []*Block
 	Tallies []machine.Tally
 	Values  int // exceeds every ID
 
-	leaves map[leafKey]*Value
-	budget int
+	leaves       map[leafKey]*Value
+	tables       [][]int64
+	tableNumbers map[string]int
+	strideTables map[*Value][]int64
+	budget       int
 }
 
 // Block is a basic block.
@@ -72,8 +75,9 @@ type Block struct {
 type Loop struct {
 	Parent      *Loop
 	First, Last int
-	// Polls reports that it reads memory which other threads signal through.
-	Polls bool
+	Waiting     Waiting
+	// Serial loops are run by one thread at a time. All their values are Varying.
+	Serial bool
 }
 
 // Contains reports whether b is in the loop or one within it.
@@ -106,13 +110,21 @@ func (k Kind) wrap(n int64) int64 {
 	return int64(int32(n))
 }
 
+// normal returns n as a constant of the kind holds it.
+func (k Kind) normal(n int64) int64 {
+	if k == Pred {
+		return -(n & 1)
+	}
+	return k.wrap(n)
+}
+
 // Op is an operation.
 type Op uint8
 
 // Leaves, which belong to no block.
 const (
 	Const  Op = iota // Aux
-	Thread           // the sum of Strides times the thread's index
+	Thread           // the sum of Strides times the thread's index, or else table number Aux
 	BlockIndex
 	GridSize // these two on the axis Aux
 	DynamicShared
@@ -136,12 +148,14 @@ const (
 	Select // Args[1] if Args[0], else Args[2]
 	Extend
 	Truncate
+	OnesCount
+	LeadingZeros // these two of a word
 	Copy
 
 	// Operations that exist only on vectors.
 	Spread // its argument, as a vector
 	Span   // whether the thread's rank is at least Args[0] and below Args[1]
-	FAdd
+	FAdd   // these six round by the arith.Rounding in Aux
 	FSub
 	FMul
 	FDiv
@@ -159,8 +173,8 @@ const (
 
 	Phi
 	Load
-	Store     // of Args[1]
-	AtomicAdd // of Args[1]
+	Store  // of Args[1]
+	Atomic // with Args[1], and Args[2] for a compare-and-swap
 	Fence
 	Call // of Instr, whose operands Args are
 )
@@ -169,6 +183,12 @@ const (
 func (o Op) IsLeaf() bool { return o <= Host }
 
 func (o Op) hasScalarForm() bool { return o < Spread }
+
+// IsFloat reports arithmetic on floats, or a conversion to or from them.
+func (v *Value) IsFloat() bool { return v.Op >= FAdd && v.Op < Phi }
+
+// IsAccess reports a Load, a Store or an Atomic.
+func (v *Value) IsAccess() bool { return v.Op >= Load && v.Op <= Atomic }
 
 // Value is the result of an operation, for every thread.
 type Value struct {
@@ -189,9 +209,10 @@ type Value struct {
 	facts
 
 	// afterEffect marks a load that must stay behind something in its block.
-	afterEffect bool
-	feedsScalar bool
-	replacement *Value
+	afterEffect   bool
+	feedsScalar   bool
+	loaded, alike bool
+	replacement   *Value
 }
 
 func (v *Value) isConst(n int64) bool { return v.Op == Const && v.Aux == n }
@@ -208,11 +229,12 @@ func (f *Func) spend(n int) (ok bool) {
 
 // Build analyses a program for the launches that fit spec.
 func Build(p *isa.Program, spec Spec) (*Func, error) {
-	f := &Func{Spec: spec, Program: p, leaves: map[leafKey]*Value{}, budget: 1<<22 + 64*len(p.Instrs)}
+	f := &Func{Spec: spec, Program: p, leaves: map[leafKey]*Value{}, tableNumbers: map[string]int{},
+		strideTables: map[*Value][]int64{}, budget: 1<<22 + 64*len(p.Instrs)}
 	for _, pass := range []func(){
-		f.construct, f.prune,
+		f.construct, f.prune, f.findWaits,
 		func() { f.inferShapes(wholeBlock) }, f.peel, f.prune,
-		func() { f.inferShapes(oneVector) }, f.formAccesses, f.prune,
+		f.chooseLanes, f.formAccesses, f.prune, f.findAlike,
 	} {
 		if pass(); f.budget < 0 {
 			return nil, ErrTooComplex

@@ -23,10 +23,10 @@ func (s Strides) combined(m int64, t Strides, n int64, kind Kind) Strides {
 	return s
 }
 
-// Table returns a Thread value for each lane of each vector. The lanes past
-// the last thread continue the step of the first ones.
-func (f *Func) Table(v *Value) []int64 {
-	table := make([]int64, f.Vectors()*Lanes)
+// strideTable lets the lanes past the last thread continue the step of the
+// first ones.
+func (f *Func) strideTable(v *Value) []int64 {
+	table := make([]int64, f.paddedThreads())
 	threads, index := int(f.Block.Count()), machine.Dim{}
 	for rank := range table {
 		if rank >= threads {
@@ -49,11 +49,15 @@ func (f *Func) Table(v *Value) []int64 {
 // laneShape describes a Thread value within one vector.
 func (f *Func) laneShape(v *Value) Shape {
 	table := f.Table(v)
-	shape := Shape{Class: Scalar, PerVector: true, Strides: Strides{table[1]}, align: 64}
+	step := v.Kind.wrap(table[1] - table[0])
+	if v.Kind == Pred && step != 0 {
+		return Shape{Class: Varying}
+	}
+	shape := Shape{Class: Scalar, PerVector: true, Strides: Strides{step}, align: 64}
 	for rank, n := range table {
-		if rank%Lanes == 0 {
+		if rank%f.Lanes == 0 {
 			shape.align = min(shape.align, exactly(n).Zeros)
-		} else if n != v.Kind.wrap(table[rank-1]+table[1]) {
+		} else if n != v.Kind.wrap(table[rank-1]+step) {
 			return Shape{Class: Varying}
 		}
 	}

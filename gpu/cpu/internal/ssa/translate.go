@@ -23,9 +23,6 @@ func (c *constructor) translate(index int, in *isa.Instr) *Value {
 	if in.Dst != isa.NoReg {
 		kind = c.kindOfReg(in.Dst)
 	}
-	if (in.Ordered || in.Op == isa.Atomic) && kind != Void && c.loop != nil {
-		c.loop.Polls = true
-	}
 
 	var v *Value
 	switch {
@@ -38,6 +35,8 @@ func (c *constructor) translate(index int, in *isa.Instr) *Value {
 	case in.Op == isa.Convert:
 		v = c.convert(in, args[0])
 	case in.Op == isa.Other:
+	case in.Op >= isa.OnesCount && in.Op <= isa.PermuteBytes:
+		v = c.bitwise(in, args)
 	case in.Op.IsPure() && in.Type.IsFloat():
 		v = c.float(in, args)
 	case in.Op.IsPure():
@@ -82,10 +81,12 @@ func (c *constructor) access(index int, in *isa.Instr, kind Kind, args []*Value)
 			c.cut()
 			defer c.cut()
 		}
-	case in.Combine == isa.Add && !in.Type.IsFloat() && v.Size >= 4:
-		v.Op = AtomicAdd
-	default:
+	case in.Combine == isa.Other || v.Size < 4 || in.Type == ptx.F16x2 || in.Type == ptx.BF16x2 || in.Type.IsFloat() && in.Combine != isa.Add:
 		return nil
+	case in.Combine == isa.Compare:
+		v.Op, v.Args = Atomic, args[:3]
+	default:
+		v.Op = Atomic
 	}
 	c.effects = c.effects || v.Op != Load || in.Ordered
 	return c.append(v)
@@ -94,6 +95,7 @@ func (c *constructor) access(index int, in *isa.Instr, kind Kind, args []*Value)
 var integerOps = map[isa.Op]Op{
 	isa.Add: Add, isa.Sub: Sub, isa.Mul: Mul, isa.MulHigh: MulHigh, isa.Div: Div, isa.Min: Min, isa.Max: Max,
 	isa.And: And, isa.Or: Or, isa.Xor: Xor, isa.Shl: Shl, isa.Shr: Shr,
+	isa.OnesCount: OnesCount, isa.LeadingZeros: LeadingZeros,
 }
 
 func (b *builder) integer(in *isa.Instr, x, y *Value) *Value {
@@ -159,7 +161,7 @@ func (b *builder) float(in *isa.Instr, args []*Value) *Value {
 		exponent := b.op(And, x, b.real(t, math.Inf(1)))
 		sign := b.op(And, x, b.constant(x.Kind, int64(arith.SignBit(t))))
 		return b.pick(b.compare(exponent, arith.Equal, b.constant(x.Kind, 0), false), sign, x)
-	case t == ptx.BF16, t == ptx.F16 && in.Op == isa.FMA, in.Rounding != arith.Nearest && in.Op != isa.RoundToWhole:
+	case t == ptx.BF16, t == ptx.F16 && in.Op == isa.FMA, t == ptx.F16 && in.Rounding != arith.Nearest && in.Op != isa.RoundToWhole:
 		return nil
 	case t == ptx.F16:
 		// A float32 is wide enough that rounding twice changes nothing.
@@ -179,11 +181,13 @@ func (b *builder) float(in *isa.Instr, args []*Value) *Value {
 	case in.Op == isa.Max:
 		return b.extremum(FMax, And, x, y)
 	case in.Op == isa.Sqrt:
-		return b.op(FSqrt, x)
+		args = args[:1]
 	case in.Op == isa.FMA:
-		return b.op(FMA, x, y, args[2])
+		args = args[:3]
+	default:
+		args = args[:2]
 	}
-	return b.op(floatOps[in.Op], x, y)
+	return b.emit(&Value{Op: floatOps[in.Op], Kind: x.Kind, Aux: int64(in.Rounding)}, args...)
 }
 
 func (b *builder) real(t ptx.Type, x float64) *Value {
@@ -196,6 +200,14 @@ func (b *builder) floatCompare(x *Value, r arith.Relation, y *Value) *Value {
 
 // extremum tries both orders, which differ only for zeros and NaNs.
 func (b *builder) extremum(op, mergeSigns Op, x, y *Value) *Value {
+	if x.Op == Const {
+		x, y = y, x
+	}
+	// One order is enough if y is a number that wins every tie.
+	t := map[Kind]ptx.Type{Word: ptx.F32, Long: ptx.F64}[x.Kind]
+	if n := arith.Widen(t, uint64(y.Aux)&arith.Mask(t)); y.Op == Const && !math.IsNaN(n) && (n != 0 || math.Signbit(n) == (op == FMin)) {
+		return b.op(op, x, y)
+	}
 	ordered := b.op(mergeSigns, b.op(op, x, y), b.op(op, y, x))
 	return b.pick(b.floatCompare(x, arith.Unordered, x), y, b.pick(b.floatCompare(y, arith.Unordered, y), x, ordered))
 }

@@ -71,7 +71,7 @@ func (a *Assembler) op(size int, reg uint8, rm Operand, trailing int, opcode ...
 		a.bytes(0x40 | rex)
 	}
 	a.bytes(opcode...)
-	a.modRM(reg, m, trailing)
+	a.modRM(reg, m, trailing, true)
 }
 
 // sized returns the opcode of the wider form unless the operands are bytes.
@@ -135,7 +135,7 @@ func (a *Assembler) DoTo(op ALU, size int, dst Mem, src Reg) {
 	a.op(size, uint8(src), dst, 0, sized(size, byte(op)<<3))
 }
 
-// DoInt is dst = dst op n, on 1, 4 or 8 bytes.
+// DoInt is dst = dst op n, and on 2 bytes n must fit in one.
 func (a *Assembler) DoInt(op ALU, size int, dst Operand, n int32) {
 	switch {
 	case size == 1:
@@ -176,7 +176,7 @@ func (a *Assembler) ShiftInt(op Shift, size int, dst Reg, n int) {
 // ShiftBy is dst = src shifted by the low bits of n.
 func (a *Assembler) ShiftBy(op Shift, size int, dst Reg, src Operand, n Reg) {
 	prefix := [...]uint8{Shl: p66, Sar: pF3, Shr: pF2}[op]
-	a.vex(VOp{prefix, m0F38, 0xf7, size == 8, true}, uint8(dst), uint8(n), src, 0)
+	a.vex(VOp{prefix: prefix, table: m0F38, opcode: 0xf7, w: size == 8, narrow: true}, uint8(dst), uint8(n), src, 0)
 }
 
 // Apply performs a Unary operation.
@@ -213,7 +213,40 @@ func (a *Assembler) LeadingZeros(dst Reg, src Operand) {
 }
 
 // ClearLowest clears the lowest one among 4 bytes, and sets the zero flag.
-func (a *Assembler) ClearLowest(r Reg) { a.vex(VOp{0, m0F38, 0xf3, false, true}, 1, uint8(r), r, 0) }
+func (a *Assembler) ClearLowest(dst Reg, src Operand) {
+	a.vex(single(0, m0F38, 0xf3).Narrow(), 1, uint8(dst), src, 0)
+}
+
+// AndNot is dst = ^x & y, on 4 bytes, and sets the zero flag.
+func (a *Assembler) AndNot(dst, x Reg, y Operand) {
+	a.vex(single(0, m0F38, 0xf2).Narrow(), uint8(dst), uint8(x), y, 0)
+}
+
+// KeepLowest keeps only the lowest one among 4 bytes.
+func (a *Assembler) KeepLowest(dst Reg, src Operand) {
+	a.vex(single(0, m0F38, 0xf3).Narrow(), 3, uint8(dst), src, 0)
+}
+
+// OnesCount counts in 4 bytes.
+func (a *Assembler) OnesCount(dst Reg, src Operand) {
+	a.bytes(0xf3)
+	a.op(4, uint8(dst), src, 0, 0x0f, 0xb8)
+}
+
+// Test sets the flags by the bits that x and y share.
+func (a *Assembler) Test(size int, x Operand, y Reg) { a.op(size, uint8(y), x, 0, sized(size, 0x84)) }
+
+// CompareExchange writes src to dst if that equals RAX, and sets the zero flag.
+// Otherwise it loads dst into RAX.
+func (a *Assembler) CompareExchange(size int, dst Mem, src Reg) {
+	a.op(size, uint8(src), dst, 0, 0x0f, 0xb1)
+}
+
+// LoadControl sets MXCSR, which has the rounding mode.
+func (a *Assembler) LoadControl(src Mem) { a.vex(single(0, m0F, 0xae).Narrow(), 2, 0, src, 0) }
+
+// Prefetch asks for a cache line, and never faults.
+func (a *Assembler) Prefetch(line Mem) { a.op(4, 1, line, 0, 0x0f, 0x18) }
 
 // Lock makes the next instruction atomic.
 func (a *Assembler) Lock() { a.bytes(0xf0) }
@@ -231,7 +264,7 @@ func (a *Assembler) JumpIf(c Cond, l Label) { a.jump(l, 0x0f, 0x80|byte(c)) }
 
 func (a *Assembler) jump(l Label, opcode ...byte) {
 	a.bytes(opcode...)
-	a.jumps = append(a.jumps, fixup{int32(len(a.code)), int32(len(a.code) + 4), int32(l)})
+	a.jumps = append(a.jumps, fixup{field: a.position(), target: int32(l)})
 	a.int32(0)
 }
 

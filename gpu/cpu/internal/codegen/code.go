@@ -1,26 +1,30 @@
-// Package avx2 generates x86-64 code for a kernel in SSA form.
+// Package codegen generates x86-64 code, for AVX2 or AVX-512, from a kernel in
+// SSA form.
 //
 // All state lives in a frame: a header for the block, then a section for each
-// vector of threads. Registers hold nothing from one basic block to the next,
+// vector of threads. Registers hold nothing from one stretch of blocks to the next,
 // so the code can return to Go between any two and resume there. It is entered
 // with the frame in R15, and touches neither the stack nor RBP.
-package avx2
+package codegen
 
 import (
 	"unsafe"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
 // Header is the start of a frame. The address space follows it.
 type Header struct {
-	// Active is the threads that are running. A byte of it is a vector's mask.
+	// Active is the threads that are running. Each vector's mask is a part of it.
 	Active machine.Threads
 	// taken is the outcome of a branch, in the same form.
 	taken machine.Threads
 	// Vectors pass through these to be taken a lane at a time.
-	first, second, result [ssa.Lanes]uint64
+	first, second, third, result [ssa.MaxLanes]uint64
+	// These are operands that an access has no register for.
+	bound, origin [x64.ConstantBytes]byte
 
 	// Fuel is spent at back edges, and the code yields when it is negative.
 	Fuel int32
@@ -32,7 +36,16 @@ type Header struct {
 	// Thread and Address describe a Faulted access.
 	Thread  int32
 	Address uint64
-	_       [40]byte
+	// Following is how many more blocks along x the code may go on to, and
+	// Passed how many it has.
+	Following, Passed int32
+
+	// No active thread is outside these.
+	firstVector, lastVector int32
+	// thinned is set when a side exit has emptied a vector.
+	thinned     int32
+	keptAddress uint64
+	_           [8]byte
 }
 
 // RegionsAt is the offset of the address space: a machine.Region for each slot.
@@ -42,6 +55,7 @@ const RegionsAt = int(unsafe.Sizeof(Header{}))
 type Code struct {
 	Text  []byte
 	Exits []Exit
+	Lanes int // in a vector
 	// HeaderBytes is the offset of the first vector's section.
 	HeaderBytes, VectorBytes int
 	// MaskBytes is how much of a machine.Threads a Parking stores.
@@ -86,11 +100,11 @@ const (
 // Exit is a place where the code returns.
 type Exit struct {
 	Reason Reason
-	// Polls marks a yield in a loop that may be waiting for other threads.
-	Polls  bool
-	Instr  int
-	Args   [4]Operand
-	Result Operand
+	// Waiting describes the loop of a yield.
+	Waiting ssa.Waiting
+	Instr   int
+	Args    [4]Operand
+	Result  Operand
 	// Resume carries on. Drain does so with no Active threads, for those that
 	// are parked.
 	Resume, Drain int

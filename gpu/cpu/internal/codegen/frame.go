@@ -1,4 +1,4 @@
-package avx2
+package codegen
 
 import (
 	"encoding/binary"
@@ -13,14 +13,14 @@ import (
 const (
 	header  = x64.R15
 	section = x64.R14 // of the vector in hand
-	vector  = x64.R13 // its number
+	vector  = x64.R13 // where its mask is in a machine.Threads: its first rank over 8
 	pending = x64.R12 // lanes still to do, one by one
+
+	scratchA, scratchB, scratchC x64.Vec = 0, 1, 2
+	firstAllocatedVec                    = 3
 )
 
-const (
-	vectorBytes = 32
-	regionBytes = int(unsafe.Sizeof(machine.Region{}))
-)
+const regionBytes = int(unsafe.Sizeof(machine.Region{}))
 
 func inHeader[T int | uintptr](offset T) x64.Mem { return x64.At(header, int32(offset)) }
 
@@ -29,12 +29,21 @@ var (
 	taken        = inHeader(unsafe.Offsetof(Header{}.taken))
 	stagedFirst  = inHeader(unsafe.Offsetof(Header{}.first))
 	stagedSecond = inHeader(unsafe.Offsetof(Header{}.second))
+	stagedThird  = inHeader(unsafe.Offsetof(Header{}.third))
 	stagedResult = inHeader(unsafe.Offsetof(Header{}.result))
+	stagedBound  = inHeader(unsafe.Offsetof(Header{}.bound))
+	stagedOrigin = inHeader(unsafe.Offsetof(Header{}.origin))
 	fuel         = inHeader(unsafe.Offsetof(Header{}.Fuel))
 	others       = inHeader(unsafe.Offsetof(Header{}.Others))
 	exitTaken    = inHeader(unsafe.Offsetof(Header{}.Exit))
+	following    = inHeader(unsafe.Offsetof(Header{}.Following))
+	passed       = inHeader(unsafe.Offsetof(Header{}.Passed))
 	faultThread  = inHeader(unsafe.Offsetof(Header{}.Thread))
 	faultAddress = inHeader(unsafe.Offsetof(Header{}.Address))
+	firstVector  = inHeader(unsafe.Offsetof(Header{}.firstVector))
+	lastVector   = inHeader(unsafe.Offsetof(Header{}.lastVector))
+	thinned      = inHeader(unsafe.Offsetof(Header{}.thinned))
+	keptAddress  = inHeader(unsafe.Offsetof(Header{}.keptAddress))
 	activeLanes  = active.By(vector, 1)
 )
 
@@ -48,18 +57,19 @@ const (
 
 func region(slot int) x64.Mem { return inHeader(RegionsAt + slot*regionBytes) }
 
-// arena hands out offsets. Scalars share vector-sized cells, to keep vectors
-// aligned without waste.
-type arena struct{ size, nextScalar int }
+// arena hands out offsets. Scalars share cells of a register's size, to keep
+// vectors aligned without waste.
+type arena struct{ cell, size, nextScalar int }
 
-func (a *arena) vectors(n int) int {
-	a.size += n * vectorBytes
-	return a.size - n*vectorBytes
+func (a *arena) bytes(n int) int {
+	at := (a.size + a.cell - 1) / a.cell * a.cell
+	a.size = at + n
+	return at
 }
 
 func (a *arena) scalar() int {
-	if a.nextScalar%vectorBytes == 0 {
-		a.nextScalar = a.vectors(1)
+	if a.nextScalar%a.cell == 0 {
+		a.nextScalar = a.bytes(a.cell)
 	}
 	a.nextScalar += 8
 	return a.nextScalar - 8
@@ -68,8 +78,16 @@ func (a *arena) scalar() int {
 // sizeOf is the bytes in one lane of v.
 func sizeOf(v *ssa.Value) int { return v.Kind.Bits() / 8 }
 
-// halves is the number of registers in a vector of v.
+// halves is the number of registers in a slice of v.
 func halves(v *ssa.Value) int { return sizeOf(v) / 4 }
+
+// forms is the number of registers that it takes to hold v as a vector.
+func (g *generator) forms(v *ssa.Value) int {
+	if v.IsAlike() {
+		return 1
+	}
+	return g.slices * halves(v)
+}
 
 // offsetOf returns where a value is kept between blocks, as a scalar or wide.
 func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
@@ -82,8 +100,10 @@ func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
 		return at
 	}
 	switch {
+	case wide && v.Op == ssa.Thread:
+		at = g.section.bytes(g.f.Lanes * sizeOf(v))
 	case wide:
-		at = g.section.vectors(halves(v))
+		at = g.section.bytes(g.forms(v) * g.registerBytes)
 	case v.Shape.PerVector:
 		at = g.section.scalar()
 	default:
@@ -98,7 +118,7 @@ func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
 func (g *generator) home(p part) x64.Mem {
 	switch {
 	case p.form != scalarForm:
-		return x64.At(section, int32(g.offsetOf(p.v, true)+p.form*vectorBytes))
+		return x64.At(section, int32(g.offsetOf(p.v, true)+p.form*g.registerBytes))
 	case p.v.Shape.PerVector:
 		return x64.At(section, int32(g.offsetOf(p.v, false)))
 	}
@@ -108,7 +128,7 @@ func (g *generator) home(p part) x64.Mem {
 func (g *generator) limit(l Limit) x64.Mem {
 	at, ok := g.limits[l]
 	if !ok {
-		at = g.header.vectors(1)
+		at = g.header.bytes(16)
 		g.limits[l], g.code.Inputs = at, append(g.code.Inputs, Input{At: at, Limit: l})
 	}
 	return inHeader(at)
@@ -117,11 +137,16 @@ func (g *generator) limit(l Limit) x64.Mem {
 // ramp returns a constant vector whose elements, of size bytes, count from
 // start by step.
 func (g *generator) ramp(size int, start, step int64) x64.Mem {
-	var data [vectorBytes + 8]byte
-	for at := 0; at < vectorBytes; at, start = at+size, start+step {
+	var data [x64.ConstantBytes + 8]byte
+	for at := 0; at < x64.ConstantBytes; at, start = at+size, start+step {
 		binary.LittleEndian.PutUint64(data[at:], uint64(start))
 	}
-	return g.Constant([vectorBytes]byte(data[:vectorBytes]))
+	return g.Constant([x64.ConstantBytes]byte(data[:]))
+}
+
+// laneRamp is one register of a vector that counts from 0 by step.
+func (g *generator) laneRamp(size, form int, step int64) x64.Mem {
+	return g.ramp(size, int64(form*g.registerBytes/size)*step, step)
 }
 
 func (g *generator) splat(size int, n int64) x64.Mem { return g.ramp(size, n, 0) }

@@ -1,7 +1,8 @@
-package avx2
+package codegen
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
@@ -17,7 +18,28 @@ var direct = map[ssa.Op][2]x64.VOp{
 	ssa.FMin: {x64.Vminps, x64.Vminpd}, ssa.FMax: {x64.Vmaxps, x64.Vmaxpd},
 }
 
+// roundingBits encodes a rounding, for MXCSR and for vroundps.
+var roundingBits = [...]byte{arith.Nearest: 0, arith.Down: 1, arith.Up: 2, arith.TowardZero: 3}
+
+// quietly keeps vroundps from flagging an inexact result.
+const quietly = 8
+
 func (g *generator) vectorOp(v *ssa.Value) {
+	if v.IsFloat() && v.Op != ssa.FRound && v.Aux != 0 {
+		g.setRounding(arith.Rounding(v.Aux))
+		defer g.setRounding(arith.Nearest)
+	}
+	for g.slice = 0; g.slice < g.slices && (g.slice == 0 || !v.IsAlike()); g.slice++ {
+		g.sliceOp(v)
+	}
+}
+
+func (g *generator) setRounding(r arith.Rounding) {
+	const maskedAndRaised, modeShift = 0x1fbf, 13 // exceptions, which nothing reads
+	g.LoadControl(g.splat(4, maskedAndRaised|int64(roundingBits[r])<<modeShift))
+}
+
+func (g *generator) sliceOp(v *ssa.Value) {
 	switch v.Op {
 	case ssa.Compare, ssa.FCompare:
 		g.defineVec(0, g.comparison(v))
@@ -27,13 +49,47 @@ func (g *generator) vectorOp(v *ssa.Value) {
 		g.divide(v)
 	case ssa.MulHigh:
 		g.multiplyHigh(v)
+	case ssa.OnesCount:
+		g.onesCount(v)
+	case ssa.LeadingZeros:
+		g.leadingZeros(v)
 	case ssa.Extend, ssa.Truncate, ssa.FResize, ssa.FromHalf, ssa.ToHalf, ssa.IntToFloat, ssa.FloatToInt:
 		g.convert(v)
 	default:
-		for half := range halves(v) {
-			g.defineVec(half, g.elementwise(v, half))
+		g.eachHalf(v, func(half int) x64.Vec { return g.elementwise(v, half) })
+	}
+}
+
+// eachHalf defines v's slice.
+func (g *generator) eachHalf(v *ssa.Value, compute func(half int) x64.Vec) {
+	for half := range min(halves(v), g.forms(v)) {
+		g.defineVec(half, compute(half))
+	}
+}
+
+// laneByLane computes a slice with scalar code, which takes the arguments in
+// RAX and RCX and leaves the result in RAX.
+func (g *generator) laneByLane(v *ssa.Value, scalar func()) {
+	stages, regs := []x64.Mem{stagedFirst, stagedSecond}, []x64.Reg{x64.RAX, x64.RCX}
+	for i, arg := range v.Args {
+		for half := range halves(arg) {
+			g.V2(x64.VmovupsStore, g.held(arg, g.inSlice(arg, half), scratchA), stages[i].Plus(half*g.registerBytes))
 		}
 	}
+	g.Set(pending, int64(g.f.SliceLanes()-1))
+	top := g.Here()
+	for i, arg := range v.Args {
+		g.Load(sizeOf(arg), regs[i], stages[i].By(pending, sizeOf(arg)))
+	}
+	scalar()
+	g.Store(sizeOf(v), stagedResult.By(pending, sizeOf(v)), x64.RAX)
+	g.DoInt(x64.Sub, 4, pending, 1)
+	g.JumpIf(x64.AboveOrEqual, top)
+	g.eachHalf(v, func(half int) x64.Vec {
+		dst := g.tempVec()
+		g.V2(x64.Vmovups, dst, stagedResult.Plus(half*g.registerBytes))
+		return dst
+	})
 }
 
 // binary emits an instruction on the same half of both arguments.
@@ -58,28 +114,26 @@ func (g *generator) elementwise(v *ssa.Value, half int) x64.Vec {
 	case ssa.Select:
 		mask := g.widened(x64.Vpmovsxdq, x, v, half)
 		ifFalse, ifTrue, dst := g.vec(y, half), g.vecOrMem(v.Args[1], half), g.tempVec()
-		g.Blend(x64.Vblendvps, dst, ifFalse, ifTrue, mask)
+		g.Blend(dst, ifFalse, ifTrue, mask)
 		return dst
 	case ssa.FSqrt:
 		src, dst := g.vecOrMem(x, half), g.tempVec()
-		g.V2(bySize(v, x64.Vsqrtps, x64.Vsqrtpd), dst, src)
+		g.V2(bySize(sizeOf(v), x64.Vsqrtps, x64.Vsqrtpd), dst, src)
 		return dst
 	case ssa.FRound:
-		const quiet = 8
-		mode := [...]byte{arith.Nearest: 0, arith.Down: 1, arith.Up: 2, arith.TowardZero: 3}[v.Aux]
 		src, dst := g.vecOrMem(x, half), g.tempVec()
-		g.V2Int(bySize(v, x64.Vroundps, x64.Vroundpd), dst, src, mode|quiet)
+		g.V2Int(bySize(sizeOf(v), x64.Vroundps, x64.Vroundpd), dst, src, roundingBits[v.Aux]|quietly)
 		return dst
 	case ssa.FMA:
-		if !g.diesHere(y) {
+		if _, inRegister := g.vectors.find(partOf(y, g.inSlice(y, half))); !g.diesHere(y) || y.IsAlike() || !inRegister && g.diesHere(x) {
 			factor, addend := g.vec(v.Args[1], half), g.vecOrMem(y, half)
 			dst := g.ownVec(x, half)
-			g.V3(bySize(v, x64.Vfmadd213ps, x64.Vfmadd213pd), dst, factor, addend)
+			g.V3(bySize(sizeOf(v), x64.Vfmadd213ps, x64.Vfmadd213pd), dst, factor, addend)
 			return dst
 		}
 		a, b := g.vec(x, half), g.vecOrMem(v.Args[1], half)
 		dst := g.ownVec(y, half)
-		g.V3(bySize(v, x64.Vfmadd231ps, x64.Vfmadd231pd), dst, a, b)
+		g.V3(bySize(sizeOf(v), x64.Vfmadd231ps, x64.Vfmadd231pd), dst, a, b)
 		return dst
 	}
 	return g.binary(direct[v.Op][halves(v)-1], x, y, half)
@@ -94,23 +148,11 @@ func (g *generator) widened(op x64.VOp, word, like *ssa.Value, half int) x64.Vec
 	}
 	dst := g.tempVec()
 	if half == 1 {
-		g.V2Int(x64.Vextracti128, src, dst, 1)
+		g.HighHalf(dst, src)
 		src = dst
 	}
 	g.V2(op, dst, src)
 	return dst
-}
-
-// The selectors for gather.
-const (
-	lowWords  = 0b10_00_10_00
-	highWords = 0b11_01_11_01
-)
-
-// words collects one word from each long of two halves.
-func (g *generator) words(dst, low, high x64.Vec, selector byte) {
-	g.V3Int(x64.Vshufps, dst, low, high, selector)
-	g.V2Int(x64.Vpermq, dst, dst, 0b11_01_10_00)
 }
 
 func (g *generator) multiply(v *ssa.Value, half int) x64.Vec {
@@ -124,7 +166,7 @@ func (g *generator) multiply(v *ssa.Value, half int) x64.Vec {
 	case unsignedWord(x) && unsignedWord(y):
 		return g.binary(x64.Vpmuludq, x, y, half)
 	}
-	a, b, cross, dst := g.vec(x, half), g.vec(y, half), g.tempVec(), g.tempVec()
+	a, b, cross, dst := g.vec(x, half), g.vec(y, half), scratchA, g.tempVec()
 	g.ShiftLanes(x64.Shr, 8, cross, a, 32)
 	g.ShiftLanes(x64.Shr, 8, dst, b, 32)
 	g.V3(x64.Vpmuludq, cross, cross, b)
@@ -145,13 +187,14 @@ func (g *generator) multiplyHigh(v *ssa.Value) {
 	if v.Signed {
 		op = x64.Vpmuldq
 	}
-	a, b, even, odd := g.vec(v.Args[0], 0), g.vec(v.Args[1], 0), g.tempVec(), g.tempVec()
+	a, b, even, odd := g.vec(v.Args[0], 0), g.vec(v.Args[1], 0), g.tempVec(), scratchA
 	g.ShiftLanes(x64.Shr, 8, even, a, 32)
 	g.ShiftLanes(x64.Shr, 8, odd, b, 32)
 	g.V3(op, odd, odd, even)
 	g.V3(op, even, a, b)
 	g.ShiftLanes(x64.Shr, 8, even, even, 32)
-	g.V3Int(x64.Vpblendd, even, even, odd, 0b10101010)
+	g.V3(x64.Vpand, odd, odd, g.splat(8, -1<<32))
+	g.V3(x64.Vpor, even, even, odd)
 	g.defineVec(0, even)
 }
 
@@ -172,8 +215,8 @@ func (g *generator) divide(v *ssa.Value) {
 		quotients[half] = q
 	}
 	dst, byZero := quotients[0], quotients[1]
-	g.V3Int(x64.Vinserti128, dst, dst, quotients[1], 1)
-	g.V3(x64.Vpcmpeqd, byZero, g.vec(y, 0), g.splat(4, 0))
+	g.JoinHalves(dst, dst, quotients[1])
+	g.Compare(x64.Vpcmpeqd, byZero, g.vec(y, 0), g.splat(4, 0))
 	g.V3(x64.Vpor, dst, dst, byZero)
 	g.defineVec(0, dst)
 }
@@ -183,9 +226,9 @@ func (g *generator) shift(v *ssa.Value, half int) x64.Vec {
 	src, dst := g.vec(v.Args[0], half), g.tempVec()
 	if op == x64.Sar && v.Kind == ssa.Long {
 		// There is no such instruction: shift the complement of a negative.
-		sign := g.tempVec()
+		const sign = scratchA
 		g.V3(x64.Vpxor, sign, sign, sign)
-		g.V3(x64.Vpcmpgtq, sign, sign, src)
+		g.Compare(x64.Vpcmpgtq, sign, sign, src)
 		g.V3(x64.Vpxor, dst, src, sign)
 		defer g.V3(x64.Vpxor, dst, dst, sign)
 		op, src = x64.Shr, dst
@@ -195,7 +238,7 @@ func (g *generator) shift(v *ssa.Value, half int) x64.Vec {
 		return dst
 	}
 	variable := map[x64.Shift]x64.VOp{
-		x64.Shl: bySize(v, x64.Vpsllvd, x64.Vpsllvq), x64.Shr: bySize(v, x64.Vpsrlvd, x64.Vpsrlvq), x64.Sar: x64.Vpsravd}[op]
+		x64.Shl: bySize(sizeOf(v), x64.Vpsllvd, x64.Vpsllvq), x64.Shr: bySize(sizeOf(v), x64.Vpsrlvd, x64.Vpsrlvq), x64.Sar: x64.Vpsravd}[op]
 	g.V3(variable, dst, src, g.widened(x64.Vpmovzxdq, amount, v, half))
 	return dst
 }
@@ -210,65 +253,41 @@ func (g *generator) extremum(v *ssa.Value, half int) x64.Vec {
 	if v.Op == ssa.Max {
 		x, y = y, x
 	}
-	g.Blend(x64.Vblendvps, dst, g.vec(x, half), g.vec(y, half), dst)
+	g.Blend(dst, g.vec(x, half), g.vec(y, half), dst)
 	return dst
 }
 
-func (g *generator) greater(x, y *ssa.Value, half int, signed bool) x64.Vec {
-	op := bySize(x, x64.Vpcmpgtd, x64.Vpcmpgtq)
-	if signed {
-		return g.binary(op, x, y, half)
+// onesCount looks up each nibble, and sums the bytes with a multiplication.
+func (g *generator) onesCount(v *ssa.Value) {
+	const table, high = scratchA, scratchB
+	var counts [x64.ConstantBytes]byte
+	for i := range counts {
+		counts[i] = byte(bits.OnesCount(uint(i % 16)))
 	}
-	a, b, dst, flipped := g.vec(x, half), g.vec(y, half), g.tempVec(), g.tempVec()
-	top := g.splat(sizeOf(x), -1<<(x.Kind.Bits()-1))
-	g.V3(x64.Vpxor, dst, a, top)
-	g.V3(x64.Vpxor, flipped, b, top)
-	g.V3(op, dst, dst, flipped)
-	return dst
+	x, dst, nibbles := g.vec(v.Args[0], 0), g.tempVec(), g.splat(4, 0x0f0f0f0f)
+	g.V2(x64.Vmovups, table, g.Constant(counts))
+	g.ShiftLanes(x64.Shr, 4, high, x, 4)
+	g.V3(x64.Vpand, high, high, nibbles)
+	g.V3(x64.Vpand, dst, x, nibbles)
+	g.V3(x64.Vpshufb, high, table, high)
+	g.V3(x64.Vpshufb, dst, table, dst)
+	g.V3(x64.Vpaddd, dst, dst, high)
+	g.V3(x64.Vpmulld, dst, dst, g.splat(4, 0x01010101))
+	g.ShiftLanes(x64.Shr, 4, dst, dst, 24)
+	g.defineVec(0, dst)
 }
 
-// floatPredicates has the immediate of vcmpps for each arith.Relation.
-var floatPredicates = [...]byte{0x0b, 0x11, 0x00, 0x12, 0x1e, 0x0c, 0x1d, 0x07, 0x03, 0x19, 0x08, 0x1a, 0x16, 0x04, 0x15, 0x0f}
-
-func (g *generator) comparison(v *ssa.Value) x64.Vec {
-	x, y, relation := v.Args[0], v.Args[1], v.Relation
-	// Integers can be tested for only one outcome at a time.
-	negated := v.Op == ssa.Compare && relation&(relation-1) != 0
-	if negated {
-		relation ^= arith.Less | arith.Equal | arith.Greater
-	}
-	var masks [2]x64.Vec
-	for half := range halves(x) {
-		switch {
-		case v.Op == ssa.FCompare:
-			a, b := g.vec(x, half), g.vecOrMem(y, half)
-			masks[half] = g.tempVec()
-			g.V3Int(bySize(x, x64.Vcmpps, x64.Vcmppd), masks[half], a, b, floatPredicates[relation])
-		case relation == arith.Equal:
-			masks[half] = g.binary(bySize(x, x64.Vpcmpeqd, x64.Vpcmpeqq), x, y, half)
-		case relation == arith.Less:
-			masks[half] = g.greater(y, x, half, v.Signed)
-		default:
-			masks[half] = g.greater(x, y, half, v.Signed)
-		}
-	}
-	dst := masks[0]
-	if x.Kind == ssa.Long {
-		g.words(dst, masks[0], masks[1], lowWords)
-	}
-	if negated {
-		g.V3(x64.Vpxor, dst, dst, g.ones())
-	}
-	return dst
-}
-
-func (g *generator) span(v *ssa.Value) {
-	from, to, rank, early := g.vec(v.Args[0], 0), g.vec(v.Args[1], 0), g.tempVec(), g.tempVec()
-	g.MultiplyInt(4, x64.RAX, vector, ssa.Lanes)
-	g.broadcast(4, rank, x64.RAX)
-	g.V3(x64.Vpaddd, rank, rank, g.ramp(4, 0, 1))
-	g.V3(x64.Vpcmpgtd, early, from, rank)
-	g.V3(x64.Vpcmpgtd, rank, to, rank)
-	g.V3(x64.Vpandn, rank, early, rank)
-	g.defineVec(0, rank)
+// leadingZeros reads the exponent of the number as a float. Clearing a bit
+// below the highest keeps that from rounding up.
+func (g *generator) leadingZeros(v *ssa.Value) {
+	const fractionBits, exponentOfTopBit = 23, 127 + 31
+	x, dst := g.vec(v.Args[0], 0), g.tempVec()
+	g.ShiftLanes(x64.Shr, 4, dst, x, 8)
+	g.V3(x64.Vpandn, dst, dst, x)
+	g.V2(x64.Vcvtdq2ps, dst, dst)
+	g.ShiftLanes(x64.Shr, 4, dst, dst, fractionBits)
+	g.V2(x64.Vmovups, scratchA, g.splat(4, exponentOfTopBit))
+	g.V3(x64.Vpsubusw, dst, scratchA, dst) // a negative number saturates to 0
+	g.V3(x64.Vpminud, dst, dst, g.splat(4, 32))
+	g.defineVec(0, dst)
 }

@@ -1,4 +1,4 @@
-package avx2
+package codegen
 
 import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
@@ -32,26 +32,53 @@ func condition(r arith.Relation, signed bool) x64.Cond {
 	return [...]x64.Cond{1: x64.Below, x64.Zero, x64.BelowOrEqual, x64.Above, x64.NotZero, x64.AboveOrEqual}[r]
 }
 
-// scalarOp computes the base of a Scalar from the bases of its arguments.
-func (g *generator) scalarOp(v *ssa.Value) {
+// scalarPlaces is an allocator, as scalar code sees it.
+type scalarPlaces interface {
+	regOrMem(*ssa.Value) x64.Operand
+	reg(*ssa.Value) x64.Reg
+	ownReg(*ssa.Value) x64.Reg
+	tempReg() x64.Reg
+	defineReg(x64.Reg)
+}
+
+// compareScalars sets the flags for a Compare.
+func (g *generator) compareScalars(v *ssa.Value, p scalarPlaces) {
+	x, y := v.Args[0], v.Args[1]
+	if n, ok := immediate(y); ok {
+		g.DoInt(x64.Cmp, sizeOf(x), p.regOrMem(x), n)
+		return
+	}
+	right := p.regOrMem(y)
+	g.Do(x64.Cmp, sizeOf(x), p.reg(x), right)
+}
+
+// scalarOp computes one thread's value, or the base of a Scalar from the bases
+// of its arguments.
+func (g *generator) scalarOp(v *ssa.Value, p scalarPlaces) {
 	x, y, size := v.Args[0], v.Args[len(v.Args)-1], sizeOf(v)
 	n, isImmediate := immediate(y)
-	other := g.regOrMem(y)
+	other := p.regOrMem(y)
 	var dst x64.Reg
 	switch v.Op {
 	case ssa.Copy:
-		dst = g.ownReg(x)
+		dst = p.ownReg(x)
 	case ssa.Extend, ssa.Truncate:
-		if dst = g.tempReg(); v.Signed {
+		if dst = p.tempReg(); v.Signed {
 			g.LoadSigned(dst, other)
 		} else {
 			g.Load(4, dst, other)
 		}
+	case ssa.OnesCount:
+		dst = p.tempReg()
+		g.OnesCount(dst, other)
+	case ssa.LeadingZeros:
+		dst = p.tempReg()
+		g.LeadingZeros(dst, other)
 	case ssa.Mul:
-		dst = g.ownReg(x)
+		dst = p.ownReg(x)
 		g.Multiply(size, dst, other)
 	case ssa.Shl, ssa.Shr:
-		if dst = g.ownReg(x); isImmediate {
+		if dst = p.ownReg(x); isImmediate {
 			g.ShiftInt(shiftOf(v), size, dst, int(n))
 		} else {
 			g.Load(4, x64.RCX, other)
@@ -62,35 +89,34 @@ func (g *generator) scalarOp(v *ssa.Value) {
 		if v.Op == ssa.Max {
 			worse = arith.Less
 		}
-		dst = g.ownReg(x)
+		dst = p.ownReg(x)
 		g.Do(x64.Cmp, size, dst, other)
 		g.LoadIf(condition(worse, v.Signed), size, dst, other)
 	case ssa.Compare:
-		left := g.reg(x)
-		dst = g.tempReg()
+		g.compareScalars(v, p)
+		dst = p.tempReg()
 		g.Set(dst, 0)
-		g.Do(x64.Cmp, sizeOf(x), left, other)
 		g.SetIf(condition(v.Relation, v.Signed), dst)
 		g.Apply(x64.Neg, 4, dst)
 	case ssa.Select:
-		cond := g.regOrMem(x)
-		dst = g.ownReg(v.Args[1])
+		cond := p.regOrMem(x)
+		dst = p.ownReg(v.Args[1])
 		g.DoInt(x64.Cmp, 4, cond, 0)
 		g.LoadIf(x64.Zero, size, dst, other)
 	case ssa.Div, ssa.MulHigh:
-		g.Load(size, x64.RAX, g.regOrMem(x))
+		g.Load(size, x64.RAX, p.regOrMem(x))
 		g.Load(size, x64.RCX, other)
 		g.wideOp(v)
-		dst = g.tempReg()
+		dst = p.tempReg()
 		g.Load(size, dst, x64.RAX)
 	default:
-		if dst = g.ownReg(x); isImmediate {
+		if dst = p.ownReg(x); isImmediate {
 			g.DoInt(aluOps[v.Op], size, dst, n)
 		} else {
 			g.Do(aluOps[v.Op], size, dst, other)
 		}
 	}
-	g.defineReg(dst)
+	p.defineReg(dst)
 }
 
 // wideOp is RAX = RAX op RCX, for the operations that also take RDX.
@@ -107,13 +133,13 @@ func (g *generator) wideOp(v *ssa.Value) {
 	// The processor traps on a zero divisor, and on the least integer over -1.
 	done := g.NewLabel()
 	g.DoInt(x64.Cmp, size, x64.RCX, 0)
-	g.JumpIf(x64.Zero, g.cold(func() {
+	g.JumpIf(x64.Zero, g.Aside(func() {
 		g.DoInt(x64.Or, size, x64.RAX, -1)
 		g.Jump(done)
 	}))
 	if v.Signed {
 		g.DoInt(x64.Cmp, size, x64.RCX, -1)
-		g.JumpIf(x64.Zero, g.cold(func() {
+		g.JumpIf(x64.Zero, g.Aside(func() {
 			g.Apply(x64.Neg, size, x64.RAX)
 			g.Jump(done)
 		}))
@@ -123,42 +149,4 @@ func (g *generator) wideOp(v *ssa.Value) {
 	}
 	g.Apply(divide, size, x64.RCX)
 	g.Bind(done)
-}
-
-// laneByLane computes a vector with scalar code, which takes the arguments in
-// RAX and RCX and leaves the result in RAX.
-func (g *generator) laneByLane(v *ssa.Value, scalar func()) {
-	stages, regs := []x64.Mem{stagedFirst, stagedSecond}, []x64.Reg{x64.RAX, x64.RCX}
-	for i, arg := range v.Args {
-		g.stage(stages[i], g.wholeVec(arg))
-	}
-	g.Set(pending, ssa.Lanes-1)
-	top := g.Here()
-	for i, arg := range v.Args {
-		g.Load(sizeOf(arg), regs[i], stages[i].By(pending, sizeOf(arg)))
-	}
-	scalar()
-	g.Store(sizeOf(v), stagedResult.By(pending, sizeOf(v)), x64.RAX)
-	g.DoInt(x64.Sub, 4, pending, 1)
-	g.JumpIf(x64.AboveOrEqual, top)
-	for half := range halves(v) {
-		dst := g.tempVec()
-		g.V2(x64.Vmovups, dst, stagedResult.Plus(half*vectorBytes))
-		g.defineVec(half, dst)
-	}
-}
-
-// wholeVec returns the one or two registers of v's vector.
-func (g *generator) wholeVec(v *ssa.Value) []x64.Vec {
-	regs := make([]x64.Vec, halves(v))
-	for half := range regs {
-		regs[half] = g.vec(v, half)
-	}
-	return regs
-}
-
-func (g *generator) stage(to x64.Mem, regs []x64.Vec) {
-	for half, r := range regs {
-		g.V2(x64.VmovupsStore, r, to.Plus(half*vectorBytes))
-	}
 }

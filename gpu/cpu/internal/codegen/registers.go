@@ -1,4 +1,4 @@
-package avx2
+package codegen
 
 import (
 	"math"
@@ -8,27 +8,39 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// part is what one register can hold of a value: half 0 or 1 of its vector,
-// or its scalar form.
+// part is what one register can hold of a value: its scalar form, or one
+// of the forms, from 0 up, that its lanes are spread over.
 type part struct {
 	v    *ssa.Value
 	form int
 }
 
-const scalarForm = 2
+const (
+	scalarForm = -1
+	// From here down, forms are what access.lead made of the value.
+	firstLeadForm = -2
+)
+
+// partOf returns the part that holds one register's worth of v's lanes.
+func partOf(v *ssa.Value, form int) part {
+	if v.IsAlike() {
+		form = 0
+	}
+	return part{v, form}
+}
+
+// inSlice returns the form of one half of the slice in hand.
+func (g *generator) inSlice(v *ssa.Value, half int) int { return g.slice*halves(v) + half }
 
 // bank is a set of registers. Code between blocks is straight, so it can
 // always evict the value whose next use is furthest off.
 type bank struct {
-	usable uint16
-	pinned uint16 // in use by the operation in hand
-	holds  [16]part
+	usable uint32
+	pinned uint32 // in use by the operation in hand
+	holds  [32]part
 }
 
-const (
-	usableVectors = math.MaxUint16
-	usableScalars = 1<<x64.RBX | 1<<x64.RSI | 1<<x64.RDI | 1<<x64.R8 | 1<<x64.R9 | 1<<x64.R10 | 1<<x64.R11
-)
+const usableScalars = 1<<x64.RBX | 1<<x64.RSI | 1<<x64.RDI | 1<<x64.R8 | 1<<x64.R9 | 1<<x64.R10 | 1<<x64.R11
 
 func (b *bank) find(p part) (int, bool) {
 	r := slices.Index(b.holds[:], p)
@@ -41,6 +53,7 @@ type run struct {
 	uses             map[*ssa.Value][]int // positions, in order
 	position         int
 	value            *ssa.Value
+	slice            int
 	// unsaved values were computed in this run and have no home.
 	unsaved map[*ssa.Value]bool
 	spilled map[part]x64.Mem
@@ -48,17 +61,18 @@ type run struct {
 	forked bool
 }
 
-// startRun prepares to emit values, after which the last ones are still needed.
-func (g *generator) startRun(values, last []*ssa.Value) {
+// startRun prepares to emit steps, after which the last values are still needed.
+func (g *generator) startRun(steps []step, last []*ssa.Value) {
+	usableVectors := uint32(1<<(g.registerBytes/2) - 1<<firstAllocatedVec)
 	g.run = run{vectors: bank{usable: usableVectors}, scalars: bank{usable: usableScalars},
 		uses: map[*ssa.Value][]int{}, unsaved: map[*ssa.Value]bool{}, spilled: map[part]x64.Mem{}}
-	for i, v := range values {
-		for _, arg := range v.Args {
+	for i, s := range steps {
+		for _, arg := range s.reads() {
 			g.uses[arg] = append(g.uses[arg], i)
 		}
 	}
 	for _, v := range last {
-		g.uses[v] = append(g.uses[v], len(values))
+		g.uses[v] = append(g.uses[v], len(steps))
 	}
 }
 
@@ -80,7 +94,7 @@ func (g *generator) diesHere(v *ssa.Value) bool {
 // claim returns a pinned register that holds nothing.
 func (g *generator) claim(b *bank) int {
 	if g.forked {
-		panic("avx2: a register was claimed on only one path") // it could spill another
+		panic("codegen: a register was claimed on only one path") // it could spill another
 	}
 	best, furthest := -1, -1
 	for r, p := range b.holds {
@@ -92,8 +106,8 @@ func (g *generator) claim(b *bank) int {
 			break
 		}
 		next := g.nextUse(p.v, g.position)
-		if p.v == g.value {
-			next = g.position // half of it is done
+		if p.form >= 0 && p.form < g.inSlice(p.v, 0) && !p.v.IsAlike() {
+			next = g.nextUse(p.v, g.position+1) // its slice is done
 		}
 		if next > furthest {
 			best, furthest = r, next
@@ -108,11 +122,14 @@ func (g *generator) claim(b *bank) int {
 }
 
 func (g *generator) spill(p part, r int) {
+	if p.form <= firstLeadForm {
+		return
+	}
 	if _, ok := g.inMemory(p); ok || p.form != scalarForm && p.v.Shape.Class == ssa.Scalar {
 		return
 	}
 	if len(g.spilled) == len(g.spillCells) {
-		g.spillCells = append(g.spillCells, inHeader(g.header.vectors(1)))
+		g.spillCells = append(g.spillCells, inHeader(g.header.bytes(g.registerBytes)))
 	}
 	g.spilled[p] = g.spillCells[len(g.spilled)]
 	g.storePart(g.spilled[p], p, r)
@@ -141,13 +158,15 @@ func (g *generator) define(b *bank, form, r int) {
 	g.unpin()
 }
 
-func (g *generator) defineVec(half int, r x64.Vec) { g.define(&g.vectors, half, int(r)) }
-func (g *generator) defineReg(r x64.Reg)           { g.define(&g.scalars, scalarForm, int(r)) }
+func (g *generator) defineVec(half int, r x64.Vec) {
+	g.define(&g.vectors, g.inSlice(g.value, half), int(r))
+}
+func (g *generator) defineReg(r x64.Reg) { g.define(&g.scalars, scalarForm, int(r)) }
 
 // retire frees the registers of values that have had their last use.
 func (g *generator) retire() {
 	g.unpin()
-	g.position++
+	g.position, g.slice = g.position+1, 0
 	for _, b := range []*bank{&g.vectors, &g.scalars} {
 		for r, p := range b.holds {
 			if p.v != nil && g.nextUse(p.v, g.position) == math.MaxInt {
@@ -183,17 +202,26 @@ func (g *generator) peek(p part) (x64.Operand, bool) {
 	return g.inMemory(p)
 }
 
-// fill puts half of v's vector in dst, and changes nothing else.
-func (g *generator) fill(dst x64.Vec, v *ssa.Value, half int) {
-	if from, ok := g.peek(part{v, half}); ok {
+// fill puts one form of v's vector in dst, and changes nothing else.
+func (g *generator) fill(dst x64.Vec, v *ssa.Value, form int) {
+	if from, ok := g.peek(partOf(v, form)); ok {
 		g.V2(x64.Vmovups, dst, from)
 		return
 	}
 	base, _ := g.peek(part{v, scalarForm})
 	g.broadcast(sizeOf(v), dst, base)
 	if step := v.Shape.Step(); step != 0 {
-		g.V3(bySize(v, x64.Vpaddd, x64.Vpaddq), dst, dst, g.ramp(sizeOf(v), int64(half*ssa.Lanes/2)*step, step))
+		g.V3(bySize(sizeOf(v), x64.Vpaddd, x64.Vpaddq), dst, dst, g.laneRamp(sizeOf(v), form, step))
 	}
+}
+
+// held returns the register that has one form of v, or else fills spare.
+func (g *generator) held(v *ssa.Value, form int, spare x64.Vec) x64.Vec {
+	if r, ok := g.vectors.find(partOf(v, form)); ok {
+		return x64.Vec(r)
+	}
+	g.fill(spare, v, form)
+	return spare
 }
 
 func (g *generator) broadcast(size int, dst x64.Vec, from x64.Operand) {
@@ -208,8 +236,8 @@ func (g *generator) broadcast(size int, dst x64.Vec, from x64.Operand) {
 	g.V2(spread, dst, from)
 }
 
-func bySize[T x64.VOp | x64.Shift](v *ssa.Value, word, long T) T {
-	if v.Kind == ssa.Long {
+func bySize(size int, word, long x64.VOp) x64.VOp {
+	if size == 8 {
 		return long
 	}
 	return word
@@ -218,13 +246,13 @@ func bySize[T x64.VOp | x64.Shift](v *ssa.Value, word, long T) T {
 func (g *generator) tempVec() x64.Vec { return x64.Vec(g.claim(&g.vectors)) }
 func (g *generator) tempReg() x64.Reg { return x64.Reg(g.claim(&g.scalars)) }
 
-// vec returns a register with half of v's vector, for reading.
+// vec returns a register with half of v's slice, for reading.
 func (g *generator) vec(v *ssa.Value, half int) x64.Vec {
-	p := part{v, half}
+	p := partOf(v, g.inSlice(v, half))
 	r, ok := g.vectors.find(p)
 	if !ok {
 		r = g.claim(&g.vectors)
-		g.fill(x64.Vec(r), v, half)
+		g.fill(x64.Vec(r), v, p.form)
 		g.vectors.holds[r] = p
 	}
 	g.vectors.pinned |= 1 << r
@@ -233,7 +261,7 @@ func (g *generator) vec(v *ssa.Value, half int) x64.Vec {
 
 // vecOrMem is vec for an operand that can be read from memory.
 func (g *generator) vecOrMem(v *ssa.Value, half int) x64.Operand {
-	if from, ok := g.peek(part{v, half}); ok {
+	if from, ok := g.peek(partOf(v, g.inSlice(v, half))); ok {
 		if m, isMem := from.(x64.Mem); isMem && (v.Op.IsLeaf() || g.diesHere(v)) {
 			return m
 		}
@@ -243,13 +271,13 @@ func (g *generator) vecOrMem(v *ssa.Value, half int) x64.Operand {
 
 // ownVec is vec for a register that will be overwritten.
 func (g *generator) ownVec(v *ssa.Value, half int) x64.Vec {
-	if r, ok := g.vectors.find(part{v, half}); ok && g.diesHere(v) {
+	if r, ok := g.vectors.find(partOf(v, g.inSlice(v, half))); ok && g.diesHere(v) && g.forms(v) == g.forms(g.value) {
 		g.vectors.holds[r] = part{}
 		g.vectors.pinned |= 1 << r
 		return x64.Vec(r)
 	}
 	r := g.tempVec()
-	g.fill(r, v, half)
+	g.fill(r, v, g.inSlice(v, half))
 	return r
 }
 

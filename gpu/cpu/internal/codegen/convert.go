@@ -1,4 +1,4 @@
-package avx2
+package codegen
 
 import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
@@ -9,28 +9,30 @@ func (g *generator) convert(v *ssa.Value) {
 	x := v.Args[0]
 	switch {
 	case v.Op == ssa.IntToFloat && x.Kind == ssa.Long:
-		t := g.tempVec()
+		const t = scratchB
 		g.laneByLane(v, func() {
 			g.V3(x64.Vpxor, t, t, t)
-			g.V3(bySize(v, x64.Vcvtsi2ss, x64.Vcvtsi2sd), t, t, x64.RAX)
+			g.V3(bySize(sizeOf(v), x64.Vcvtsi2ss, x64.Vcvtsi2sd), t, t, x64.RAX)
 			g.V2(x64.VmovqOut, t, x64.RAX)
 		})
 	case v.Op == ssa.FloatToInt && v.Kind == ssa.Long:
-		t := g.tempVec()
+		const t = scratchB
 		g.laneByLane(v, func() {
 			g.V2(x64.Vmovq, t, x64.RAX)
-			g.V2(bySize(x, x64.Vcvttss2si, x64.Vcvttsd2si), x64.RAX, t)
+			g.V2(bySize(sizeOf(x), x64.Vcvttss2si, x64.Vcvttsd2si), x64.RAX, t)
 		})
 	case v.Kind == ssa.Long:
 		op := map[ssa.Op]x64.VOp{ssa.Extend: x64.Vpmovzxdq, ssa.FResize: x64.Vcvtps2pd, ssa.IntToFloat: x64.Vcvtdq2pd}[v.Op]
 		if v.Signed {
 			op = x64.Vpmovsxdq
 		}
-		for half := range 2 {
-			g.defineVec(half, g.widened(op, x, v, half))
-		}
+		g.eachHalf(v, func(half int) x64.Vec { return g.widened(op, x, v, half) })
 	default:
-		src, dst := g.wholeVec(x), g.tempVec()
+		var src []x64.Vec
+		for half := range halves(x) {
+			src = append(src, g.vec(x, half))
+		}
+		dst := g.tempVec()
 		g.toWord(v, dst, src)
 		g.defineVec(0, dst)
 	}
@@ -39,9 +41,9 @@ func (g *generator) convert(v *ssa.Value) {
 func (g *generator) toWord(v *ssa.Value, dst x64.Vec, src []x64.Vec) {
 	switch {
 	case v.Op == ssa.Truncate:
-		g.words(dst, src[0], src[1], lowWords)
+		g.Words(dst, src[0], src[1], x64.LowWords)
 	case v.Op == ssa.FromHalf:
-		g.packShorts(dst, src[0])
+		g.PackShorts(dst, src[0])
 		g.V2(x64.Vcvtph2ps, dst, dst)
 	case v.Op == ssa.ToHalf:
 		const toNearest = 0
@@ -52,18 +54,12 @@ func (g *generator) toWord(v *ssa.Value, dst x64.Vec, src []x64.Vec) {
 	case len(src) == 1:
 		g.V2(x64.Vcvttps2dq, dst, src[0])
 	default:
-		op, high := x64.Vcvttpd2dq, g.tempVec()
+		op, high := x64.Vcvttpd2dq, scratchA
 		if v.Op == ssa.FResize {
 			op = x64.Vcvtpd2ps
 		}
 		g.V2(op, dst, src[0])
 		g.V2(op, high, src[1])
-		g.V3Int(x64.Vinserti128, dst, dst, high, 1)
+		g.JoinHalves(dst, dst, high)
 	}
-}
-
-// packShorts narrows eight words, each below 2¹⁶, into the low half of dst.
-func (g *generator) packShorts(dst, src x64.Vec) {
-	g.V2Int(x64.Vextracti128, src, dst, 1)
-	g.V3(x64.Vpackusdw.Narrow(), dst, src, dst)
 }

@@ -1,0 +1,284 @@
+package codegen
+
+import (
+	"math/bits"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+// access is a load, store or atomic with its operands in place.
+//
+// Its fast path checks a whole vector at once against the region that the
+// address is expected in. Whatever that cannot clear goes to the careful path,
+// which takes the lanes one by one and alone can fault. Every register is
+// chosen before the first jump, so all paths end in the same state.
+type access struct {
+	*ssa.Access
+	g     *generator
+	v     *ssa.Value
+	instr *isa.Instr
+
+	base, scalarIndex x64.Operand
+	result            []x64.Vec
+	resultReg         x64.Reg
+	careful, done     x64.Label
+}
+
+func (g *generator) newAccess(v *ssa.Value) *access {
+	return &access{Access: v.Access, g: g, v: v, instr: &g.f.Program.Instrs[v.Instr], done: g.NewLabel()}
+}
+
+func (g *generator) access(v *ssa.Value) {
+	a := g.newAccess(v)
+	step, regular := a.Step()
+	if a.InBounds {
+		a.base = g.reg(a.Base)
+	} else {
+		a.base = g.regOrMem(a.Base)
+	}
+	var lead x64.Reg
+	switch {
+	case a.Index != nil && regular:
+		a.scalarIndex = g.regOrMem(a.Index)
+	case a.MayRun && a.Slot != 0:
+		lead = a.lead()
+	}
+	if v.Shape.Class == ssa.Scalar {
+		a.resultReg = g.tempReg()
+	} else if v.Op == ssa.Load || v.Uses > 0 {
+		for range g.forms(v) {
+			a.result = append(a.result, g.tempVec())
+		}
+	}
+
+	g.forked = true
+	if !a.InBounds {
+		a.careful = g.Aside(a.laneByLane)
+	}
+	const longestStep = 1 << 24
+	switch refused := a.careful; {
+	case a.InBounds:
+		a.regular(x64.At(a.base.(x64.Reg), int32(a.Offset)), step)
+	case !regular && a.Slot != 0:
+		if a.MayRun {
+			a.tryRun(lead)
+		}
+		a.irregular()
+	case !regular || step < 0 || step > longestStep || step%int64(a.instr.Align) != 0 ||
+		a.Index != nil && uint64(a.Index.Shape.Step()) > longestStep:
+		g.Jump(a.careful)
+	default:
+		if step == int64(v.Size) && v.Size >= 4 && v.Op != ssa.Atomic {
+			refused = g.Aside(a.trimmedRun)
+		}
+		if a.Slot == 0 {
+			g.Jump(refused)
+			break
+		}
+		a.checkRegular(step, refused)
+		a.prefetch(step)
+		a.regular(x64.At(x64.RAX, 0), step)
+	}
+	g.Bind(a.done)
+	g.forked = false
+
+	if v.Shape.Class == ssa.Scalar {
+		g.defineReg(a.resultReg)
+	}
+	for form, r := range a.result {
+		g.define(&g.vectors, form, int(r))
+	}
+}
+
+func (a *access) limit(span int64) x64.Mem {
+	return a.g.limit(Limit{Slot: a.Slot, Write: a.v.Op != ssa.Load, Span: span})
+}
+
+func (g *generator) addInt(r x64.Reg, n int64) {
+	if !fitsInt32(n) {
+		g.Do(x64.Add, 8, r, g.splat(8, n))
+	} else if n != 0 {
+		g.DoInt(x64.Add, 8, r, int32(n))
+	}
+}
+
+// scaleIndex puts an index, extended and scaled, in dst.
+func (a *access) scaleIndex(dst x64.Reg, index x64.Operand) {
+	g := a.g
+	if a.Signed && a.Index.Kind != ssa.Long {
+		g.LoadSigned(dst, index)
+	} else {
+		g.Load(sizeOf(a.Index), dst, index)
+	}
+	if a.Scale&(a.Scale-1) != 0 {
+		g.MultiplyInt(8, dst, dst, int32(a.Scale))
+	} else if a.Scale > 1 {
+		g.ShiftInt(x64.Shl, 8, dst, bits.TrailingZeros64(uint64(a.Scale)))
+	}
+}
+
+// checkRegular leaves in RAX the host address of the first of evenly spaced lanes.
+func (a *access) checkRegular(step int64, refused x64.Label) {
+	g := a.g
+	if a.Index == nil {
+		g.Load(8, x64.RAX, a.base)
+	} else {
+		wrapped := x64.Below
+		if a.Signed {
+			wrapped = x64.Overflow
+		}
+		g.Load(4, x64.RAX, a.scalarIndex)
+		g.DoInt(x64.Add, 4, x64.RAX, int32(a.Index.Shape.Step()*int64(g.f.Lanes-1)))
+		g.JumpIf(wrapped, refused)
+		a.scaleIndex(x64.RAX, a.scalarIndex)
+		a.addBase()
+	}
+	a.checkOffset(step*int64(g.f.Lanes-1), refused)
+}
+
+func (a *access) baseIsZero() bool { return a.Base.Op == ssa.Const && a.Base.Aux == 0 }
+
+func (a *access) addBase() {
+	if !a.baseIsZero() {
+		a.g.Do(x64.Add, 8, x64.RAX, a.base)
+	}
+}
+
+// checkOffset adds Offset to RAX, and makes it a host address if the last lane,
+// reach bytes further on, is in bounds too.
+func (a *access) checkOffset(reach int64, refused x64.Label) {
+	a.g.addInt(x64.RAX, a.Offset)
+	a.g.Do(x64.Cmp, 8, x64.RAX, a.limit(reach+int64(a.v.Size)))
+	a.g.JumpIf(x64.AboveOrEqual, refused)
+	a.toHost(refused)
+}
+
+// toHost turns the offset in RAX into a host address, if it is aligned.
+func (a *access) toHost(refused x64.Label) {
+	if !a.Aligned && a.instr.Align > 1 {
+		a.g.TestByte(x64.RAX, a.instr.Align-1)
+		a.g.JumpIf(x64.NotZero, refused)
+	}
+	a.g.Do(x64.Add, 8, x64.RAX, region(a.Slot).Plus(regionBase))
+}
+
+// regular accesses lanes that are step bytes apart, and all in bounds.
+func (a *access) regular(first x64.Mem, step int64) {
+	g, size := a.g, a.v.Size
+	switch {
+	case a.v.Shape.Class == ssa.Scalar:
+		g.Load(size, a.resultReg, first)
+	case a.v.Op == ssa.Load && step == 0:
+		var from x64.Operand = first
+		if size < 4 {
+			g.Load(size, x64.RAX, first)
+			from = x64.RAX
+		}
+		for _, r := range a.result {
+			g.broadcast(sizeOf(a.v), r, from)
+		}
+	case a.v.Op == ssa.Atomic && step == 0:
+		a.updateOnePlace()
+	case a.v.Op != ssa.Atomic && step == int64(size):
+		a.run(first)
+	case a.v.Op == ssa.Load:
+		for slice := range g.slices {
+			g.V2(x64.Vmovups, scratchA, g.laneRamp(4, slice, step))
+			a.gather(slice, scratchA)
+		}
+	default:
+		for slice := range g.slices {
+			g.V2(x64.Vmovups, scratchA, g.laneRamp(4, slice, step))
+			g.V2(x64.VmovupsStore, scratchA, stagedFirst.Plus(slice*g.registerBytes))
+		}
+		a.scatter()
+	}
+}
+
+func (a *access) unlessAllActive(to x64.Label) {
+	a.g.DoInt(x64.Cmp, a.g.maskBytes, activeLanes, -1)
+	a.g.JumpIf(x64.NotZero, to)
+}
+
+// run loads or stores consecutive lanes that are all in bounds.
+func (a *access) run(first x64.Mem) {
+	switch {
+	case a.v.Op == ssa.Load:
+	case a.v.Size < 4:
+		a.unlessAllActive(a.careful)
+	default:
+		a.unlessAllActive(a.g.Aside(func() { a.partOfRun(first, a.Private) }))
+	}
+	a.wholeRun(first)
+}
+
+func (a *access) wholeRun(first x64.Mem) {
+	g, size := a.g, a.v.Size
+	stride := g.registerBytes * min(size, 4) / 4
+	for form := range g.slices * max(size/4, 1) {
+		switch place := first.Plus(form * stride); {
+		case a.v.Op == ssa.Load:
+			g.V2(map[int]x64.VOp{1: x64.Vpmovzxbd, 2: x64.Vpmovzxwd, 4: x64.Vmovups, 8: x64.Vmovups}[size], a.result[form], place)
+		case size < 4:
+			g.StorePacked(size, place, g.held(a.Data, form, scratchA), scratchB)
+		default:
+			g.V2(x64.VmovupsStore, g.held(a.Data, form, scratchA), place)
+		}
+	}
+}
+
+// partOfRun finishes the access for the active lanes only.
+func (a *access) partOfRun(first x64.Mem, mayRewrite bool) {
+	g, size := a.g, a.v.Size
+	g.Load(g.maskBytes, x64.RCX, activeLanes)
+	for form := range g.slices * size / 4 {
+		place := first.Plus(form * g.registerBytes)
+		if a.v.Op == ssa.Load {
+			g.laneMask(scratchB, size, form)
+			g.loadLanes(size, a.result[form], place, scratchB)
+			continue
+		}
+		// A masked store is slow on some processors, even of nothing.
+		lanes, skip := g.registerBytes/size, g.NewLabel()
+		g.Test(4, g.splat(4, (1<<lanes-1)<<(form*lanes)), x64.RCX)
+		g.JumpIf(x64.Zero, skip)
+		g.laneMask(scratchB, size, form)
+		g.storeLanes(size, place, g.held(a.Data, form, scratchA), scratchB, scratchC, mayRewrite)
+		g.Bind(skip)
+	}
+	g.Jump(a.done)
+}
+
+// trimmedRun serves consecutive lanes at the edge of a region, or in one that
+// was not expected, by locating the first and the last that are active.
+func (a *access) trimmedRun() {
+	g := a.g
+	laneZero := func(pick func()) {
+		pick()
+		a.laneAddress()
+		g.Lea(8, x64.RAX, a.locate(a.careful))
+		pick()
+		g.MultiplyInt(8, x64.RCX, x64.RCX, int32(a.v.Size))
+		g.Do(x64.Sub, 8, x64.RAX, x64.RCX)
+	}
+	g.Load(g.maskBytes, pending, activeLanes)
+	laneZero(func() {
+		g.LeadingZeros(x64.RCX, pending)
+		g.DoInt(x64.Xor, 4, x64.RCX, 31)
+	})
+	g.Store(8, keptAddress, x64.RAX)
+	laneZero(func() { g.TrailingZeros(x64.RCX, pending) })
+	g.Do(x64.Cmp, 8, x64.RAX, keptAddress)
+	g.JumpIf(x64.NotZero, a.careful)
+	if first := x64.At(x64.RAX, 0); a.Slot == 0 {
+		a.unlessAllActive(g.Aside(func() { a.partOfRun(first, false) }))
+		a.wholeRun(first)
+		g.Jump(a.done)
+	} else {
+		a.partOfRun(first, false)
+	}
+}
+
+func (a *access) prefetch(step int64) {}

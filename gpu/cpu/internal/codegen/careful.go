@@ -1,0 +1,175 @@
+package codegen
+
+import (
+	"math/bits"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+// eachActiveLane runs body with a lane's number in RCX.
+func (g *generator) eachActiveLane(body func()) {
+	g.Load(g.maskBytes, pending, activeLanes)
+	top := g.Here()
+	g.TrailingZeros(x64.RCX, pending)
+	body()
+	g.ClearLowest(pending, pending)
+	g.JumpIf(x64.NotZero, top)
+}
+
+// stage writes out every lane of a value.
+func (g *generator) stage(to x64.Mem, v *ssa.Value) {
+	for form := range g.slices * halves(v) {
+		g.V2(x64.VmovupsStore, g.held(v, form, scratchA), to.Plus(form*g.registerBytes))
+	}
+}
+
+func (a *access) stageData() {
+	if a.Data != nil {
+		a.g.stage(stagedSecond, a.Data)
+	}
+	if a.Swap != nil {
+		a.g.stage(stagedThird, a.Swap)
+	}
+}
+
+// laneByLane is the careful path. It does what machine.Memory.Locate does.
+func (a *access) laneByLane() {
+	g := a.g
+	if a.v.Shape.Uniform() {
+		g.findActiveVectors()
+	}
+	if a.Index != nil && a.scalarIndex == nil {
+		g.stage(stagedFirst, a.Index)
+	}
+	a.stageData()
+	readsOnePlace := a.v.Op == ssa.Load && a.v.IsAlike()
+	g.eachActiveLane(func() {
+		a.laneAddress()
+		place := a.locate(a.fault())
+		switch {
+		case readsOnePlace:
+			g.Load(a.v.Size, x64.RDX, place)
+			g.Set(pending, 0)
+		case a.v.Op == ssa.Load:
+			g.Load(a.v.Size, x64.RDX, place)
+			a.keepResult()
+		default:
+			g.TrailingZeros(x64.RCX, pending)
+			a.writeLane(place, isa.Window(a.instr.Space) != 0)
+		}
+	})
+	switch {
+	case a.v.Shape.Class == ssa.Scalar:
+		g.Load(8, a.resultReg, x64.RDX)
+	case readsOnePlace:
+		g.broadcast(sizeOf(a.v), a.result[0], x64.RDX)
+	default:
+		a.unstageResult()
+	}
+	g.Jump(a.done)
+}
+
+// writeLane writes the staged data of lane RCX at a place that RAX gives.
+func (a *access) writeLane(place x64.Mem, private bool) {
+	g, width := a.g, sizeOf(a.Data)
+	data, swap := stagedSecond.By(x64.RCX, width), stagedThird.By(x64.RCX, width)
+	if !a.isOneInstruction() {
+		// The update needs RCX for itself.
+		for i, from := range []x64.Mem{data, swap} {
+			g.Load(width, x64.RDX, from)
+			g.Store(width, stagedOrigin.Plus(8*i), x64.RDX)
+		}
+		data, swap = stagedOrigin, stagedOrigin.Plus(8)
+	}
+	a.write(place, data, swap, private)
+	a.keepResult()
+}
+
+// laneAddress puts in RAX the address that the kernel gave for lane RCX.
+func (a *access) laneAddress() {
+	g := a.g
+	switch {
+	case a.scalarIndex != nil:
+		g.MultiplyInt(4, x64.RAX, x64.RCX, int32(a.Index.Shape.Step()))
+		g.Do(x64.Add, 4, x64.RAX, a.scalarIndex)
+		a.scaleIndex(x64.RAX, x64.RAX)
+	case a.Index != nil:
+		a.scaleIndex(x64.RAX, stagedFirst.By(x64.RCX, sizeOf(a.Index)))
+	default:
+		g.Set(x64.RAX, 0)
+	}
+	a.addBase()
+	if step := a.Base.Shape.Step(); step != 0 {
+		g.Set(x64.RDX, step)
+		g.Multiply(8, x64.RDX, x64.RCX)
+		g.Do(x64.Add, 8, x64.RAX, x64.RDX)
+	}
+	g.addInt(x64.RAX, a.offsetInKernel())
+	g.Lea(4, x64.RCX, x64.At(x64.RCX, 0).By(vector, 8))
+}
+
+// offsetInKernel is Offset as a part of the address that the kernel gave.
+func (a *access) offsetInKernel() int64 {
+	if isa.Window(a.instr.Space) == 0 {
+		return a.Offset + int64(a.Slot)<<isa.SlotShift
+	}
+	return a.Offset
+}
+
+// fault ends the kernel for what locate refused.
+func (a *access) fault() x64.Label {
+	g := a.g
+	return g.Aside(func() {
+		g.Store(4, faultThread, x64.RCX)
+		here := g.Here()
+		g.leave(Exit{Reason: Faulted, Instr: a.v.Instr}, here, here)
+	})
+}
+
+// locate checks the address in RAX for the thread whose rank is in RCX, and
+// returns the host's place for it.
+func (a *access) locate(refused x64.Label) x64.Mem {
+	g := a.g
+	g.Store(8, faultAddress, x64.RAX)
+	found := region(isa.Window(a.instr.Space))
+	if isa.Window(a.instr.Space) == 0 {
+		g.Load(8, x64.RDX, x64.RAX)
+		g.ShiftInt(x64.Shr, 8, x64.RDX, isa.SlotShift)
+		g.DoInt(x64.Cmp, 4, x64.RDX, int32(len(g.f.Copyable)))
+		g.JumpIf(x64.AboveOrEqual, refused)
+		g.ShiftInt(x64.Shl, 4, x64.RDX, bits.TrailingZeros(uint(regionBytes)))
+		g.Do(x64.And, 8, x64.RAX, g.splat(8, isa.OffsetMask))
+		found = found.By(x64.RDX, 1)
+	}
+	limit := found.Plus(regionWritable)
+	if a.v.Op == ssa.Load {
+		limit = found.Plus(regionReadable)
+	}
+	g.TestByte(x64.RAX, a.instr.Align-1)
+	g.JumpIf(x64.NotZero, refused)
+	g.DoInt(x64.Add, 8, x64.RAX, int32(a.v.Size))
+	g.JumpIf(x64.Below, refused)
+	g.Do(x64.Cmp, 8, x64.RAX, limit)
+	g.JumpIf(x64.Above, refused)
+
+	g.Do(x64.Add, 8, x64.RAX, found.Plus(regionBase))
+	g.Multiply(8, x64.RCX, found.Plus(regionStride))
+	g.Do(x64.Add, 8, x64.RAX, x64.RCX)
+	return x64.At(x64.RAX, -int32(a.v.Size))
+}
+
+// keepResult stages RDX for the lane in hand.
+func (a *access) keepResult() {
+	if a.result != nil {
+		a.g.TrailingZeros(x64.RCX, pending)
+		a.g.Store(sizeOf(a.v), stagedResult.By(x64.RCX, sizeOf(a.v)), x64.RDX)
+	}
+}
+
+func (a *access) unstageResult() {
+	for form, r := range a.result {
+		a.g.V2(x64.Vmovups, r, stagedResult.Plus(form*a.g.registerBytes))
+	}
+}

@@ -1,0 +1,76 @@
+package codegen
+
+import (
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+// floatPredicates has the immediate of vcmpps for each arith.Relation.
+var floatPredicates = [...]byte{0x0b, 0x11, 0x00, 0x12, 0x1e, 0x0c, 0x1d, 0x07, 0x03, 0x19, 0x08, 0x1a, 0x16, 0x04, 0x15, 0x0f}
+
+func (g *generator) comparison(v *ssa.Value) x64.Vec {
+	x, y, relation := v.Args[0], v.Args[1], v.Relation
+	// Integers can be tested for only one outcome at a time.
+	negated := v.Op == ssa.Compare && relation&(relation-1) != 0
+	if negated {
+		relation ^= arith.Less | arith.Equal | arith.Greater
+	}
+	if v.Op == ssa.Compare && relation == arith.Less {
+		x, y, relation = y, x, arith.Greater
+	}
+	if v.Op == ssa.Compare && relation == arith.Greater && negated && x.Kind != ssa.Long {
+		dst := g.binary([...]x64.VOp{x64.Vpmaxud, x64.Vpmaxsd}[arith.Bit(v.Signed)], y, x, 0)
+		g.Compare(x64.Vpcmpeqd, dst, dst, g.vec(y, 0))
+		return dst
+	}
+	var masks [2]x64.Vec
+	for half := range halves(x) {
+		switch {
+		case v.Op == ssa.FCompare:
+			masks[half] = g.compareBy(bySize(sizeOf(x), x64.Vcmpps, x64.Vcmppd), x, y, half, floatPredicates[relation])
+		case relation == arith.Equal:
+			masks[half] = g.compareBy(bySize(sizeOf(x), x64.Vpcmpeqd, x64.Vpcmpeqq), x, y, half)
+		default:
+			masks[half] = g.greater(x, y, half, v.Signed)
+		}
+	}
+	dst := masks[0]
+	if x.Kind == ssa.Long {
+		g.Words(dst, masks[0], masks[1], x64.LowWords)
+	}
+	if negated {
+		g.V3(x64.Vpxor, dst, dst, g.ones())
+	}
+	return dst
+}
+
+func (g *generator) compareBy(op x64.VOp, x, y *ssa.Value, half int, predicate ...byte) x64.Vec {
+	a, b, dst := g.vec(x, half), g.vecOrMem(y, half), g.tempVec()
+	g.Compare(op, dst, a, b, predicate...)
+	return dst
+}
+
+func (g *generator) greater(x, y *ssa.Value, half int, signed bool) x64.Vec {
+	op := bySize(sizeOf(x), x64.Vpcmpgtd, x64.Vpcmpgtq)
+	if signed {
+		return g.compareBy(op, x, y, half)
+	}
+	a, b, dst := g.vec(x, half), g.vec(y, half), g.tempVec()
+	top := g.splat(sizeOf(x), -1<<(x.Kind.Bits()-1))
+	g.V3(x64.Vpxor, dst, a, top)
+	g.V3(x64.Vpxor, scratchA, b, top)
+	g.Compare(op, dst, dst, scratchA)
+	return dst
+}
+
+func (g *generator) span(v *ssa.Value) {
+	from, to, rank, early := g.vec(v.Args[0], 0), g.vec(v.Args[1], 0), g.tempVec(), scratchA
+	g.Lea(4, x64.RAX, x64.Scaled(vector, 8))
+	g.broadcast(4, rank, x64.RAX)
+	g.V3(x64.Vpaddd, rank, rank, g.laneRamp(4, g.slice, 1))
+	g.Compare(x64.Vpcmpgtd, early, from, rank)
+	g.Compare(x64.Vpcmpgtd, rank, to, rank)
+	g.V3(x64.Vpandn, rank, early, rank)
+	g.defineVec(0, rank)
+}

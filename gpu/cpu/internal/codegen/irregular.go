@@ -1,0 +1,224 @@
+package codegen
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+// lead returns a register with the first lane's Index×Scale if the lanes turn
+// out consecutive, and else a negative number. Accesses that differ only in
+// their Offset share it.
+func (a *access) lead() x64.Reg {
+	g, size, step := a.g, sizeOf(a.Index), int64(a.v.Size)/a.Scale
+	key := part{a.Index, firstLeadForm - 16*int(step) - int(a.Scale)}
+	if r, ok := g.scalars.find(key); ok {
+		g.scalars.pinned |= 1 << r
+		return x64.Reg(r)
+	}
+	const expected, difference, differences = scratchA, scratchB, scratchC
+	r := g.tempReg()
+	g.scalars.holds[r] = key
+	first := g.held(a.Index, 0, expected)
+	g.V2(bySize(size, x64.VmovdOut, x64.VmovqOut), first, x64.RAX)
+	g.broadcast(size, expected, first)
+	for form := range g.slices * halves(a.Index) {
+		into := difference
+		if form == 0 {
+			into = differences
+		}
+		g.V3(bySize(size, x64.Vpsubd, x64.Vpsubq), into, g.held(a.Index, form, into), g.laneRamp(size, form, step))
+		if g.V3(x64.Vpxor, into, into, expected); form > 0 {
+			g.V3(x64.Vpor, differences, differences, difference)
+		}
+	}
+	a.scaleIndex(r, x64.RAX)
+	g.TestLanes(differences, differences)
+	g.LoadIf(x64.NotZero, 8, r, g.ones())
+	if size == 4 {
+		g.DoInt(x64.Cmp, 4, x64.RAX, int32(math.MaxInt32-step*int64(g.f.Lanes)))
+		g.LoadIf(x64.Above, 8, r, g.ones()) // it could wrap
+	}
+	return r
+}
+
+// tryRun finishes the access if the lanes are consecutive and in bounds.
+func (a *access) tryRun(lead x64.Reg) {
+	g, scattered := a.g, a.g.NewLabel()
+	g.DoInt(x64.Cmp, 8, lead, 0)
+	g.JumpIf(x64.Less, scattered)
+	g.Load(8, x64.RAX, lead)
+	a.addBase()
+	a.checkOffset(int64(a.v.Size*(g.f.Lanes-1)), scattered)
+	a.run(x64.At(x64.RAX, 0))
+	g.Jump(a.done)
+	g.Bind(scattered)
+}
+
+// irregular checks a vector of offsets, as words, and accesses them.
+func (a *access) irregular() {
+	const offsets, mask, temp = scratchA, scratchB, scratchC
+	g := a.g
+	a.stageBound()
+	for slice := range g.slices {
+		a.wordOffsets(slice)
+		// An inactive lane takes the offset 0, which is checked like any other.
+		g.activeWords(mask, slice)
+		g.V3(x64.Vpand, offsets, offsets, mask)
+		g.V3(x64.Vpmaxud, temp, offsets, stagedBound)
+		g.Compare(x64.Vpcmpeqd, temp, temp, offsets)
+		if !a.Aligned && a.instr.Align > 1 && !a.indexIsAligned() {
+			g.TestLanes(offsets, g.splat(4, int64(a.instr.Align-1)))
+			g.JumpIf(x64.NotZero, a.careful)
+		}
+		g.SignBits(x64.RDX, temp)
+		g.Test(4, x64.RDX, x64.RDX)
+		g.JumpIf(x64.NotZero, a.careful)
+		if a.Skew != nil {
+			g.V3(x64.Vpand, mask, mask, g.held(a.Skew, slice, temp))
+			g.V3(x64.Vpaddd, offsets, offsets, mask)
+		}
+		if a.v.Op == ssa.Load {
+			g.V2(x64.Vmovups, a.result[slice*halves(a.v)], offsets)
+		} else {
+			g.V2(x64.VmovupsStore, offsets, stagedFirst.Plus(slice*g.registerBytes))
+		}
+	}
+	a.toHost(a.careful)
+	if a.v.Op != ssa.Load {
+		a.scatter()
+		return
+	}
+	for slice := range g.slices {
+		g.V2(x64.Vmovups, offsets, a.result[slice*halves(a.v)])
+		a.gather(slice, offsets)
+	}
+}
+
+func (a *access) indexIsAligned() bool {
+	return a.Index.Kind != ssa.Long && (a.Scale|a.offsetInIndex())%int64(a.instr.Align) == 0
+}
+
+// offsetInIndex is the part of Offset that wordOffsets adds, where what is left
+// would start before the region.
+func (a *access) offsetInIndex() int64 {
+	if a.Offset >= 0 || a.Offset < mostNegativeOffset {
+		return 0
+	}
+	return a.Offset
+}
+
+const mostNegativeOffset = -1 << 30
+
+// stageBound puts in RAX what the lanes' offsets count from, and stages the
+// least offset that is out of bounds.
+func (a *access) stageBound() {
+	g, size, start := a.g, int64(a.v.Size), a.Offset-a.offsetInIndex()
+	switch {
+	case a.Index.Kind == ssa.Long:
+		g.Load(8, x64.RAX, a.base)
+		g.addInt(x64.RAX, a.Offset)
+		g.broadcast(8, scratchA, x64.RAX)
+		g.V2(x64.VmovupsStore, scratchA, stagedOrigin)
+		g.Set(x64.RAX, 0)
+		g.broadcast(4, scratchA, a.limit(size).Plus(8))
+	case a.baseIsZero() && start >= 0 && fitsInt32(start):
+		g.Set(x64.RAX, start)
+		g.broadcast(4, scratchA, a.limit(start+size).Plus(8))
+	default:
+		g.Load(8, x64.RAX, a.base)
+		g.addInt(x64.RAX, start)
+		g.Load(8, x64.RDX, a.limit(size))
+		g.Do(x64.Sub, 8, x64.RDX, x64.RAX)
+		g.JumpIf(x64.Below, a.careful)
+		g.Set(x64.RCX, math.MaxInt32)
+		g.Do(x64.Cmp, 8, x64.RDX, x64.RCX)
+		g.LoadIf(x64.Below, 4, x64.RCX, x64.RDX)
+		g.broadcast(4, scratchA, x64.RCX)
+	}
+	g.V2(x64.VmovupsStore, scratchA, stagedBound)
+}
+
+// wordOffsets computes one slice's offsets in scratchA. One that is too large
+// for a word comes out as at least 2³¹.
+func (a *access) wordOffsets(slice int) {
+	const dst = scratchA
+	g, shift := a.g, bits.TrailingZeros64(uint64(a.Scale))
+	if a.Index.Kind == ssa.Long {
+		for half, r := range []x64.Vec{scratchB, scratchC} {
+			src := g.held(a.Index, 2*slice+half, r)
+			if shift > 0 {
+				g.ShiftLanes(x64.Shl, 8, r, src, shift)
+				src = r
+			}
+			g.V3(x64.Vpaddq, r, src, stagedOrigin)
+		}
+		g.Words(dst, scratchB, scratchC, x64.LowWords)
+		g.Words(scratchB, scratchB, scratchC, x64.HighWords)
+		g.Compare(x64.Vpcmpeqd, scratchB, scratchB, g.splat(4, 0))
+		g.V3(x64.Vpandn, scratchB, scratchB, g.ones())
+		g.V3(x64.Vpor, dst, dst, scratchB)
+		return
+	}
+	g.V3(x64.Vpminud, dst, g.held(a.Index, slice, dst), g.splat(4, (1<<31-mostNegativeOffset)/a.Scale+1))
+	if a.Scale&(a.Scale-1) != 0 {
+		g.V3(x64.Vpmulld, dst, dst, g.splat(4, a.Scale))
+	} else if shift > 0 {
+		g.ShiftLanes(x64.Shl, 4, dst, dst, shift)
+	}
+	if n := a.offsetInIndex(); n != 0 {
+		g.V3(x64.Vpaddd, dst, dst, g.splat(4, n))
+	}
+}
+
+// gather loads one slice from RAX plus each of the offsets, which it changes.
+func (a *access) gather(slice int, offsets x64.Vec) {
+	g := a.g
+	for half := range halves(a.v) {
+		r := a.result[slice*halves(a.v)+half]
+		if half == 1 {
+			g.HighHalf(offsets, offsets)
+		}
+		g.Gather(bySize(sizeOf(a.v), x64.Vpgatherdd, x64.Vpgatherdq), r, x64.At(x64.RAX, 0).By(offsets, 1), scratchB)
+		if a.v.Size < 4 {
+			// Regions are padded, so the bytes past a narrow value can be read.
+			g.V3(x64.Vpand, r, r, g.splat(4, 1<<(8*a.v.Size)-1))
+		}
+	}
+}
+
+// scatter writes at RAX plus each of the staged offsets.
+func (a *access) scatter() {
+	g, width := a.g, sizeOf(a.Data)
+	target := x64.At(x64.RAX, 0).By(x64.RCX, 1)
+	a.stageData()
+	oneByOne := func() {
+		g.Store(8, keptAddress, x64.RAX)
+		g.eachActiveLane(func() {
+			g.Load(4, x64.RAX, stagedFirst.By(x64.RCX, 4))
+			g.Do(x64.Add, 8, x64.RAX, keptAddress)
+			a.writeLane(x64.At(x64.RAX, 0), a.Private)
+		})
+		a.unstageResult()
+	}
+	if !a.isOneInstruction() {
+		oneByOne()
+		return
+	}
+	a.unlessAllActive(g.Aside(func() {
+		oneByOne()
+		g.Jump(a.done)
+	}))
+	for lane := range g.f.Lanes {
+		if lane == 0 || !a.Data.IsAlike() || a.result != nil {
+			g.Load(width, x64.RDX, stagedSecond.Plus(lane*width))
+		}
+		g.Load(4, x64.RCX, stagedFirst.Plus(lane*4))
+		if a.writeRDX(target, a.Private); a.result != nil {
+			g.Store(width, stagedResult.Plus(lane*width), x64.RDX)
+		}
+	}
+	a.unstageResult()
+}

@@ -1,0 +1,195 @@
+package codegen
+
+import (
+	"encoding/binary"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+// A block's mask has a bit for each thread, and is handled in chunks of this
+// size, with AVX2 whatever the width of the kernel's vectors.
+const chunkBytes = 32
+
+// withAVX2 holds until its result is called.
+func (g *generator) withAVX2() (restore func()) {
+	was := g.Wide
+	g.Wide = false
+	return func() { g.Wide = was }
+}
+
+// isMask reports a condition whose mask can be made without visiting a vector.
+func isMask(cond *ssa.Value) bool {
+	return cond.Op == ssa.Thread || cond.Op == ssa.Span && cond.Args[0].Shape.Uniform() && cond.Args[1].Shape.Uniform()
+}
+
+// maskChunk makes one chunk of the mask of a condition that isMask.
+func (g *generator) maskChunk(dst x64.Vec, cond *ssa.Value, chunk int) {
+	const from, ones = x64.Vec(8), x64.Vec(9)
+	if cond.Op == ssa.Thread {
+		g.V2(x64.Vmovups, dst, g.constantChunk(threadsWhere(g.f.Table(cond)), chunk))
+		return
+	}
+	if cond.Args[0].Op == ssa.Const && cond.Args[1].Op == ssa.Const {
+		within, early := machine.FirstThreads(int(cond.Args[1].Aux)), machine.FirstThreads(int(cond.Args[0].Aux))
+		for warp := range within {
+			within[warp] &^= early[warp]
+		}
+		g.V2(x64.Vmovups, dst, g.constantChunk(within, chunk))
+		return
+	}
+	g.V2(x64.Vmovups, ones, g.ones())
+	for i, r := range []x64.Vec{from, dst} {
+		// Each 32 bits are shifted clear of the threads below the bound.
+		g.fill(r, cond.Args[i], 0)
+		g.V3(x64.Vpsubd, r, r, g.ramp(4, int64(chunk*chunkBytes*8), 32))
+		g.V3(x64.Vpmaxsd, r, r, g.splat(4, 0))
+		g.V3(x64.Vpsllvd, r, ones, r)
+	}
+	g.V3(x64.Vpandn, dst, dst, from)
+}
+
+func threadsWhere(table []int64) (threads machine.Threads) {
+	for rank, holds := range table {
+		threads[rank/32] |= machine.Lanes(holds&1) << (rank % 32)
+	}
+	return threads
+}
+
+func (g *generator) constantChunk(threads machine.Threads, chunk int) x64.Mem {
+	var data [x64.ConstantBytes]byte
+	for i, lanes := range threads[chunk*chunkBytes/4:][:chunkBytes/4] {
+		binary.LittleEndian.PutUint32(data[4*i:], uint32(lanes))
+	}
+	return g.Constant(data)
+}
+
+func (g *generator) activateAll() {
+	defer g.withAVX2()()
+	for c := range g.chunks {
+		g.V2(x64.Vmovups, scratchA, g.constantChunk(machine.FirstThreads(int(g.f.Block.Count())), c))
+		g.V2(x64.VmovupsStore, scratchA, active.Plus(c*chunkBytes))
+	}
+}
+
+func (g *generator) mergeInto(mask x64.Mem, threads x64.Vec) {
+	g.V3(x64.Vpor, threads, threads, mask)
+	g.V2(x64.VmovupsStore, threads, mask)
+}
+
+func (g *generator) clearMask(mask x64.Mem) {
+	const zero = x64.Vec(15)
+	g.V3(x64.Vpxor, zero, zero, zero)
+	for c := range g.chunks {
+		g.V2(x64.VmovupsStore, zero, mask.Plus(c*chunkBytes))
+	}
+}
+
+// testActive sets the zero flag if no thread is active.
+func (g *generator) testActive() {
+	if g.f.Vectors() == 1 {
+		g.DoInt(x64.Cmp, g.maskBytes, active, 0)
+		return
+	}
+	defer g.withAVX2()()
+	g.V2(x64.Vmovups, scratchA, active)
+	for c := 1; c < g.chunks; c++ {
+		g.V3(x64.Vpor, scratchA, scratchA, active.Plus(c*chunkBytes))
+	}
+	g.TestLanes(scratchA, scratchA)
+}
+
+// findActiveVectors sets vector to the first that has an active thread, and
+// stores it with the last in the header. There is always one.
+func (g *generator) findActiveVectors() {
+	if g.f.Vectors() == 1 {
+		g.Set(vector, 0)
+		return
+	}
+	defer g.withAVX2()()
+	const zero, bytes = scratchA, scratchB
+	g.V3(x64.Vpxor, zero, zero, zero)
+	for c := range g.chunks {
+		g.V3(x64.Vpcmpeqb, bytes, zero, active.Plus(c*chunkBytes))
+		g.V2(x64.Vpmovmskb, x64.RAX, bytes)
+		g.Apply(x64.Not, 4, x64.RAX)
+		g.LeadingZeros(x64.RCX, x64.RAX)
+		g.Apply(x64.Not, 4, x64.RCX)
+		g.Lea(4, x64.RCX, x64.At(x64.RCX, int32((c+1)*chunkBytes)))
+		if c == 0 {
+			g.Load(4, x64.RDX, x64.RCX)
+			g.TrailingZeros(vector, x64.RAX)
+			continue
+		}
+		g.LoadIf(x64.AboveOrEqual, 4, x64.RDX, x64.RCX)
+		// If the chunks so far were empty, vector is where this one starts.
+		g.TrailingZeros(x64.RCX, x64.RAX)
+		g.Do(x64.Add, 4, x64.RCX, vector)
+		g.DoInt(x64.Cmp, 4, vector, int32(c*chunkBytes))
+		g.LoadIf(x64.Zero, 4, vector, x64.RCX)
+	}
+	g.DoInt(x64.And, 4, vector, int32(-g.maskBytes))
+	g.Store(4, firstVector, vector)
+	g.Store(4, lastVector, x64.RDX)
+}
+
+// laneMask expands the bits in RCX that go with one register of a vector. It
+// leaves them in x64.Mask if the code is wide, and else at the top of the
+// elements of dst.
+func (g *generator) laneMask(dst x64.Vec, size, form int) {
+	first := form * g.registerBytes / size
+	if g.Wide {
+		if g.V2(x64.Kmovd, x64.Mask, x64.RCX); first > 0 {
+			g.V2Int(x64.Kshiftrd, x64.Mask, x64.Mask, byte(first))
+		}
+		return
+	}
+	g.broadcast(size, dst, x64.RCX)
+	g.V3(bySize(size, x64.Vpsllvd, x64.Vpsllvq), dst, dst, g.ramp(size, int64(8*size-1-first), -1))
+}
+
+// activeWords makes a boolean of each active lane in one slice.
+func (g *generator) activeWords(dst x64.Vec, slice int) {
+	if g.Wide {
+		g.V2(x64.KmovwLoad, x64.Mask, activeLanes.Plus(2*slice))
+		g.V2(x64.Vpmovm2d, dst, x64.Mask)
+		return
+	}
+	bits := g.laneBits(slice)
+	g.V2(x64.Vpbroadcastd, dst, activeLanes)
+	g.V3(x64.Vpand, dst, dst, bits)
+	g.Compare(x64.Vpcmpeqd, dst, dst, bits)
+}
+
+func (g *generator) laneBits(slice int) x64.Mem {
+	var data [x64.ConstantBytes]byte
+	for lane := range ssa.MinLanes {
+		binary.LittleEndian.PutUint32(data[4*lane:], 1<<(slice*ssa.MinLanes+lane))
+	}
+	return g.Constant(data)
+}
+
+// storeLanes stores the elements that laneMask chose. Where no other core can
+// see, it is faster to rewrite the rest as they were, by way of temp.
+func (g *generator) storeLanes(size int, to x64.Mem, value, mask, temp x64.Vec, private bool) {
+	switch {
+	case g.Wide:
+		g.V2(bySize(size, x64.VmovupsStore, x64.VmovupdStore).Masked(), value, to)
+	case private:
+		g.V2(x64.Vmovups, temp, to)
+		g.V3Int(bySize(size, x64.Vblendvps, x64.Vblendvpd), temp, temp, value, byte(mask)<<4)
+		g.V2(x64.VmovupsStore, temp, to)
+	default:
+		g.V3(bySize(size, x64.VmaskmovpsStore, x64.VmaskmovpdStore), value, mask, to)
+	}
+}
+
+// loadLanes touches only the elements that laneMask chose.
+func (g *generator) loadLanes(size int, dst x64.Vec, from x64.Mem, mask x64.Vec) {
+	if g.Wide {
+		g.V2(bySize(size, x64.Vmovups, x64.Vmovupd).Masked(), dst, from)
+	} else {
+		g.V3(bySize(size, x64.Vmaskmovps, x64.Vmaskmovpd), dst, mask, from)
+	}
+}

@@ -1,0 +1,154 @@
+package ssa
+
+import (
+	"math"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+)
+
+// A vector has from MinLanes to MaxLanes threads. One that takes several
+// registers shares its checks and its scalar work among them, and keeps several
+// chains of arithmetic in flight. But it spills sooner, wastes more lanes where
+// threads part, and spans rows of the block that a narrower one would not.
+const (
+	MinLanes = 8
+	MaxLanes = isa.WarpSize
+	// Larger kernels keep to one register a vector, to bound their code.
+	largestWideKernel = 8192
+)
+
+func (f *Func) paddedThreads() int {
+	threads := int(f.Block.Count())
+	if threads <= MinLanes {
+		return MinLanes
+	}
+	return (threads + f.RegisterLanes - 1) / f.RegisterLanes * f.RegisterLanes
+}
+
+// Vectors returns the number of vectors in a block.
+func (f *Func) Vectors() int { return f.paddedThreads() / f.Lanes }
+
+// SliceLanes returns the number of words in one register of a vector.
+func (f *Func) SliceLanes() int { return min(f.Lanes, f.RegisterLanes) }
+
+func (f *Func) chooseLanes() {
+	f.Lanes = MinLanes
+	f.inferShapes(oneVector)
+	f.traceLoads()
+	f.findSerialLoops()
+	best, least := MinLanes, math.Inf(1)
+	for f.Lanes = MinLanes; f.Lanes <= MaxLanes && f.paddedThreads()%f.Lanes == 0; f.Lanes *= 2 {
+		if f.Lanes > f.RegisterLanes && f.Values > largestWideKernel {
+			break
+		}
+		f.inferShapes(oneVector)
+		if cost := f.estimate(); cost < least || f.Lanes == f.Spec.Lanes {
+			best, least = f.Lanes, cost
+		}
+		if f.Lanes == f.Spec.Lanes {
+			break
+		}
+	}
+	f.Lanes = best
+	f.inferShapes(oneVector)
+}
+
+// estimate guesses the instructions that one thread costs.
+func (f *Func) estimate() (total float64) {
+	const turnsOfALoop, deepest, wasteOfALane = 8, 4, 0.006
+	parts := map[*Loop]bool{}
+	for _, b := range f.Blocks {
+		if b.Cond != nil && b.Cond.Shape.Class == Varying && b.Cond.Op != Span {
+			parts[b.Loop] = true
+		}
+	}
+	lastUse := make([]int, f.Values)
+	for _, b := range f.Blocks {
+		weight := 1.0
+		for l, depth := b.Loop, 0; l != nil && depth < deepest; l, depth = l.Parent, depth+1 {
+			weight *= turnsOfALoop
+		}
+		if b.Loop != nil && parts[b.Loop] {
+			weight *= 1 + wasteOfALane*float64(f.Lanes)
+		}
+		if !b.isSerial() {
+			total += weight * f.estimateBlock(b, lastUse)
+		}
+	}
+	return total
+}
+
+func (f *Func) estimateBlock(b *Block, lastUse []int) float64 {
+	const ofLoop, ofCheck, ofLane, ofRendezvous, ofSpill = 10, 8, 4, 100, 2
+	slices, registers := f.Lanes/f.SliceLanes(), 2*f.SliceLanes()-4
+	size := func(v *Value) int { return slices * v.Kind.Bits() / 32 }
+	cost, live := float64(ofLoop), 0
+	if b.Call != nil && b.Call.Uses > 0 && f.Program.Instrs[b.Call.Instr].Op.Waits() && f.Lanes != MaxLanes {
+		cost += ofRendezvous * float64(f.Lanes)
+	}
+	for i, v := range b.Values {
+		for _, arg := range v.Args {
+			lastUse[arg.ID] = i
+		}
+	}
+	held := map[*Value]bool{}
+	for i, v := range b.Values {
+		switch {
+		case v.Shape.Uniform():
+			continue
+		case v.IsAccess() && isScattered(v.Args[0], 8):
+			cost += ofCheck + ofLane*float64(f.Lanes)
+		case v.IsAccess():
+			cost += ofCheck
+		}
+		if v.Shape.Class == Scalar {
+			cost++
+			continue
+		}
+		for _, arg := range v.Args {
+			if held[arg] && lastUse[arg.ID] == i {
+				held[arg], live = false, live-size(arg)
+			}
+		}
+		if lastUse[v.ID] > i {
+			held[v], live = true, live+size(v)
+		}
+		cost += float64(size(v)) * (1 + ofSpill*float64(max(live-registers, 0))/float64(max(live, 1)))
+	}
+	return cost / float64(f.Lanes)
+}
+
+// isScattered reports an address that formAccess will find no step in.
+func isScattered(v *Value, depth int) bool {
+	if v.Shape.Class != Varying {
+		return false
+	}
+	isLinear := v.Op == Add || v.Op == Extend || (v.Op == Shl || v.Op == Mul) && v.Args[1].Op == Const
+	if !isLinear || depth == 0 {
+		return true
+	}
+	return isScattered(v.Args[0], depth-1) || len(v.Args) > 1 && isScattered(v.Args[1], depth-1)
+}
+
+// findAlike marks the vectors whose lanes are all equal.
+func (f *Func) findAlike() {
+	for _, b := range f.Blocks {
+		for _, v := range b.Values {
+			switch {
+			case v.Shape.Class != Varying || b.isSerial() || v.Op == Spread || v.Op == Span:
+			case v.Op == Load:
+				a := v.Access
+				v.alike = a.Base.Shape.flat() && (a.Index == nil || a.Index.Shape.flat()) && a.Skew == nil && !f.mayBeLocal(v)
+			case v.Op < Phi:
+				v.alike = true
+				for _, arg := range v.Args {
+					v.alike = v.alike && arg.IsAlike()
+				}
+			}
+		}
+	}
+}
+
+// IsAlike reports a value that is the same throughout a vector, so that one
+// register stands for all of it.
+func (v *Value) IsAlike() bool { return v.alike || v.Shape.flat() }

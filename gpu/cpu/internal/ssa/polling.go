@@ -1,0 +1,67 @@
+package ssa
+
+import "github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+
+// Waiting says whether a loop seems to wait for other threads. It is a guess,
+// which decides only how soon they get their turn.
+type Waiting uint8
+
+// The ways of waiting.
+const (
+	Works Waiting = iota
+	// Contends reads one place over and over among other work, as a lock does.
+	Contends
+	// Watches does nothing else, as at a grid barrier.
+	Watches
+)
+
+func (f *Func) findWaits() {
+	polls, works := map[*Loop]bool{}, map[*Loop]bool{}
+	// A thread that reads a flag only to end at once waits for nothing.
+	endsThread := map[*Value]bool{}
+	for _, b := range f.Blocks {
+		if b.Cond == nil || b.Succs[0] != nil && b.Succs[1] != nil {
+			continue
+		}
+		for v := b.Cond; v.Uses == 1 && v.Op != Phi && len(v.Args) > 0; v = v.Args[0] {
+			endsThread[v] = true
+		}
+	}
+	for _, b := range f.Blocks {
+		if b.Loop == nil {
+			continue
+		}
+		works[b.Loop.Parent] = true
+		b.each(func(v *Value) {
+			if v.Op <= Phi || v.Op == Fence {
+				return
+			}
+			in := &f.Program.Instrs[v.Instr]
+			counts := in.Op == isa.Atomic && in.Combine == isa.Add && !v.Args[1].isConst(0)
+			if (in.Ordered || in.Op == isa.Atomic) && v.Uses > 0 && !counts && !endsThread[v] && b.Loop.holdsStill(v.Args[0], 6) {
+				polls[b.Loop] = true
+			}
+			if (v.Op != Load || !in.Ordered) && in.Op != isa.Clock {
+				works[b.Loop] = true
+			}
+		})
+	}
+	for loop := range polls {
+		if loop.Waiting = Watches; works[loop] {
+			loop.Waiting = Contends
+		}
+	}
+}
+
+// holdsStill reports a value that is the same in every turn of the loop.
+func (l *Loop) holdsStill(v *Value, depth int) bool {
+	if !l.Contains(v.Block) {
+		return true
+	}
+	for _, arg := range v.Args {
+		if v.Op >= Phi || depth == 0 || !l.holdsStill(arg, depth-1) {
+			return false
+		}
+	}
+	return true
+}
