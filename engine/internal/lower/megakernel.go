@@ -63,7 +63,8 @@ func Megakernel(sources []*tree.Kernel, layout workqueue.Layout, target Target) 
 	m.declarations = fmt.Appendf(nil, ".shared .align 16 .b8 %s[%d];\n\n", control, ControlBytes(layout))
 	parameters := m.start()
 	m.serve()
-	return m.module(parameters, true, m.sizes)
+	// No more than 1,024 threads are launched on a unit, so nothing need spill for more.
+	return m.module(parameters, anyBlock+".minnctapersm 1\n", m.sizes)
 }
 
 func field(base string, offset int) string { return "[" + displace(base, int64(offset)) + "]" }
