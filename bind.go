@@ -129,7 +129,7 @@ func (s Slice) isReadBack(p engine.Param) bool { return s.out && (p.Written || !
 func checkOverlap(params []engine.Param, args []any, i int) *misfit {
 	s := args[i].(Slice)
 	for j, arg := range args[:i] {
-		if other, ok := arg.(Slice); ok && s.overlaps(other) && (s.isReadBack(params[i]) || other.isReadBack(params[j])) {
+		if other, ok := arg.(Slice); ok && s.overlaps(other.bytes) && (s.isReadBack(params[i]) || other.isReadBack(params[j])) {
 			return &misfit{fmt.Sprintf("overlaps argument %d, and one of them is written", j+1), "pass a copy as one of them"}
 		}
 	}

@@ -23,6 +23,10 @@ type Config struct {
 	Worker string
 	// Heartbeat says how soon a frozen worker of the default GPUs is noticed.
 	Heartbeat gpu.Heartbeat
+	// Standby keeps a second worker open for each device that is in one, so that a
+	// restart need not wait for a process and a GPU context. It costs the memory of
+	// both.
+	Standby bool
 	// Signatures is a folder of *.toml files that override the built-in device
 	// signatures by id.
 	Signatures string

@@ -8,6 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/dump"
+	"github.com/vyre-runtime/vyre/internal/standby"
 )
 
 // ValidationConfig sizes the cache of programs that have passed on a device.
@@ -23,7 +24,7 @@ type ValidationConfig struct {
 
 // withContracts returns the devices with their signatures applied, and dumping
 // their PTX if the environment asks for that.
-func withContracts(openers []gpu.Opener, signatures string, log zerolog.Logger) ([]gpu.Opener, error) {
+func withContracts(openers []gpu.Opener, signatures string, spares *standby.Set, log zerolog.Logger) ([]gpu.Opener, error) {
 	table, err := devices.Load(signatures)
 	if err != nil {
 		return nil, err
@@ -34,7 +35,7 @@ func withContracts(openers []gpu.Opener, signatures string, log zerolog.Logger) 
 	wrapped := make([]gpu.Opener, len(openers))
 	for i, opener := range openers {
 		if opener != nil { // which is refused later, by its index
-			wrapped[i] = &signedOpener{opener, table, dump.All(), dump.Failed()}
+			wrapped[i] = &signedOpener{opener, table, spares, dump.All(), dump.Failed()}
 		}
 	}
 	return wrapped, nil
@@ -43,26 +44,27 @@ func withContracts(openers []gpu.Opener, signatures string, log zerolog.Logger) 
 type signedOpener struct {
 	gpu.Opener
 	table       *devices.Table
+	spares      *standby.Set
 	all, failed dump.Folder
 }
 
 func (o *signedOpener) Open(ctx context.Context) (gpu.Device, error) {
-	device, err := o.Opener.Open(ctx)
+	device, err := o.Opener.Open(o.spares.In(ctx))
 	if err != nil || device == nil {
 		return nil, err
 	}
-	return &signedDevice{device, o}, nil
+	return &signedDevice{gpu.Batching(device), o}, nil
 }
 
 type signedDevice struct {
-	gpu.Device
+	gpu.Batcher
 	opener *signedOpener
 }
 
-func (d *signedDevice) Unwrap() gpu.Device { return d.Device }
+func (d *signedDevice) Unwrap() gpu.Device { return d.Batcher }
 
 func (d *signedDevice) Profile() devices.Profile {
-	profile := d.Device.Profile()
+	profile := d.Batcher.Profile()
 	if signature, found := d.opener.table.For(profile); found {
 		return signature.Apply(profile)
 	}
@@ -74,7 +76,7 @@ func (d *signedDevice) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, er
 	if err := d.opener.all.Save(m.PTX); err != nil {
 		return 0, err
 	}
-	pipeline, err := d.Device.Load(ctx, m)
+	pipeline, err := d.Batcher.Load(ctx, m)
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return pipeline, err

@@ -60,23 +60,20 @@ func (p *Pipeline) Name() string { return p.name }
 // ends, Dispatch returns its error without waiting for the kernel. Whatever the
 // error, neither a slice nor a buffer has changed.
 func (p *Pipeline) Dispatch(ctx context.Context, shape Shape, args ...any) error {
-	_, err := p.DispatchWithReport(ctx, shape, args...)
+	_, err := p.dispatch(ctx, shape, args)
 	return err
 }
 
 // DispatchWithReport is [Pipeline.Dispatch], and says where the kernel ran and
 // for how long.
 func (p *Pipeline) DispatchWithReport(ctx context.Context, shape Shape, args ...any) (Report, error) {
-	if shape.err != nil {
-		return Report{}, shape.err
-	}
+	return p.dispatch(ctx, shape.Timed(), args)
+}
+
+func (p *Pipeline) dispatch(ctx context.Context, shape Shape, args []any) (Report, error) {
 	r := p.runtime
-	bound, err := bind(r, p.name, p.params, args)
+	request, bound, err := p.request(shape, args)
 	if err != nil {
-		return Report{}, err
-	}
-	request := &messages.Dispatch{Pipeline: p.id, Shape: shape.shape, Args: bound.args}
-	if err := p.findGrid(request, shape, args); err != nil {
 		return Report{}, err
 	}
 	if err := r.admission.enter(ctx, bound.sliceBytes, !shape.noWait); err != nil {
@@ -87,13 +84,29 @@ func (p *Pipeline) DispatchWithReport(ctx context.Context, shape Shape, args ...
 	if err != nil {
 		return Report{}, err
 	}
+	return deliver(answer, bound.outputs), nil
+}
 
+func (p *Pipeline) request(shape Shape, args []any) (*messages.Dispatch, binding, error) {
+	if shape.err != nil {
+		return nil, binding{}, shape.err
+	}
+	bound, err := bind(p.runtime, p.name, p.params, args)
+	if err != nil {
+		return nil, bound, err
+	}
+	request := &messages.Dispatch{Pipeline: p.id, Shape: shape.shape, Args: bound.args}
+	return request, bound, p.findGrid(request, shape, args)
+}
+
+// deliver copies the results of a success to the caller's slices.
+func deliver(answer messages.Dispatched, outputs [][]byte) Report {
 	rest := answer.Outputs
-	for _, output := range bound.outputs {
+	for _, output := range outputs {
 		rest = rest[copy(output, rest):]
 	}
 	bytepool.Put(answer.Outputs)
-	return Report{Device: answer.Device, KernelTime: answer.KernelTime, Retries: answer.Retries}, nil
+	return Report{Device: answer.Device, KernelTime: answer.KernelTime, Retries: answer.Retries}
 }
 
 // findGrid says where the grid of an indirect dispatch is. Its argument is known

@@ -11,6 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/engine/ptxstore"
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/standby"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -18,6 +19,7 @@ import (
 // A service starts one and shares it.
 type Runtime struct {
 	tree          *actors.Tree
+	spares        *standby.Set
 	admission     admission
 	events        chan<- Event
 	eventsDropped atomic.Int64
@@ -56,10 +58,15 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	if openers, err = withContracts(openers, config.Signatures, config.Logger); err != nil {
+	var spares *standby.Set
+	if config.Standby {
+		spares = standby.NewSet(config.Logger)
+	}
+	if openers, err = withContracts(openers, config.Signatures, spares, config.Logger); err != nil {
 		return nil, err
 	}
 	r := &Runtime{events: config.Events}
+	r.spares = spares
 	r.admission.maxRequests = cmp.Or(config.QueueRequests, defaultQueueRequests)
 	r.admission.maxBytes = cmp.Or(config.QueueBytes, defaultQueueBytes)
 	r.replies.New = func() any { return make(chan messages.Dispatched, 1) }
@@ -88,6 +95,7 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 		OnEvent:         r.publish,
 	})
 	if err != nil {
+		spares.Close()
 		return nil, err
 	}
 	return r, nil
@@ -112,6 +120,7 @@ func (r *Runtime) Ready() bool { return r.tree.Stats().Ready }
 // returns the context's error once the devices are closed. Either way nothing
 // is left running. Close may be called again.
 func (r *Runtime) Close(ctx context.Context) error {
+	defer r.spares.Close()
 	r.admission.close()
 	r.tree.Send(&messages.Shutdown{})
 	select {
@@ -132,10 +141,18 @@ func (r *Runtime) nextID() messages.ID { return messages.ID(r.lastID.Add(1)) }
 // submit sends a dispatch or a copy, and waits for its answer or for ctx. Once it
 // returns, the tree has let go of the caller's slices.
 func (r *Runtime) submit(ctx context.Context, request *messages.Dispatch) (messages.Dispatched, error) {
-	reply := r.replies.Get().(chan messages.Dispatched)
+	return r.receive(ctx, request, r.send(request))
+}
+
+func (r *Runtime) send(request *messages.Dispatch) (reply chan messages.Dispatched) {
+	reply = r.replies.Get().(chan messages.Dispatched)
 	request.ID, request.Reply = r.nextID(), reply
-	defer request.Lease.Revoke()
 	r.tree.Send(request)
+	return reply
+}
+
+func (r *Runtime) receive(ctx context.Context, request *messages.Dispatch, reply chan messages.Dispatched) (messages.Dispatched, error) {
+	defer request.Lease.Revoke()
 	answer, err := await(ctx, r.tree, reply)
 	if err != nil && !request.Lease.Decide() {
 		// It has taken effect, so it is too late to leave: the answer is on its way.

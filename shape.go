@@ -67,6 +67,13 @@ func (s Shape) Timeout(limit time.Duration) Shape {
 	return s
 }
 
+// Timed makes the KernelTime in a [Stream]'s report exact. On a GPU that slows each
+// launch a little, and the time is otherwise an estimate from above.
+func (s Shape) Timed() Shape {
+	s.shape.Timed = true
+	return s
+}
+
 // NoWait has the dispatch refused with [ErrQueueFull] when the queue is full.
 func (s Shape) NoWait() Shape {
 	s.noWait = true

@@ -36,9 +36,9 @@ func newSlice[E any](s []E, in, out bool) Slice {
 	return Slice{bytes: bytes, element: element, length: len(s), in: in, out: out}
 }
 
-func (s Slice) overlaps(other Slice) bool {
-	a, b := uintptr(unsafe.Pointer(unsafe.SliceData(s.bytes))), uintptr(unsafe.Pointer(unsafe.SliceData(other.bytes)))
-	return max(a, b) < min(a+uintptr(len(s.bytes)), b+uintptr(len(other.bytes)))
+func (s Slice) overlaps(other []byte) bool {
+	a, b := uintptr(unsafe.Pointer(unsafe.SliceData(s.bytes))), uintptr(unsafe.Pointer(unsafe.SliceData(other)))
+	return max(a, b) < min(a+uintptr(len(s.bytes)), b+uintptr(len(other)))
 }
 
 // bytesOf returns a copy of a value's memory.

@@ -61,6 +61,9 @@ type Command struct {
 	// Stream, unless it is zero, orders the command after the earlier ones that
 	// have the same.
 	Stream uint64
+	// Timed asks for an exact KernelTime. Without it a device may give a cheaper
+	// estimate, which errs on the long side.
+	Timed bool
 	// Owner may be nil. A device reaches it through the command's methods.
 	Owner Owner
 
@@ -84,7 +87,7 @@ type Temporary struct {
 	Status bool
 }
 
-// Stage is how far a [Command] has got. A device may leave out any but Done.
+// Stage is how far a [Command] has got. A device may leave out Preparing and Reading.
 type Stage uint8
 
 // The stages, in their order.

@@ -11,22 +11,21 @@ func SubmitInOrder(ctx context.Context, d Device, commands []*Command) error {
 	return (&pool{Device: d}).Submit(ctx, commands)
 }
 
-func (p *pool) Submit(ctx context.Context, commands []*Command) error {
+func (p *pool) Submit(ctx context.Context, commands []*Command) (err error) {
 	for _, c := range commands {
 		start := time.Now()
 		c.Advance(Preparing)
 		c.Err = p.perform(ctx, c)
 		c.CopyTime = max(0, time.Since(start)-c.KernelTime)
 		goOn := c.Err == nil && !c.Trapped()
-		err := p.release(ctx, c)
-		if c.Err == nil {
+		if err = worse(err, p.release(ctx, c)); c.Err == nil {
 			c.Advance(Done)
 		}
-		if err != nil || !goOn {
-			return err
+		if !goOn || spoils(err) {
+			break
 		}
 	}
-	return nil
+	return err
 }
 
 func (p *pool) perform(ctx context.Context, c *Command) error {
@@ -80,17 +79,17 @@ func (p *pool) fill(ctx context.Context, c *Command) error {
 	if !c.Borrow() {
 		return context.Canceled
 	}
-	defer c.Return()
+	c.Return()
 	for i := range c.Temporaries {
 		t := &c.Temporaries[i]
-		b, err := p.take(ctx, t.Size)
+		b, err := p.take(ctx, t)
 		if err != nil {
 			return err
 		}
 		p.held = append(p.held, block{memory: b.memory, size: b.size})
 		c.Launch.Args[t.Arg] = Arg{Memory: b.memory}
 		if len(t.In) > 0 {
-			err = p.Write(ctx, b.memory, 0, t.In)
+			err = p.writeLent(ctx, c, b.memory, t.In)
 		}
 		for at := int64(len(t.In)); err == nil && !b.zeroed && at < t.Size; at += int64(len(zeros)) {
 			err = p.Write(ctx, b.memory, at, zeros[:min(int64(len(zeros)), t.Size-at)])
@@ -100,6 +99,14 @@ func (p *pool) fill(ctx context.Context, c *Command) error {
 		}
 	}
 	return nil
+}
+
+func (p *pool) writeLent(ctx context.Context, c *Command, m Memory, data []byte) error {
+	if !c.Borrow() {
+		return context.Canceled
+	}
+	defer c.Return()
+	return p.Write(ctx, m, 0, data)
 }
 
 var zeros [256 << 10]byte

@@ -17,8 +17,8 @@ const (
 
 // Batching returns d if it is a [Batcher]. Otherwise it wraps d in one that runs
 // commands one after another, and reuses the memory of their temporaries. It keeps
-// at most an eighth of the device's memory, or 512 MiB, and gives that back before
-// any call fails for want of memory.
+// at most an eighth of the device's memory, or 512 MiB, and gives that back when a
+// pipeline is unloaded, and before any call fails for want of memory.
 func Batching(d Device) Batcher {
 	if b, ok := d.(Batcher); ok {
 		return b
@@ -71,6 +71,11 @@ func (p *pool) Launch(ctx context.Context, l Launch) (Result, error) {
 	return result, err
 }
 
+func (p *pool) Unload(ctx context.Context, handle Pipeline) error {
+	_, trimming := p.trim(ctx, 0, 0)
+	return worse(p.Device.Unload(ctx, handle), trimming)
+}
+
 // madeRoom reports whether a call that failed is worth another try. A loss that
 // it meets replaces the call's error.
 func (p *pool) madeRoom(ctx context.Context, failure *error) bool {
@@ -93,10 +98,14 @@ func spoils(err error) bool {
 	return (ok && typed.Spoiled) || (Classify(err) == Lost && !IsStale(err))
 }
 
-func (p *pool) take(ctx context.Context, size int64) (block, error) {
+// isWorthReusing is false where a device zeroes new memory sooner than a copy could.
+func (t *Temporary) isWorthReusing() bool { return t.Size-int64(len(t.In)) <= 4<<20 }
+
+func (p *pool) take(ctx context.Context, t *Temporary) (block, error) {
+	size := t.Size
 	p.mu.Lock()
 	for i, b := range slices.Backward(p.idle) {
-		if b.size == size {
+		if b.size == size && t.isWorthReusing() {
 			p.idle, p.bytes = slices.Delete(p.idle, i, i+1), p.bytes-size
 			p.mu.Unlock()
 			return b, nil
@@ -112,8 +121,8 @@ func (p *pool) release(ctx context.Context, c *Command) (err error) {
 	if len(p.held) == 0 || spoils(c.Err) {
 		return nil
 	}
-	for _, b := range p.held {
-		if p.limit == 0 || b.size > p.limit {
+	for i, b := range p.held {
+		if p.limit == 0 || b.size > p.limit || !c.Temporaries[i].isWorthReusing() {
 			err = worse(err, p.Free(context.WithoutCancel(ctx), b.memory))
 			continue
 		}

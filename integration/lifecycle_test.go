@@ -51,7 +51,8 @@ func TestCancellingAtAnyStageChangesNothing(t *testing.T) {
 			wantError(t, <-queued, context.Canceled)
 			cancel()
 			wantError(t, <-running, context.Canceled)
-			if s.mustStep(); s.Stats().Restarts != 0 || device.inUse.Load() != 1 {
+			const pipelines, pooled = 1, 3 // two slices and a status
+			if s.mustStep(); s.Stats().Restarts != 0 || device.inUse.Load() != pipelines+pooled {
 				t.Errorf("%d handles are in use, with %+v", device.inUse.Load(), s.Stats())
 			}
 		})

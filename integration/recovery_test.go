@@ -47,8 +47,8 @@ func TestALossAtAnyDeviceCallGoesUnnoticed(t *testing.T) {
 			})
 			t.Run(fmt.Sprint(name, " at ", n), func(t *testing.T) {
 				s := startService(t, vyre.Config{LostMarkers: []string{"widget MELTED"}}, device)
-				s.compile("Empty").Release()
 				s.mustStep()
+				s.compile("Empty").Release() // which frees the pooled memory
 				s.mustStep()
 			})
 			if reached = calls.Load() >= n; device.open.Load() != 0 {
@@ -67,7 +67,7 @@ func TestAFailureAtAnyDeviceCallChangesNothingAndLeaksNothing(t *testing.T) {
 	for _, class := range []gpu.Class{gpu.Lost, gpu.OutOfMemory, gpu.Other} {
 		var countdown atomic.Int64
 		device := tapped(func(_ context.Context, call string) error {
-			if call != "Free" && call != "Close" && countdown.Add(-1) == 0 {
+			if call != "Free" && call != "Unload" && call != "Close" && countdown.Add(-1) == 0 {
 				return &gpu.Error{Class: class, Message: "on purpose"}
 			}
 			return nil
@@ -75,6 +75,7 @@ func TestAFailureAtAnyDeviceCallChangesNothingAndLeaksNothing(t *testing.T) {
 		s := startService(t, vyre.Config{RetryDeviceLossOnce: new(false)}, device)
 		failures := int64(0)
 		for ; ; failures++ {
+			s.compile("Empty").Release() // which frees the pooled memory
 			countdown.Store(failures + 1)
 			err := s.checkedStep(t.Context(), 5)
 			if countdown.Store(0); err == nil {
@@ -88,7 +89,7 @@ func TestAFailureAtAnyDeviceCallChangesNothingAndLeaksNothing(t *testing.T) {
 		if failures != 8 {
 			t.Errorf("%v: %d calls failed a dispatch, want 8", class, failures)
 		}
-		if stats := s.Stats(); class != gpu.Lost && (stats.Restarts != 0 || device.inUse.Load() != 1) {
+		if stats := s.Stats(); class != gpu.Lost && (stats.Restarts != 0 || device.inUse.Load() != 1+3) { // the pipeline and the pool
 			t.Errorf("%v: %d handles are in use, with %+v", class, device.inUse.Load(), stats)
 		}
 	}

@@ -104,9 +104,16 @@ type Free struct {
 	Buffer ID
 }
 
-// Run asks an idle device actor for a task, whose parts are done in the order of
-// the fields. Any of them may be empty.
+// Run asks a device actor for a task, whose parts are done in the order of the
+// fields. Any of them may be empty.
 type Run struct {
+	// Dispatch is zero for a task of the tree's own, and Stream for a dispatch that
+	// is in none.
+	Dispatch, Stream ID
+	// Follows means that earlier tasks were unanswered when this was sent. It then
+	// has only a Step, and is skipped if one of them does not succeed.
+	Follows bool
+
 	Uploads []Image
 	// Replay repeats steps that succeeded before, and reads nothing back.
 	Replay []Step
@@ -133,12 +140,19 @@ type Step struct {
 	Launch    gpu.Launch
 	Args      []Arg
 	TimeLimit time.Duration
+	Timed     bool
 }
 
-// Ran answers a [Run].
+// Ran answers a [Run]. After one whose fault spoils the device, the other tasks go
+// unanswered.
 type Ran struct {
-	Life  Life
-	Fault Fault
+	Life     Life
+	Dispatch ID
+	Fault    Fault
+	// Suspects are the other dispatches that may as well have spoiled the device.
+	Suspects []ID
+	// Skipped means that the task was left out, or cut short, for another's sake.
+	Skipped bool
 	// Uploaded counts the Uploads that are on the device, even after a fault.
 	Uploaded int
 	// Touched means that a step began to change its buffers, and InKernel that
@@ -153,7 +167,8 @@ type Ran struct {
 	Saved    [][]byte
 }
 
-// Abort asks a device actor to end its [Run] early. The Run is still answered.
+// Abort tells a device actor that the lease of a [Run] is abandoned, so that it
+// should end early. The Run is still answered.
 type Abort struct{}
 
 // Spoiled reports a loss met while idle or while freeing something, which
@@ -161,6 +176,8 @@ type Abort struct{}
 type Spoiled struct {
 	Life Life
 	Err  error
+	// Stuck means that no task will be answered.
+	Stuck bool
 }
 
 // Reopen is the supervisor's note to itself that a back-off is over.

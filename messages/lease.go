@@ -11,8 +11,15 @@ import (
 type Lease struct {
 	mu      sync.RWMutex
 	revoked bool
-	decided atomic.Bool
+	// abandoned means that the dispatch has had its answer while a device had it.
+	decided, abandoned atomic.Bool
 }
+
+// Abandon tells a device that the dispatch is no longer wanted.
+func (l *Lease) Abandon() { l.abandoned.Store(true) }
+
+// Abandoned reports whether [Lease.Abandon] was called.
+func (l *Lease) Abandoned() bool { return l.abandoned.Load() }
 
 // Decide reports true to the first who calls it: the tree, which then gives an
 // answer that must not be missed, or the caller, who then leaves.
@@ -22,7 +29,7 @@ func (l *Lease) Decide() bool { return l.decided.CompareAndSwap(false, true) }
 // follow.
 func (l *Lease) Borrow() bool {
 	l.mu.RLock()
-	if l.revoked {
+	if l.revoked || l.Abandoned() {
 		l.mu.RUnlock()
 		return false
 	}

@@ -24,7 +24,7 @@ var (
 	ErrNoDevice        = refusal("no device is left", "check the devices and their driver; one that passes its probe comes back")
 	ErrQueueFull       = refusal("the queue is full", "try again later, let the dispatch wait, or raise the queue's limits")
 	ErrQuarantined     = refusal("the pipeline is quarantined", "mend the kernel; it is tried again when the quarantine ends")
-	ErrDependency      = refusal("an earlier dispatch that writes the buffer failed", "mend that dispatch, and run both again")
+	ErrDependency      = refusal("an earlier dispatch that it depends on failed", "mend that dispatch, and run both again")
 	ErrScratchLost     = refusal("a scratch buffer lost its content, and now holds zeros", "compute its content again")
 	ErrBufferLost      = refusal("the buffer could not be restored", "write the whole buffer, or make a new one")
 	ErrCheckpointLimit = refusal("the host memory for checkpoints is used up", "release buffers, or raise the limit")
@@ -82,10 +82,20 @@ type Dispatch struct {
 	// Grid, unless zero, is the buffer among Args whose first three uint32 replace
 	// the shape's Size.
 	Grid ID
+	// Stream, if set, has the dispatch take effect after the earlier ones of the same
+	// Stream, and only if they all did.
+	Stream *Stream
 	// Lease guards the Data of the slices among Args.
 	Lease Lease
 	// Reply gets one answer, and must have room for it.
 	Reply chan<- Dispatched
+}
+
+// Stream is what some dispatches share so as to run in order.
+type Stream struct {
+	ID ID
+	// Broken belongs to the tree, and means that one of them has failed.
+	Broken bool
 }
 
 // Shape is a launch as a caller asks for it, before a device is chosen.
@@ -102,6 +112,8 @@ type Shape struct {
 	Cooperative bool
 	// TimeLimit bounds the kernel alone. Zero means the tree's default.
 	TimeLimit time.Duration
+	// Timed asks for an exact KernelTime.
+	Timed bool
 }
 
 // Arg is a value, a slice, which has device memory for one launch, or a device

@@ -30,6 +30,7 @@ type deviceFlags struct {
 	noRetry, isolate  bool
 	cpuEngine, worker string
 	signatures        string
+	standby           bool
 	strictStore       bool
 	storeBytes        int64
 	heartbeat         time.Duration // the limit
@@ -49,6 +50,7 @@ func (f *deviceFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.faults, "inject", nil, "inject a `fault`, KIND@N or KIND%P, where KIND is lost, kill, hang, stale, oom, dead or error:TEXT; repeatable")
 	flags.BoolVar(&f.isolate, "isolate", false, "put CPU devices in worker processes too, as GPUs are")
+	flags.BoolVar(&f.standby, "standby", false, "keep a second worker ready for each device that is in one")
 	flags.DurationVar(&f.heartbeat, "heartbeat-limit", f.heartbeat, "replace a worker that is silent for this `long` (0 means 3s)")
 	flags.BoolVar(&f.strictStore, "strict-store", false, "fail on any error of the PTX store, instead of logging it")
 	flags.Uint64Var(&f.seed, "seed", 0, "seed the random faults")
@@ -58,7 +60,7 @@ func (f *deviceFlags) register(command *cobra.Command) {
 
 // config checks the flags, and finds the default devices if none is named.
 func (f *deviceFlags) config(ctx context.Context, log zerolog.Logger) (vyre.Config, error) {
-	config := vyre.Config{Logger: log, RetryDeviceLossOnce: new(!f.noRetry)}
+	config := vyre.Config{Logger: log, Standby: f.standby, RetryDeviceLossOnce: new(!f.noRetry)}
 	config.Signatures, config.Store.Strict, config.Store.DiskBytes = f.signatures, f.strictStore, f.storeBytes
 	faults := make([]chaos.Fault, len(f.faults))
 	for i, text := range f.faults {

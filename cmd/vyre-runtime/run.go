@@ -19,8 +19,12 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// eventRoom holds the events of one dispatch, which the restart budget bounds.
-const eventRoom = 1024
+const (
+	// launchesAtOnce is how many of a job's launches are queued before a wait.
+	launchesAtOnce = 128
+	// eventRoom holds their events, which the retries and the restart budget bound.
+	eventRoom = 128 * launchesAtOnce
+)
 
 type runFlags struct {
 	deviceFlags
@@ -135,13 +139,22 @@ func (o *outcome) launch(ctx context.Context, rt *vyre.Runtime, afterEach func()
 	if err != nil {
 		return err
 	}
-	for range j.Repeat {
-		report, err := pipeline.DispatchWithReport(ctx, shape, args...)
+	stream := rt.NewStream(ctx)
+	for o.launches < j.Repeat {
+		for range min(j.Repeat-o.launches, launchesAtOnce) {
+			if stream.Dispatch(pipeline, shape.Timed(), args...) != nil {
+				break
+			}
+			afterEach()
+		}
+		reports, err := stream.Wait()
+		for _, report := range reports {
+			if o.launches++; o.launches == 1 || report.KernelTime < o.fastest.KernelTime {
+				o.fastest = report
+			}
+		}
 		if afterEach(); err != nil {
 			return err
-		}
-		if o.launches++; o.launches == 1 || report.KernelTime < o.fastest.KernelTime {
-			o.fastest = report
 		}
 	}
 	for _, read := range fetch {

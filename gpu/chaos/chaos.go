@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -24,12 +25,31 @@ import (
 // devices that it wraps, across their restarts, and is safe for concurrent use.
 type Injector struct {
 	mu       sync.Mutex
-	faults   []Fault // with At counted from now
+	faults   []scheduled
+	added    int
 	invalid  error
 	random   *rand.Rand
 	launches int
 	calls    int
 	injected map[Kind]int
+}
+
+// scheduled is a fault that falls on the last of left more calls.
+type scheduled struct {
+	Fault
+	serial, left int
+}
+
+func (f Fault) calls() Calls { return cmp.Or(f.On, Launch) }
+
+// wait counts the calls to a fault. A chance is drawn ahead, so that a batch is
+// known to be free of faults before it is sent.
+func (in *Injector) wait(f Fault) int {
+	const never = math.MaxInt / 2
+	if f.At > 0 || f.Percent == 0 {
+		return min(cmp.Or(f.At, never), never)
+	}
+	return 1 + int(min(math.Log(1-in.random.Float64())/math.Log1p(-f.Percent/100), never))
 }
 
 // New returns an Injector. The same seed and faults fail the same calls.
@@ -61,7 +81,8 @@ func (in *Injector) Add(f Fault) error {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.faults = append(in.faults, f)
+	in.added++
+	in.faults = append(in.faults, scheduled{f, in.added, in.wait(f)})
 	return nil
 }
 
@@ -98,16 +119,17 @@ func (in *Injector) next(call Calls) (chosen Fault, found bool) {
 	}
 	remaining := in.faults[:0]
 	for _, f := range in.faults {
-		if cmp.Or(f.On, Launch)&call != 0 {
-			// Every chance is drawn at every call, so no fault shifts another.
-			due := f.At == 1 || (f.Percent > 0 && in.random.Float64()*100 < f.Percent)
-			if due && (!found || (f.At > 0 && chosen.At == 0)) {
-				chosen, found = f, true
+		if f.calls()&call != 0 {
+			f.left--
+		}
+		if f.left == 0 {
+			if !found || (f.At > 0 && chosen.At == 0) {
+				chosen, found = f.Fault, true
 			}
-			if f.At == 1 {
+			if f.At > 0 {
 				continue
 			}
-			f.At = max(f.At-1, 0)
+			f.left = in.wait(f.Fault)
 		}
 		remaining = append(remaining, f)
 	}
@@ -121,7 +143,7 @@ func (in *Injector) next(call Calls) (chosen Fault, found bool) {
 func (in *Injector) workerFault() Kind {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if i := slices.IndexFunc(in.faults, func(f Fault) bool { return f.Kind.needsWorker() }); i >= 0 {
+	if i := slices.IndexFunc(in.faults, func(f scheduled) bool { return f.Kind.needsWorker() }); i >= 0 {
 		return in.faults[i].Kind
 	}
 	return ""
@@ -144,7 +166,7 @@ func (o *opener) Open(ctx context.Context) (gpu.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &device{inner: inner, opener: o, stale: map[gpu.Pipeline]bool{}}
+	d := &device{inner: gpu.Batching(inner), opener: o, stale: map[gpu.Pipeline]bool{}}
 	if kind := o.injector.workerFault(); kind != "" && workerOf(inner) == nil {
 		err = noWorker(o.Name(), kind)
 	} else {

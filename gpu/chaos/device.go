@@ -18,7 +18,7 @@ const lastGasp = 100 * time.Millisecond
 const injectedFix = "this fault was injected on purpose; inject fewer, or leave retries on"
 
 type device struct {
-	inner  gpu.Device
+	inner  gpu.Batcher
 	opener *opener
 	// lost is set by a loss that this package reports, and struck by one that it
 	// leaves the worker's owner to notice.
@@ -229,18 +229,23 @@ func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, e
 	if !d.lost.Load() && d.isStale(l.Pipeline) {
 		return result, staleError()
 	}
-	s := step{call: Launch, pipeline: l.Pipeline, begin: func() { d.launchHalf(ctx, l) }}
+	s := step{call: callOf(l.Purpose), pipeline: l.Pipeline, begin: func() { d.launchHalf(ctx, l) }}
 	s.run = func() error { result, err = d.inner.Launch(ctx, l); return err }
-	switch l.Purpose {
-	case gpu.Replay:
-		s.call = Replay
-	case gpu.Probe:
-		s.call = Probe
-	}
 	if err := d.do(s); err != nil {
 		return gpu.Result{}, err
 	}
 	return result, nil
+}
+
+func callOf(purpose gpu.Purpose) Calls {
+	switch purpose {
+	case gpu.Replay:
+		return Replay
+	case gpu.Probe:
+		return Probe
+	default:
+		return Launch
+	}
 }
 
 // launchHalf runs the first half of a launch's blocks. The time limit is for

@@ -109,6 +109,10 @@ type opener struct {
 func (o *opener) Name() string { return backend + ":" + cmp.Or(o.wanted, strconv.Itoa(o.ordinal)) }
 
 func (o *opener) Open(ctx context.Context) (gpu.Device, error) {
+	return remote.OpenWithStandby(ctx, o, o.start)
+}
+
+func (o *opener) start(ctx context.Context) (gpu.Device, error) {
 	if o.ordinal < 0 {
 		return nil, diag.New(fmt.Sprintf("there is no GPU %s", o.Name()), "number GPUs from cuda:0")
 	}

@@ -42,6 +42,10 @@ type opener struct {
 func (o *opener) Name() string { return o.name }
 
 func (o *opener) Open(ctx context.Context) (gpu.Device, error) {
+	return remote.OpenWithStandby(ctx, o, o.start)
+}
+
+func (o *opener) start(ctx context.Context) (gpu.Device, error) {
 	if runtime.GOOS != "linux" {
 		return nil, &gpu.Error{
 			Message: "worker processes need Linux, and this is " + runtime.GOOS,

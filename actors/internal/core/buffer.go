@@ -206,15 +206,15 @@ func (c *Core) evictBuffers(d *device, needed []*buffer, goal int64) bool {
 	if c.stats.Evictions > before {
 		c.event(messages.Evicted, d, nil, nil)
 	}
-	return !d.running
+	return !d.isRunning()
 }
 
 // needed is what the device's next job will use.
 func (d *device) needed() ([]*buffer, *pipeline) {
-	if d.job == nil {
-		return nil, nil
+	if j := d.firstJob(); j != nil {
+		return j.buffers, j.pipeline
 	}
-	return d.job.buffers, d.job.pipeline
+	return nil, nil
 }
 
 func (c *Core) idlePipelines(d *device) (idle []*pipeline) {

@@ -15,40 +15,6 @@ import (
 // jobs that wait for it fail.
 const maxChoreFailures = 4
 
-// task is what a device is running: a job, or the cutting of a journal.
-type task struct {
-	job   *job
-	chore *journal
-	// cuts means that it ends with a checkpoint of saves.
-	cuts           bool
-	uploads, saves []*buffer
-}
-
-// begin sends a device its task. The spares go with it, and come back as images.
-func (c *Core) begin(d *device, t task, run *messages.Run) {
-	for _, b := range t.uploads {
-		run.Uploads = append(run.Uploads, messages.Image{Buffer: b.id, Size: b.size, Bytes: b.image})
-	}
-	for _, b := range t.saves {
-		run.Saves = append(run.Saves, messages.Image{Buffer: b.id, Size: b.size, Bytes: b.spare})
-		b.spare = nil
-	}
-	if t.chore != nil {
-		t.chore.busy = true
-	}
-	c.tick++
-	d.task, d.running, d.lastTask = t, true, c.tick
-	c.shell.ToDevice(d.life.Device, run)
-}
-
-func (d *device) endTask() task {
-	t := d.task
-	if d.task, d.running = (task{}), false; t.chore != nil {
-		t.chore.busy = false
-	}
-	return t
-}
-
 func (c *Core) markDue(k *journal) {
 	if !k.due {
 		k.due, c.due, c.stirred = true, append(c.due, k), true
@@ -67,7 +33,7 @@ func (c *Core) doChore(d *device) {
 	if d.crowded {
 		c.clearOut(d)
 	}
-	for i := 0; i < len(c.due) && !d.running; i++ {
+	for i := 0; i < len(c.due) && !d.isRunning(); i++ {
 		if k := c.due[i]; k.home == d {
 			c.checkpoint(k, d)
 		} else if k.home == nil && !k.busy && k.misfit(d) == nil {
@@ -77,7 +43,7 @@ func (c *Core) doChore(d *device) {
 }
 
 func (c *Core) checkpoint(k *journal, d *device) {
-	c.begin(d, task{chore: k, cuts: true, saves: k.appendLiving(nil)}, &messages.Run{})
+	c.begin(d, &task{chore: k, cuts: true, saves: k.appendLiving(nil)})
 }
 
 // replay rebuilds an orphan's buffers, once its pipelines are loaded. It ends
@@ -105,7 +71,7 @@ func (c *Core) replay(k *journal, d *device) {
 			steps[i].Launch.Pipeline, steps[i].Launch.Purpose = e.pipeline.on(d).handle, gpu.Replay
 		}
 	}
-	c.begin(d, task{chore: k, cuts: true, uploads: uploads, saves: k.appendLiving(nil)}, &messages.Run{Replay: steps})
+	c.begin(d, &task{chore: k, cuts: true, uploads: uploads, saves: k.appendLiving(nil), run: messages.Run{Replay: steps}})
 }
 
 // misfit says why a device cannot replay an orphan with its original geometry.
@@ -158,7 +124,7 @@ func (c *Core) stranded(k *journal) error {
 
 func (c *Core) choreEnded(d *device, t *task, m *messages.Ran) {
 	k, fault := t.chore, m.Fault
-	if fault.Err == nil {
+	if fault.Err == nil && !m.Skipped {
 		c.dropJournal(k)
 		if c.keep(t.saves, m.Saved); k.home == nil {
 			c.stats.Replayed += int64(len(k.entries))
@@ -170,7 +136,9 @@ func (c *Core) choreEnded(d *device, t *task, m *messages.Ran) {
 	if isReplay {
 		c.orphan(k)
 	}
-	k.failures++
+	if !m.Skipped {
+		k.failures++
+	}
 	switch {
 	case fault.Stale:
 		for _, p := range k.pipelines {
@@ -186,7 +154,7 @@ func (c *Core) choreEnded(d *device, t *task, m *messages.Ran) {
 	}
 	switch {
 	case c.journals[k.id] != k:
-	case k.failures < maxChoreFailures:
+	case k.failures < maxChoreFailures || m.Skipped:
 	case isReplay && fault.Class == gpu.KernelFault:
 		err := &diag.Error{
 			Message: "the buffer could not be restored: a kernel that had succeeded failed on replay: " + withoutFix(fault.Err),
@@ -209,7 +177,7 @@ func (c *Core) giveUp(k *journal, cause error) {
 		if j.answered || j.isBlocked() || !slices.Contains(j.related(), k) {
 			continue
 		}
-		if d := j.device; k.home == nil || (d != nil && d.task.job != j && j.waitsFor(k, d)) {
+		if d := j.device; k.home == nil || (d != nil && j.task == nil && j.waitsFor(k, d)) {
 			c.fail(j, fmt.Errorf("its buffers could not be saved or restored: %w", cause))
 		}
 	}

@@ -5,8 +5,8 @@
 // It has no goroutine, clock or I/O. Messages go in through [Core.Handle], and
 // what must be done comes out through a [Shell].
 //
-// A dispatch waits in one queue until a device takes it. A device does one task
-// at a time, so a fault in a kernel has one suspect. A device that is spoiled is
+// A dispatch waits in one queue until a device takes it, when it is idle or behind
+// the tasks that it has: see flight.go. A device that is spoiled is
 // closed and opened again under a new generation, and whatever the old
 // generation still says is dropped. A dispatch takes effect only when the core
 // commits it: see journal.go.
@@ -82,6 +82,8 @@ type Core struct {
 	compiling map[messages.ID]*pipeline
 	jobs      map[messages.ID]*job
 	queue     queue
+	// streams holds the newest job of each stream that has any.
+	streams map[*messages.Stream]*job
 	// copies are the queued jobs that the host may come to serve by itself.
 	copies []*job
 	// journals holds every journal, and due those that wait to be cut.
@@ -89,7 +91,7 @@ type Core struct {
 	due      []*journal
 	// newest is the request that was accepted last.
 	newest messages.ID
-	// tick orders tasks and journals.
+	// tick orders jobs, tasks and journals.
 	tick uint64
 	// stirred means that a step of proceed may have made another possible.
 	stirred bool
@@ -107,6 +109,7 @@ func New(shell Shell, policy Policy, names []string) *Core {
 		buffers:   map[messages.ID]*buffer{},
 		compiling: map[messages.ID]*pipeline{},
 		jobs:      map[messages.ID]*job{},
+		streams:   map[*messages.Stream]*job{},
 		journals:  map[messages.ID]*journal{},
 	}
 	for i, name := range names {
@@ -164,7 +167,9 @@ func (c *Core) Handle(message any) {
 	case *messages.Opened:
 		c.opened(m)
 	case *messages.Spoiled:
-		if d := c.current(m.Life, up); d != nil {
+		if d := c.current(m.Life, up); d != nil && m.Stuck {
+			c.restart(d, m.Err, true)
+		} else if d != nil {
 			c.spoil(d, m.Err)
 		}
 	case *messages.Closed:
@@ -207,18 +212,19 @@ func (c *Core) proceed() {
 				c.reloadNext(d)
 			}
 		}
+		c.follow()
 	}
 }
 
 func (c *Core) finish() {
 	c.closing, c.finished = true, true
 	for _, d := range c.devices {
-		d.state, d.job, d.resident = ended, nil, nil
-		d.endTask()
+		d.state, d.job, d.resident, d.flight = ended, nil, nil, flight{}
 	}
 	// A service may keep its closed runtime, but not the checkpoints with it.
 	clear(c.buffers)
 	clear(c.journals)
+	clear(c.streams)
 	c.due, c.stats.JournalBytes, c.stats.CheckpointBytes = nil, 0, 0
 	c.reportStart(messages.ErrClosed)
 	c.shell.Finished()
@@ -261,7 +267,10 @@ func inOrder[V any](table map[messages.ID]V) []V {
 
 // without removes an item from a list, if it is there.
 func without[T comparable](list []T, item T) []T {
-	if i := slices.Index(list, item); i >= 0 {
+	if i := slices.Index(list, item); i == 0 && len(list) > 1 {
+		clear(list[:1])
+		return list[1:] // Most leave in the order in which they came.
+	} else if i >= 0 {
 		return slices.Delete(list, i, i+1)
 	}
 	return list

@@ -184,9 +184,10 @@ func TestWorkGoesToAFreeDeviceThatCanRunIt(t *testing.T) {
 
 func TestACancelledKernelHoldsItsDeviceUntilItStops(t *testing.T) {
 	w, pipeline := started(t, testPolicy, 1)
-	running, queued, next := w.dispatch(pipeline), w.dispatch(pipeline), w.dispatch(pipeline)
-	w.core.Handle(&messages.Cancel{Dispatch: queued})
+	running := w.dispatch(pipeline)
 	w.core.Handle(&messages.Cancel{Dispatch: running})
+	queued, next := w.dispatch(pipeline), w.dispatch(pipeline)
+	w.core.Handle(&messages.Cancel{Dispatch: queued})
 	w.wantTasks(fmt.Sprint("run ", running))
 	w.step(lost, "run ", running)
 	w.untilRun()

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -8,8 +10,8 @@ import (
 // maxCrashes bounds how often one request is sent to an actor that then dies.
 const maxCrashes = 8
 
-// DeviceCrashed restarts a device whose actor panicked. Its job is not to
-// blame, and keeps its retry.
+// DeviceCrashed restarts a device whose actor panicked. Its jobs are not to
+// blame, and keep their retries.
 func (c *Core) DeviceCrashed(life messages.Life, cause error) {
 	if d := c.devices[life.Device]; d.life == life && (d.state == up || d.state == opening) {
 		c.restart(d, cause, true)
@@ -49,16 +51,26 @@ func (c *Core) askAgain(lost stage, cause error) {
 func (c *Core) Recover(message any, cause error) {
 	c.queue = queue{}
 	for _, j := range c.jobs {
-		j.links, j.device = links{}, nil
+		j.links, j.device, j.task = links{}, nil, nil
 	}
 	for _, d := range c.devices {
-		if j := d.job; j != nil && j.answered {
-			c.leave(j)
+		for _, t := range d.flight.tasks {
+			if j := t.job; j != nil && j.answered {
+				c.leave(j)
+			}
+			t.job = nil
 		}
 		d.job = nil
 	}
+	for _, b := range inOrder(c.buffers) {
+		for _, u := range slices.Clone(b.users) {
+			if u.job.answered {
+				c.leave(u.job)
+			}
+		}
+	}
 	for _, j := range inOrder(c.jobs) {
-		c.queue.pushBack(j)
+		c.queue.putBack(j)
 	}
 	for _, d := range c.devices {
 		switch d.state {

@@ -35,10 +35,9 @@ type device struct {
 	profile devices.Profile
 	wasOpen bool
 
-	// job is the next to run here, or is the task's.
-	job     *job
-	task    task
-	running bool
+	// job is the next to run here, once the flight is over.
+	job    *job
+	flight flight
 	// hasServed means that a job has run in this life.
 	hasServed bool
 	// loads counts the unanswered Loads of this life, and trials holds those
@@ -66,12 +65,12 @@ type device struct {
 	// suspect ended the last life, and mustProbe asks whether the device is well.
 	suspect   *pipeline
 	mustProbe bool
-	// spoiledBy is a loss that is put off until the running task is answered.
+	// spoiledBy is a loss that is put off until the flight is over.
 	spoiledBy error
 	lastLoss  error
 }
 
-func (d *device) isIdle() bool { return d.state == up && !d.running }
+func (d *device) isIdle() bool { return d.state == up && !d.isRunning() }
 
 func (d *device) inService() bool { return d.wasOpen && !d.down }
 
@@ -179,7 +178,7 @@ func runsTheSamePTX(a, b devices.Profile) bool {
 // kernel may be the cause, so the restart waits for the kernel's own verdict:
 // otherwise one that faults could be run again.
 func (c *Core) spoil(d *device, err error) {
-	if d.running {
+	if d.isRunning() {
 		d.spoiledBy = err
 	} else {
 		c.restart(d, err, true)
@@ -206,16 +205,23 @@ func (c *Core) restart(d *device, cause error, deviceAtFault bool) {
 	c.checkStart()
 }
 
-// endLife forgets all that a device held. Its job is queued again at no cost.
+// endLife forgets all that a device held. Its jobs are queued again at no cost.
 func (c *Core) endLife(d *device, cause error) {
 	d.state, d.spoiledBy, d.lastLoss, d.crowded = closing, nil, cause, false
 	d.loads, d.deferred, d.backlog, d.hasServed = 0, nil, nil, false
 	clear(d.trials)
-	t := d.endTask()
-	for _, b := range t.uploads {
-		b.lent = true // The old life may still be reading it.
+	var chore *journal
+	var jobs []*job
+	for _, t := range slices.Backward(slices.Clone(d.flight.tasks)) {
+		d.flight.remove(t)
+		for _, b := range t.uploads {
+			b.lent = true // The old life may still be reading it.
+		}
+		chore, jobs = t.chore, append(jobs, t.job)
 	}
-	c.requeue(d)
+	for _, j := range append(jobs, d.job) {
+		c.requeue(j)
+	}
 	for _, p := range c.pipelines {
 		p.on(d).loseHandle()
 	}
@@ -223,7 +229,7 @@ func (c *Core) endLife(d *device, cause error) {
 		if k.home == d {
 			c.orphan(k)
 		}
-		if k == t.chore {
+		if k == chore {
 			c.dropIfUseless(k)
 		}
 	}
@@ -231,6 +237,11 @@ func (c *Core) endLife(d *device, cause error) {
 		c.dropCopy(b, d)
 	}
 	c.shell.StopDevice(d.life.Device)
+	for _, j := range jobs {
+		if j != nil && j.queued {
+			c.failIfHopeless(j)
+		}
+	}
 }
 
 func (c *Core) goDown(d *device) {

@@ -23,7 +23,12 @@ type job struct {
 	request *messages.Dispatch
 	// pipeline is nil for a copy.
 	pipeline *pipeline
-	device   *device
+	order    uint64
+	// device is where it is the next to run, or has its task.
+	device *device
+	task   *task
+	// before and behind are its neighbours in its stream.
+	before, behind *job
 	// size is the grid or the threads, unless it needsGrid from a buffer first.
 	size      [3]int
 	needsGrid bool
@@ -43,11 +48,14 @@ type job struct {
 
 	attempts
 	// committing spans the changes that a panic would leave half made.
-	committing, answered bool
+	committing, answered, left bool
+	// first is room for its first task.
+	first task
 }
 
 func (c *Core) dispatch(m *messages.Dispatch) {
-	j := &job{request: m, size: m.Shape.Size, needsGrid: m.Grid != 0}
+	c.tick++
+	j := &job{request: m, order: c.tick, size: m.Shape.Size, needsGrid: m.Grid != 0}
 	c.jobs[m.ID], c.newest = j, m.ID
 	if err := c.accept(j); err != nil {
 		c.answer(j, messages.Dispatched{Err: err})
@@ -63,6 +71,10 @@ func (c *Core) dispatch(m *messages.Dispatch) {
 func (c *Core) accept(j *job) error {
 	if c.closing {
 		return messages.ErrClosed
+	}
+	stream := j.request.Stream
+	if stream != nil && stream.Broken {
+		return messages.ErrDependency
 	}
 	if id := j.request.Pipeline; id != 0 {
 		p := c.pipelines[id]
@@ -91,6 +103,12 @@ func (c *Core) accept(j *job) error {
 	for _, u := range j.uses {
 		u.buffer.users = append(u.buffer.users, u)
 	}
+	if stream != nil {
+		if j.before = c.streams[stream]; j.before != nil {
+			j.before.behind = j
+		}
+		c.streams[stream] = j
+	}
 	return nil
 }
 
@@ -108,7 +126,7 @@ func (j *job) use(b *buffer, writes bool) {
 func (j *job) step(defaultLimit time.Duration) messages.Step {
 	step := messages.Step{Launch: j.launch, Args: j.request.Args, TimeLimit: cmp.Or(j.request.Shape.TimeLimit, defaultLimit)}
 	if j.pipeline != nil {
-		step.Program = j.pipeline.program
+		step.Program, step.Timed = j.pipeline.program, j.request.Shape.Timed
 	}
 	return step
 }
@@ -118,17 +136,26 @@ func (j *job) overwrites() bool {
 	return j.pipeline == nil && j.uses[0].writes && j.request.Args[0].Size == j.buffers[0].size
 }
 
-// isBlocked reports whether an older job has to use one of its buffers first.
-func (j *job) isBlocked() bool {
+// awaited yields the older jobs that have to take effect first.
+func (j *job) awaited(yield func(*job) bool) {
+	if j.before != nil && !yield(j.before) {
+		return
+	}
 	for _, u := range j.uses {
 		for _, older := range u.buffer.users {
 			if older.job == j {
 				break
 			}
-			if older.writes || u.writes {
-				return true
+			if (older.writes || u.writes) && !yield(older.job) {
+				return
 			}
 		}
+	}
+}
+
+func (j *job) isBlocked() bool {
+	for range j.awaited {
+		return true
 	}
 	return false
 }
@@ -193,7 +220,7 @@ func inherited(err error) error {
 		}
 	}
 	return runtimeError{&diag.Error{
-		Message: "it did not run, because an earlier dispatch that writes its buffer failed: " + withoutFix(err),
+		Message: "it did not run, because an earlier dispatch that it depends on failed: " + withoutFix(err),
 		Fix:     "mend that dispatch, and run both again", Err: messages.ErrDependency,
 	}}
 }
@@ -223,8 +250,15 @@ func (c *Core) answer(j *job, result messages.Dispatched) {
 	} else if j.request.Pipeline != 0 {
 		c.stats.Failed++
 	}
-	if d := j.device; d != nil && d.task.job == j {
-		c.shell.ToDevice(d.life.Device, &messages.Abort{})
+	if stream := j.request.Stream; stream != nil && result.Err != nil {
+		if stream.Broken = true; j.behind != nil {
+			c.fail(j.behind, inherited(result.Err))
+		}
+	}
+	if j.task != nil {
+		j.request.Lease.Abandon()
+		j.device.flight.halted = true
+		c.shell.ToDevice(j.device.life.Device, &messages.Abort{})
 	} else {
 		c.leave(j)
 	}
@@ -235,10 +269,13 @@ func (c *Core) answer(j *job, result messages.Dispatched) {
 
 // leave lets go of all that an answered job held.
 func (c *Core) leave(j *job) {
-	c.queue.remove(j)
-	if j.device != nil {
-		j.device.job, j.device = nil, nil
+	if j.left {
+		return
 	}
+	j.left = true
+	c.queue.remove(j)
+	j.unassign()
+	c.leaveStream(j)
 	for _, u := range j.uses {
 		u.buffer.users = without(u.buffer.users, u)
 		c.dropIfReleased(u.buffer)
@@ -250,6 +287,28 @@ func (c *Core) leave(j *job) {
 		c.copies = without(c.copies, j)
 	}
 	c.stirred = true
+}
+
+func (j *job) unassign() {
+	if d := j.device; d != nil && d.job == j {
+		d.job = nil
+	}
+	j.device = nil
+}
+
+func (c *Core) leaveStream(j *job) {
+	if j.before != nil {
+		j.before.behind = j.behind
+	}
+	switch stream := j.request.Stream; {
+	case j.behind != nil:
+		j.behind.before = j.before
+	case j.before != nil:
+		c.streams[stream] = j.before
+	case stream != nil && c.streams[stream] == j:
+		delete(c.streams, stream)
+	}
+	j.before, j.behind = nil, nil
 }
 
 // needsNoDevice reports whether a job is a copy that a buffer's image can serve.

@@ -93,7 +93,15 @@ func (c *Core) mustCut(j *job, d *device) bool {
 	if j.usesScratch || (j.exposes && outputs) || !c.enforceBounds(d, entryBytes(j)) {
 		return true
 	}
-	footprint, sliceBytes, saved := int64(0), j.sliceBytes, int64(0)
+	const worthACopy = 4 << 10
+	footprint, saved := j.footprint()
+	return d.holds(footprint) != nil || j.dataBytes >= max(saved, worthACopy)
+}
+
+// footprint is the device memory that a replay would need with the job in its
+// journal, and saved the size of a checkpoint instead.
+func (j *job) footprint() (footprint, saved int64) {
+	sliceBytes := j.sliceBytes
 	for _, k := range j.related() {
 		footprint, sliceBytes = footprint+k.bufferBytes, max(sliceBytes, k.sliceBytes)
 		saved += k.bufferBytes
@@ -105,8 +113,7 @@ func (c *Core) mustCut(j *job, d *device) bool {
 			}
 		}
 	}
-	const worthACopy = 4 << 10
-	return d.holds(footprint+sliceBytes) != nil || j.dataBytes >= max(saved, worthACopy)
+	return footprint + sliceBytes, saved
 }
 
 // toSave lists the buffers of the checkpoint that a job commits with.

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -65,7 +64,7 @@ func (w *world) at(life messages.Life, id messages.ID) uint64 {
 // execute does a task as a device actor would. One that fails gets as far as
 // progress says, and leaves garbage in what it was writing.
 func (w *world) execute(life messages.Life, run *messages.Run, fault messages.Fault) *messages.Ran {
-	ran := &messages.Ran{Life: life, Fault: fault, StepTime: time.Millisecond}
+	ran := &messages.Ran{Life: life, Fault: fault, StepTime: w.stepTime}
 	left := w.progress
 	fails := func() bool { left--; return fault.Err != nil && left < 0 }
 	for _, image := range run.Uploads {

@@ -15,10 +15,7 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-var (
-	errCrash   = errors.New("crash")
-	someFaults = append(slices.Repeat([]messages.Fault{success}, 30), lost, lost, stale, trapped, wild, outOfMemory)
-)
+var errCrash = errors.New("crash")
 
 // history drives a world at random.
 type history struct {
@@ -26,6 +23,9 @@ type history struct {
 	random                       *rand.Rand
 	pipelines, buffers, requests []messages.ID
 	withdrawn                    map[messages.ID]bool
+	stream                       *messages.Stream
+	// faults are what tasks end with. Where they are rare, flights grow long.
+	faults []messages.Fault
 }
 
 func pick[T any](h *history, from []T) T { return from[h.random.IntN(len(from))] }
@@ -38,17 +38,20 @@ func (h *history) recent(from []messages.ID) messages.ID { return pick(h, from[m
 // model and with every earlier read, and nothing is kept afterwards. The world
 // checks more at each step.
 func TestAnyHistoryKeepsThePromises(t *testing.T) {
+	var followers, setBack, suspects int
 	rapid.Check(t, func(t *rapid.T) {
 		seed := rapid.Uint64().Draw(t, "seed")
 		for part := range uint64(5) {
 			h := &history{random: rand.New(rand.NewPCG(seed, part)), withdrawn: map[messages.ID]bool{}}
 			policy := testPolicy
-			policy.ReplayTime, policy.JournalBytes = pick(h, []time.Duration{4 * time.Millisecond, time.Hour}), pick(h, []int64{4096, 1 << 30})
+			policy.ReplayTime, policy.JournalBytes = pick(h, []time.Duration{400 * time.Microsecond, time.Hour}), pick(h, []int64{4096, 1 << 30})
 			policy.MaxRestarts, policy.QuarantineAfter = pick(h, []int{1, 5}), pick(h, []int{2, 6})
 			h.world = newWorld(t, policy, 1+h.random.IntN(3))
 			for i := range h.profiles {
 				h.profiles[i].MemoryBytes = pick(h, []int64{0, 4 * wordBytes})
 			}
+			h.faults = append(slices.Repeat([]messages.Fault{success}, pick(h, []int{30, 200})), lost, lost, stale, trapped, wild, outOfMemory)
+			h.stepTime = 100 * time.Microsecond
 			h.drain()
 			h.pipelines = []messages.ID{h.compile(), h.compileRacy()}
 			for i := range 5 {
@@ -57,9 +60,13 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 			for range 600 {
 				h.act()
 			}
-			h.end()
+			h.conclude()
+			followers, setBack, suspects = followers+h.followers, setBack+h.setBack, suspects+len(h.suspected)
 		}
 	})
+	if t.Logf("%d followers, %d set back, %d suspects", followers, setBack, suspects); min(followers, setBack, suspects) == 0 {
+		t.Error("the histories missed part of what a flight can do")
+	}
 }
 
 func (h *history) deliver(message any) {
@@ -79,7 +86,11 @@ func (h *history) act() {
 	switch action := h.random.IntN(200); {
 	case action < 135 && len(h.tasks) > 0:
 		h.progress = h.random.IntN(4)
-		h.deliver(h.take(h.random.IntN(len(h.tasks)), pick(h, someFaults)))
+		i := h.random.IntN(len(h.tasks))
+		for !h.mayEnd(i) {
+			i--
+		}
+		h.deliver(h.take(i, pick(h, h.faults)))
 	case action < 168:
 		var args []messages.Arg
 		for range h.random.IntN(4) {
@@ -88,7 +99,17 @@ func (h *history) act() {
 		if h.random.IntN(5) == 0 {
 			args = append(args, output)
 		}
-		h.submit(h.dispatchRequest(h.recent(h.pipelines), 1, args...))
+		if h.stream == nil || h.random.IntN(6) == 0 {
+			h.stream = &messages.Stream{ID: h.nextID()}
+		}
+		pipeline, streams := h.recent(h.pipelines), h.random.IntN(3) == 0
+		for range pick(h, []int{1, 1, 1, 4}) {
+			request := h.dispatchRequest(pipeline, 1, args...)
+			if streams {
+				h.in(h.stream, request)
+			}
+			h.submit(request)
+		}
 	case action < 180:
 		h.submit(h.readRequest(h.recent(h.buffers)))
 	case action < 184:
@@ -121,7 +142,7 @@ func (h *history) act() {
 	}
 }
 
-func (h *history) end() {
+func (h *history) conclude() {
 	if h.random.IntN(4) == 0 {
 		h.deliver(&messages.Shutdown{Abort: true})
 	}
@@ -151,11 +172,11 @@ func (h *history) end() {
 	}
 	h.drain()
 	stats := h.core.Stats()
-	if stats.Pipelines+stats.Buffers+stats.Pending+h.liveHandles()+len(h.core.journals) != 0 || stats.JournalBytes+stats.CheckpointBytes != 0 {
+	if stats.Pipelines+stats.Buffers+stats.Pending+h.liveHandles()+len(h.core.journals)+len(h.core.streams) != 0 || stats.JournalBytes+stats.CheckpointBytes != 0 {
 		h.t.Fatalf("%d handles and %d journals are left, with %+v", h.liveHandles(), len(h.core.journals), stats)
 	}
 	for i, d := range h.core.devices {
-		if len(h.held[h.lives[i]]) != 0 || d.usedBytes != 0 || d.replayTime != 0 {
+		if len(h.held[h.lives[i]]) != 0 || d.usedBytes != 0 || d.replayTime != 0 || d.flight.weight != (weight{}) {
 			h.t.Fatalf("device %d still holds %v, and counts %d bytes and %v", i, h.held[h.lives[i]], d.usedBytes, d.replayTime)
 		}
 	}
@@ -168,7 +189,7 @@ func (h *history) checkRuns(id messages.ID) {
 		h.t.Fatalf("dispatch %d succeeded after the runs %v", id, runs)
 	}
 	for _, fault := range runs[:max(len(runs)-1, 0)] {
-		if !fault.Stale {
+		if fault.Err != nil && !fault.Stale {
 			count[fault.Class]++
 		}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -16,7 +17,7 @@ const maxStaleRetries = 3
 type attempts struct {
 	retries, losses, stales int
 	// evicted means that memory was freed for it. alone means that it was one of
-	// several suspects, and now runs with no trial load beside it.
+	// several suspects, and now runs with no other, and no trial load, beside it.
 	evicted, alone bool
 	lostOn         *device
 	// refusals holds the devices that could not keep its grid resident.
@@ -27,25 +28,42 @@ func isNotResident(err error) bool { return errors.Is(err, gpu.ErrNotResident) }
 
 func (c *Core) ran(m *messages.Ran) {
 	d := c.current(m.Life, up)
-	if d == nil || !d.running {
+	if d == nil {
 		return
 	}
-	t := d.endTask()
+	t := d.flight.find(m.Dispatch)
+	if t == nil {
+		return
+	}
+	d.flight.remove(t)
 	for _, b := range t.uploads[:m.Uploaded] {
 		c.addCopy(b, d)
 	}
-	if t.job != nil {
-		c.jobEnded(t.job, d, &t, m)
-	} else {
-		c.choreEnded(d, &t, m)
+	switch j := t.job; {
+	case j == nil:
+		c.choreEnded(d, t, m)
+	case m.Skipped || (m.Fault.Err == nil && !j.stands(d, t)):
+		c.setBack(j, d, m)
+	default:
+		c.jobEnded(j, d, t, m)
 	}
 	for _, b := range t.uploads {
 		if b.gone {
 			c.dropCopy(b, d)
 		}
 	}
-	if d.spoiledBy != nil {
+	if d.spoiledBy != nil && !d.isRunning() {
 		c.restart(d, d.spoiledBy, true)
+	}
+}
+
+// setBack queues a bystander again.
+func (c *Core) setBack(j *job, d *device, m *messages.Ran) {
+	if d.flight.halted = true; m.Touched {
+		c.undo(j, d)
+	}
+	if c.requeue(j); j.queued {
+		c.failIfHopeless(j)
 	}
 }
 
@@ -55,11 +73,12 @@ func (c *Core) jobEnded(j *job, d *device, t *task, m *messages.Ran) {
 	if p != nil && !j.needsGrid && (fault.Err == nil || (fault.Class == gpu.KernelFault && !fault.Spoiled)) {
 		d.restarts, p.kills, p.charged = 0, 0, nil
 		d.stepTime += (m.StepTime - d.stepTime) / 4
+		p.measure(j, m.StepTime)
 	}
 	switch {
 	case fault.Err != nil || j.answered:
 	case j.needsGrid:
-		c.gotGrid(j, d, m.Outputs)
+		c.gotGrid(j, m.Outputs)
 		return
 	case j.request.Lease.Decide():
 		j.committing = true
@@ -71,25 +90,51 @@ func (c *Core) jobEnded(j *job, d *device, t *task, m *messages.Ran) {
 	default:
 		fault.Err = errWithdrawn
 	}
+	c.jobFailed(j, d, fault, m)
+}
 
-	if m.Touched {
+func (c *Core) jobFailed(j *job, d *device, fault messages.Fault, m *messages.Ran) {
+	if d.flight.halted = true; m.Touched {
 		c.undo(j, d)
 	}
-	wasAlone, abandoned := len(d.trials) == 0 && d.spoiledBy == nil, j.answered
+	how := failure{Fault: fault, wasAlone: len(d.trials) == 0 && d.spoiledBy == nil, shared: len(m.Suspects) > 0}
+	p, abandoned, failed := j.pipeline, j.answered, []*job{j}
+	for _, id := range m.Suspects {
+		if t := d.flight.find(id); t != nil {
+			failed = append(failed, t.job)
+		}
+	}
 	if fault.Stale && p != nil {
 		c.markStale(p, d, fault.Err)
 	}
-	evicts := fault.Class == gpu.OutOfMemory && !fault.Spoiled && !abandoned && !j.evicted && c.crowd(d)
-	if !evicts {
-		c.requeue(d)
+	if fault.Class == gpu.OutOfMemory && !fault.Spoiled && !abandoned && !j.evicted {
+		d.job = cmp.Or(d.job, j) // What it needs is not evicted.
+		how.evicts = c.crowd(d)
+	}
+	if !how.evicts || d.job != j {
+		c.requeue(j)
 	}
 	if fault.Spoiled {
-		c.blame(d, p, m, wasAlone, abandoned)
+		c.blame(d, p, m, how.wasAlone, abandoned)
 	}
+	for _, j := range failed {
+		c.retryOrFail(j, d, how)
+	}
+}
+
+// failure is a fault with its circumstances. wasAlone means that no load can have
+// caused it, and shared that other dispatches can. evicts means that memory will
+// be freed.
+type failure struct {
+	messages.Fault
+	wasAlone, shared, evicts bool
+}
+
+func (c *Core) retryOrFail(j *job, d *device, how failure) {
 	if j.answered {
 		return
 	}
-	if err := c.retry(j, d, fault, wasAlone, evicts); err != nil {
+	if err := c.retry(j, d, how); err != nil {
 		c.fail(j, err)
 		return
 	}
@@ -99,16 +144,18 @@ func (c *Core) jobEnded(j *job, d *device, t *task, m *messages.Ran) {
 	if !j.answered {
 		j.retries++
 		c.stats.Retries++
-		c.event(messages.DispatchRetried, d, p, fault.Err)
+		c.event(messages.DispatchRetried, d, j.pipeline, how.Err)
 	}
 }
 
 // retry spends one of a failed job's further attempts, or returns the error that
 // ends it.
-func (c *Core) retry(j *job, d *device, fault messages.Fault, wasAlone, evicts bool) error {
+func (c *Core) retry(j *job, d *device, fault failure) error {
 	switch {
-	case evicts:
+	case fault.evicts:
 		j.evicted = true
+	case fault.shared && (fault.Class != gpu.Lost || c.policy.RetryLoss):
+		j.alone, j.lostOn = true, d
 	case isNotResident(fault.Err):
 		if j.refusals == nil {
 			j.refusals = map[*device]error{}
@@ -122,7 +169,7 @@ func (c *Core) retry(j *job, d *device, fault messages.Fault, wasAlone, evicts b
 		j.stales++
 	case !c.policy.RetryLoss:
 		return fmt.Errorf("%s was lost, and retrying is turned off: %w", d.name, fault.Err)
-	case !wasAlone && !j.alone:
+	case !fault.wasAlone && !j.alone:
 		j.alone, j.lostOn = true, d
 	case j.losses > 0:
 		return fmt.Errorf("%s was lost during the retry that followed a loss: %w", d.name, fault.Err)
@@ -136,7 +183,7 @@ func (c *Core) retry(j *job, d *device, fault messages.Fault, wasAlone, evicts b
 // a kernel's fault, or for the stopping of an abandoned kernel.
 func (c *Core) blame(d *device, p *pipeline, m *messages.Ran, wasAlone, abandoned bool) {
 	mayBeTheDevice := m.Fault.Class == gpu.Lost || (!abandoned && m.Fault.Class != gpu.KernelFault)
-	if m.InKernel && !abandoned && (wasAlone || m.Fault.Class == gpu.KernelFault) {
+	if m.InKernel && !abandoned && len(m.Suspects) == 0 && (wasAlone || m.Fault.Class == gpu.KernelFault) {
 		c.accuse(p, d, m.Fault.Err, mayBeTheDevice)
 	} else {
 		c.restart(d, m.Fault.Err, mayBeTheDevice)

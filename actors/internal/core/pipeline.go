@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
@@ -28,6 +29,9 @@ type pipeline struct {
 	kills      int
 	charged    *device
 	quarantine error
+	// stepTime is a moving mean, for launches of about so many blocks.
+	stepTime time.Duration
+	blocks   float64
 }
 
 func (p *pipeline) on(d *device) *placement { return &p.placements[d.life.Device] }
@@ -116,7 +120,7 @@ func (c *Core) prepare(p *pipeline, d *device) {
 // defers reports whether a load has to wait: for memory to be freed, or because
 // it is a trial and would be a second suspect beside a job that runs alone.
 func (d *device) defers(at *placement) bool {
-	return d.crowded || (!at.wasLoaded && d.task.job != nil && d.task.job.alone)
+	return d.crowded || (!at.wasLoaded && d.job == nil && d.firstJob() != nil && d.firstJob().alone)
 }
 
 // ask sends a placement to the actor that its stage waits for.
@@ -178,7 +182,7 @@ func (c *Core) loaded(m *messages.Loaded) {
 	}
 	p, _ := c.awaiting(messages.Placement{Pipeline: m.Pipeline, Device: m.Life.Device}, loading)
 	d.loads--
-	wasOnlySuspect := p != nil && d.trials[p.id] && len(d.trials) == 1 && !d.running
+	wasOnlySuspect := p != nil && d.trials[p.id] && len(d.trials) == 1 && !d.isRunning()
 	delete(d.trials, m.Pipeline)
 	switch {
 	case p != nil && m.Fault.Err == nil:
@@ -219,7 +223,7 @@ func (c *Core) loadFailed(p *pipeline, d *device, fault messages.Fault) {
 		return
 	}
 	if fault.Class == gpu.Lost {
-		if at.strikes++; !d.running {
+		if at.strikes++; !d.isRunning() {
 			at.strikes++
 		}
 		if at.strikes < maxStrikes {
@@ -245,14 +249,14 @@ func (c *Core) loadFailed(p *pipeline, d *device, fault messages.Fault) {
 }
 
 func (d *device) waitsFor(p *pipeline) bool {
-	return d.job != nil && d.task.job == nil && d.job.pipeline == p
+	return d.job != nil && d.job.pipeline == p
 }
 
 func (c *Core) refuse(p *pipeline, d *device, err error) {
 	at := p.on(d)
 	at.stage, at.refusal = refused, err
 	if d.waitsFor(p) {
-		c.requeue(d)
+		c.requeue(d.job)
 	}
 	if p.jobs > 0 {
 		c.sweepQueue()
@@ -278,7 +282,7 @@ func (c *Core) reloadNext(d *device) {
 			c.prepare(p, d)
 		}
 	}
-	if d.job != nil && !d.hasServed {
+	if !d.hasServed && d.firstJob() != nil {
 		return // The first answer after a restart has the device to itself.
 	}
 	for d.loads == 0 && len(d.backlog) > 0 && d.spoiledBy == nil && !d.crowded {

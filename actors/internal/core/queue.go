@@ -11,7 +11,15 @@ type links struct {
 
 func (q *queue) pushBack(j *job) { q.insert(j, q.last, nil) }
 
-func (q *queue) pushFront(j *job) { q.insert(j, nil, q.first) }
+// putBack returns a job to its place, which is near the front.
+func (q *queue) putBack(j *job) {
+	var previous *job
+	next := q.first
+	for next != nil && next.order < j.order {
+		previous, next = next, next.next
+	}
+	q.insert(j, previous, next)
+}
 
 func (q *queue) insert(j, previous, next *job) {
 	j.queued = true

@@ -130,7 +130,7 @@ func (c *Core) choose(j *job) (best *device, launch gpu.Launch) {
 // delay, because its copy stays for later jobs.
 func (j *job) delayOn(d *device) (delay time.Duration, resident int64) {
 	if !d.isFree() {
-		delay = time.Duration(d.waiting+1) * (d.stepTime + 1)
+		delay = time.Duration(d.waiting+max(1, len(d.flight.tasks))) * (d.stepTime + 1)
 	}
 	copyTime := func(bytes int64) time.Duration { return copyLatency + time.Duration(bytes/bytesInNanosecond) }
 	for _, u := range j.uses {
@@ -162,6 +162,10 @@ func (j *job) waitsFor(k *journal, d *device) bool {
 
 // advance takes the next step towards running the job of an idle device.
 func (c *Core) advance(j *job, d *device) {
+	if j.isBlocked() { // An older job of its last flight has come back.
+		c.requeue(j)
+		return
+	}
 	if j.needsNoDevice() {
 		c.serve(j)
 		return
@@ -184,20 +188,14 @@ func (c *Core) advance(j *job, d *device) {
 	if !ok {
 		return
 	}
-	if p != nil {
-		j.launch.Pipeline = p.on(d).handle
-	}
-	t, run := task{job: j, uploads: uploads}, &messages.Run{Step: j.step(c.policy.TimeLimit), Lease: &j.request.Lease}
-	switch {
+	t := c.newTask(j, d)
+	switch t.uploads = uploads; {
 	case j.needsGrid:
-		run.Step = messages.Step{Args: []messages.Arg{{Buffer: j.request.Grid, Size: gridBytes, ReadBack: true}}}
-	case len(j.uses) == 0:
-	case c.mustCut(j, d):
-		t.cuts, t.saves = true, j.toSave()
-	default:
-		run.Record = j.writesDurable && j.sliceBytes > 0
+		t.run.Step, t.run.Record = messages.Step{Args: []messages.Arg{{Buffer: j.request.Grid, Size: gridBytes, ReadBack: true}}}, false
+	case len(j.uses) > 0 && c.mustCut(j, d):
+		t.cuts, t.saves, t.run.Record = true, j.toSave(), false
 	}
-	c.begin(d, t, run)
+	c.begin(d, t)
 }
 
 // gather reports whether a job's journals are all as it needs them on a device.
@@ -208,7 +206,7 @@ func (c *Core) gather(j *job, d *device) bool {
 		if !j.waitsFor(k, d) {
 			continue
 		}
-		if ready = false; k.busy || d.running {
+		if ready = false; k.busy || d.isRunning() {
 			continue
 		}
 		if k.failures >= maxChoreFailures {
@@ -234,23 +232,24 @@ func (j *job) gridBuffer() *buffer {
 
 // gotGrid queues an indirect dispatch again as a direct one. It keeps its place
 // before any job that could change the grid.
-func (c *Core) gotGrid(j *job, d *device, grid []byte) {
+func (c *Core) gotGrid(j *job, grid []byte) {
 	for axis := range j.size {
 		j.size[axis] = int(binary.LittleEndian.Uint32(grid[4*axis:]))
 	}
 	j.needsGrid = false
-	c.requeue(d)
+	c.requeue(j)
 	c.failIfHopeless(j)
 }
 
-// requeue puts a device's job back at the head of the queue, at no cost to it.
-func (c *Core) requeue(d *device) {
-	switch j := d.job; {
+// requeue puts a job that has no task back in the queue, at no cost to it.
+func (c *Core) requeue(j *job) {
+	switch {
 	case j == nil:
 	case j.answered:
 		c.leave(j)
 	default:
-		d.job, j.device, c.stirred = nil, nil, true
-		c.queue.pushFront(j)
+		j.unassign()
+		c.queue.putBack(j)
+		c.stirred = true
 	}
 }

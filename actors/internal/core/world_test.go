@@ -40,6 +40,7 @@ type pending struct {
 	name   string
 	life   messages.Life
 	answer func(messages.Fault) any
+	run    *messages.Run
 }
 
 // world is a Shell that does nothing until a test says so, and that checks the
@@ -50,17 +51,25 @@ type world struct {
 	profiles []devices.Profile
 	tasks    []pending
 	memory
+	stepTime time.Duration
 	// progress is how many of its parts a task finishes before it fails.
-	progress int
-	sent     map[messages.ID]*messages.Dispatch
-	// frees wait for the task that was sent before them.
+	progress           int
+	sent               map[messages.ID]*messages.Dispatch
+	streams            map[*messages.Stream][]messages.ID
+	lastUse, lastWrite map[messages.ID]messages.ID
+	// frees wait for the tasks that were sent before them.
 	frees map[messages.Life][]messages.ID
+	// stopped holds the tasks of a device's flight that did not succeed.
+	stopped map[messages.Life][]*messages.Run
+	// suspected holds the dispatches that shared the blame for a fault.
+	suspected map[messages.ID]bool
+	// followers counts those sent, and setBack the successes that were run again.
+	followers, setBack int
 
 	lives      []messages.Life
 	alive      []bool
 	handles    map[gpu.Pipeline]messages.Life
 	lastHandle gpu.Pipeline
-	lastRun    messages.ID
 	lastID     messages.ID
 
 	answers  map[messages.ID]error
@@ -75,7 +84,9 @@ type world struct {
 func newWorld(t failer, policy Policy, deviceCount int) *world {
 	w := &world{
 		memory: newMemory(), sent: map[messages.ID]*messages.Dispatch{}, frees: map[messages.Life][]messages.ID{},
-		t: t, lives: make([]messages.Life, deviceCount), alive: make([]bool, deviceCount),
+		stopped: map[messages.Life][]*messages.Run{}, suspected: map[messages.ID]bool{},
+		streams: map[*messages.Stream][]messages.ID{}, lastUse: map[messages.ID]messages.ID{}, lastWrite: map[messages.ID]messages.ID{},
+		stepTime: time.Millisecond, t: t, lives: make([]messages.Life, deviceCount), alive: make([]bool, deviceCount),
 		handles: map[gpu.Pipeline]messages.Life{}, answers: map[messages.ID]error{}, runs: map[messages.ID][]messages.Fault{},
 	}
 	var names []string
@@ -147,6 +158,12 @@ func (w *world) dispatch(pipeline messages.ID, args ...messages.Arg) messages.ID
 	return request.ID
 }
 
+// in puts a request in a stream.
+func (w *world) in(stream *messages.Stream, request *messages.Dispatch) *messages.Dispatch {
+	request.Stream, w.streams[stream] = stream, append(w.streams[stream], request.ID)
+	return request
+}
+
 func (w *world) take(i int, fault messages.Fault) any {
 	next := w.tasks[i]
 	w.tasks = slices.Delete(w.tasks, i, i+1)
@@ -157,9 +174,23 @@ func (w *world) take(i int, fault messages.Fault) any {
 // a living device is recorded: any other had no effect.
 func (w *world) hear(message any) {
 	if m, ok := message.(*messages.Ran); ok && w.alive[m.Life.Device] && w.lives[m.Life.Device] == m.Life {
-		w.runs[w.lastRun] = append(w.runs[w.lastRun], m.Fault)
+		w.noteRun(m)
 	}
 	w.core.Handle(message)
+}
+
+func (w *world) noteRun(m *messages.Ran) {
+	switch runs := w.runs[m.Dispatch]; {
+	case len(m.Suspects) > 0:
+		for _, id := range append(m.Suspects, m.Dispatch) {
+			w.suspected[id] = true
+		}
+	case !m.Skipped:
+		if m.Dispatch != 0 && len(runs) > 0 && runs[len(runs)-1].Err == nil {
+			w.setBack++
+		}
+		w.runs[m.Dispatch] = append(runs, m.Fault)
+	}
 }
 
 // step answers the oldest task, which must be the one named.
@@ -169,6 +200,10 @@ func (w *world) step(fault messages.Fault, name ...any) {
 		w.t.Fatalf("the tasks are %q, want %q first", w.taskNames(), want)
 	}
 	w.hear(w.take(0, fault))
+	// A test names no task of a life that has ended.
+	w.tasks = slices.DeleteFunc(w.tasks, func(t pending) bool {
+		return t.run != nil && (!w.alive[t.life.Device] || w.lives[t.life.Device] != t.life)
+	})
 }
 
 func (w *world) taskNames() (names []string) {
@@ -210,7 +245,7 @@ func (w *world) wantAnswer(id messages.ID, want error) {
 }
 
 func (w *world) add(life messages.Life, name string, answer func(messages.Fault) any) {
-	w.tasks = append(w.tasks, pending{name, life, answer})
+	w.tasks = append(w.tasks, pending{name: name, life: life, answer: answer})
 }
 
 func (w *world) StartDevice(life messages.Life, probe bool) {
@@ -249,9 +284,8 @@ func (w *world) ToDevice(device int, message any) {
 	case *messages.Run:
 		w.run(life, m)
 	case *messages.Free:
-		if w.frees[life] = append(w.frees[life], m.Buffer); !w.isBusy(life) {
-			w.free(life)
-		}
+		w.frees[life] = append(w.frees[life], m.Buffer)
+		w.free(life)
 	case *messages.Unload:
 		w.unload(life, m.Handle)
 	case *messages.Abort:
@@ -259,32 +293,92 @@ func (w *world) ToDevice(device int, message any) {
 	}
 }
 
-func (w *world) isBusy(life messages.Life) bool {
-	return slices.ContainsFunc(w.tasks, func(t pending) bool { return t.life == life && t.name[:3] == "run" })
+// flight lists the tasks that a life has not answered.
+func (w *world) flight(life messages.Life) (runs []*messages.Run) {
+	for _, t := range w.tasks {
+		if t.life == life && t.run != nil {
+			runs = append(runs, t.run)
+		}
+	}
+	return runs
+}
+
+func (w *world) isBusy(life messages.Life) bool { return len(w.flight(life)) > 0 }
+
+// dependsOn is the rule of gpu.Batcher.
+func dependsOn(run *messages.Run) func(earlier *messages.Run) bool {
+	return func(earlier *messages.Run) bool {
+		for _, a := range run.Step.Args {
+			for _, b := range earlier.Step.Args {
+				if a.Buffer != 0 && a.Buffer == b.Buffer && (a.Written || b.Written) {
+					return true
+				}
+			}
+		}
+		return run.Stream != 0 && run.Stream == earlier.Stream
+	}
+}
+
+// mayEnd reports whether a device could finish the ith task before the earlier ones.
+func (w *world) mayEnd(i int) bool {
+	t := w.tasks[i]
+	runs := w.flight(t.life)
+	return t.run == nil || !slices.ContainsFunc(runs[:slices.Index(runs, t.run)], dependsOn(t.run))
 }
 
 func (w *world) run(life messages.Life, m *messages.Run) {
-	id, name := messages.ID(0), "run a chore"
-	for _, request := range w.sent {
-		if &request.Lease == m.Lease {
-			id, name = request.ID, fmt.Sprint("run ", request.ID)
-		}
+	name, ahead := fmt.Sprint("run ", m.Dispatch), w.flight(life)
+	if m.Dispatch == 0 {
+		name = "run a chore"
 	}
 	isDead := func(s messages.Step) bool { return s.Program != nil && w.handles[s.Launch.Pipeline] != life }
-	if _, answered := w.answers[id]; answered || w.isBusy(life) || isDead(m.Step) || slices.ContainsFunc(m.Replay, isDead) {
-		w.t.Fatalf("%q came after its answer, to a busy device or with a dead handle", name)
+	if _, answered := w.answers[m.Dispatch]; answered || m.Follows != (len(ahead) > 0) || isDead(m.Step) || slices.ContainsFunc(m.Replay, isDead) {
+		w.t.Fatalf("%q came after its answer, out of turn or with a dead handle", name)
+	}
+	if !m.Follows {
+		delete(w.stopped, life)
+	} else if w.followers++; slices.ContainsFunc(append(ahead, m), func(r *messages.Run) bool {
+		return len(r.Uploads)+len(r.Replay)+len(r.Saves) > 0 || w.suspected[r.Dispatch]
+	}) {
+		w.t.Fatalf("%q is in flight with a task that has to run alone", name)
 	}
 	w.add(life, name, func(f messages.Fault) any {
-		defer w.free(life)
-		w.lastRun = id
 		if w.lives[life.Device] != life || !w.alive[life.Device] {
-			return &messages.Ran{Life: life, Fault: f}
+			return &messages.Ran{Life: life, Dispatch: m.Dispatch, Fault: f}
 		}
-		return w.execute(life, m, f)
+		defer w.free(life)
+		return w.end(life, m, f)
 	})
+	w.tasks[len(w.tasks)-1].run = m
+}
+
+// end answers a task. After a failure in its flight it is skipped, cut short or, if
+// it was overlapping, finished all the same.
+func (w *world) end(life messages.Life, m *messages.Run, f messages.Fault) (ran *messages.Ran) {
+	switch stopped := w.stopped[life]; {
+	case len(stopped) > 0 && (w.progress == 0 || slices.ContainsFunc(stopped, dependsOn(m))):
+		ran = &messages.Ran{Life: life, Skipped: true}
+	case len(stopped) > 0 && w.progress == 1:
+		ran = w.execute(life, m, trapped)
+		ran.Fault, ran.Skipped = success, true
+	default:
+		ran = w.execute(life, m, f)
+	}
+	if ran.Dispatch = m.Dispatch; ran.Skipped || ran.Fault.Err != nil {
+		w.stopped[life] = append(w.stopped[life], m)
+	}
+	if others := w.flight(life); ran.Fault.Spoiled && w.progress > 1 {
+		for _, other := range others[:min(len(others), w.progress)] {
+			ran.Suspects = append(ran.Suspects, other.Dispatch)
+		}
+	}
+	return ran
 }
 
 func (w *world) free(life messages.Life) {
+	if w.isBusy(life) {
+		return
+	}
 	for _, id := range w.frees[life] {
 		w.at(life, id)
 		delete(w.held[life], id)
@@ -332,7 +426,29 @@ func (w *world) Compiled(m *messages.Compile, result messages.Compiled) { w.reco
 
 func (w *world) Dispatched(m *messages.Dispatch, result messages.Dispatched) {
 	if w.record(m.ID, result.Err); result.Err == nil {
+		w.checkOrder(m)
 		w.check(m, result)
+	}
+}
+
+// checkOrder requires of a success that its stream has had nothing else before it,
+// and that no later request has gone ahead of it on a buffer.
+func (w *world) checkOrder(m *messages.Dispatch) {
+	for _, earlier := range w.streams[m.Stream] {
+		if err, answered := w.answers[earlier]; earlier < m.ID && (!answered || err != nil) {
+			w.t.Fatalf("request %d succeeded, and %d of its stream had not", m.ID, earlier)
+		}
+	}
+	for _, arg := range m.Args {
+		if arg.Buffer == 0 {
+			continue
+		}
+		if w.lastWrite[arg.Buffer] > m.ID || (arg.Written && w.lastUse[arg.Buffer] > m.ID) {
+			w.t.Fatalf("request %d was overtaken on buffer %d", m.ID, arg.Buffer)
+		}
+		if w.lastUse[arg.Buffer] = max(w.lastUse[arg.Buffer], m.ID); arg.Written {
+			w.lastWrite[arg.Buffer] = m.ID
+		}
 	}
 }
 

@@ -2,7 +2,8 @@
 //
 // The actor only hands work to goroutines, which call the device and report to
 // the supervisor. One of them, the lane, opens the device, then runs
-// tasks and frees things in the order in which they were sent.
+// tasks and frees things in the order in which they were sent. The tasks that
+// have piled up during one batch make the next.
 // Each load has its own, so that a compile holds up no kernel.
 package device
 
@@ -45,7 +46,7 @@ type Actor struct {
 	life   context.Context
 	cancel context.CancelFunc
 	// device is set, or is nil for good, once opened is closed.
-	device gpu.Device
+	device gpu.Batcher
 	opened chan struct{}
 	work   sync.WaitGroup
 
@@ -62,7 +63,7 @@ type Actor struct {
 func New(o Options) *Actor {
 	a := &Actor{Options: o, opened: make(chan struct{}), wake: make(chan struct{}, 1)}
 	a.life, a.cancel = context.WithCancel(context.Background())
-	a.watch.parent, a.watch.onHang = a.life, a.hung
+	a.watch.parent, a.watch.onHang, a.watch.epoch = a.life, a.hung, time.Now()
 	a.resident = map[messages.ID]gpu.Memory{}
 	return a
 }
@@ -70,9 +71,6 @@ func New(o Options) *Actor {
 // Receive never blocks.
 func (a *Actor) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
-	case *messages.Run:
-		a.watch.begin()
-		a.post(m)
 	case *messages.Abort:
 		a.watch.abort()
 	case *messages.Load:
@@ -81,7 +79,7 @@ func (a *Actor) Receive(c actor.Context) {
 		} else {
 			a.work.Go(func() { a.load(m) })
 		}
-	case *messages.Unload, *messages.Free:
+	case *messages.Run, *messages.Unload, *messages.Free:
 		a.post(m)
 	case *actor.Started:
 		a.work.Go(func() {
@@ -92,7 +90,8 @@ func (a *Actor) Receive(c actor.Context) {
 		})
 	case *actor.Stopping:
 		a.cancel()
-		a.watch.end()
+		a.post(nil) // wakes the lane
+		a.watch.stop()
 		a.Closing.Go(a.close)
 	}
 }
@@ -116,6 +115,17 @@ func (a *Actor) next() any {
 	return a.inbox.Pop()
 }
 
+// nextFollower takes the next message if it is a task that can join a batch.
+func (a *Actor) nextFollower() *messages.Run {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if run, ok := a.inbox.Peek().(*messages.Run); ok && run.Follows {
+		a.inbox.Pop()
+		return run
+	}
+	return nil
+}
+
 // serve is the lane.
 func (a *Actor) serve() {
 	// A device that calls runtime.Goexit takes this goroutine with it.
@@ -131,7 +141,7 @@ func (a *Actor) serve() {
 		case *messages.Load:
 			a.work.Go(func() { a.load(m) })
 		case *messages.Spoiled:
-			a.Report(m)
+			a.spoil(m.Err)
 		case *messages.Unload:
 			a.tidy(func() error { return a.device.Unload(a.life, m.Handle) })
 		case *messages.Free:
@@ -139,10 +149,7 @@ func (a *Actor) serve() {
 			delete(a.resident, m.Buffer)
 			a.free(memory)
 		default:
-			select {
-			case <-a.wake:
-			case <-a.life.Done():
-			}
+			<-a.wake
 		}
 	}
 }
@@ -156,7 +163,7 @@ func (a *Actor) open() (ok bool) {
 		defer close(a.opened)
 		device, err := a.Opener.Open(ctx)
 		if err == nil {
-			a.device = device
+			a.device = gpu.Batching(device)
 			result.Profile = device.Profile()
 		}
 		return err
@@ -173,7 +180,7 @@ func (a *Actor) open() (ok bool) {
 func (a *Actor) awaitLoss() {
 	var fault messages.Fault
 	a.try(&fault, func() error {
-		for device := a.device; ; {
+		for device := gpu.Device(a.device); ; {
 			switch d := device.(type) {
 			case gpu.Watcher:
 				return d.AwaitLoss(a.life)
@@ -206,16 +213,31 @@ func (a *Actor) load(m *messages.Load) {
 // may be the first sign of a loss.
 func (a *Actor) tidy(call func() error) {
 	var fault messages.Fault
+	a.watch.begin(nil)
 	defer func() {
-		switch {
-		case fault.Err == nil || a.life.Err() != nil:
-		case fault.Spoiled:
-			a.Report(&messages.Spoiled{Life: a.Life, Err: fault.Err})
-		default:
-			a.Log.Warn().Err(fault.Err).Msg("the device could not free a resource")
-		}
+		a.watch.end()
+		a.untidy(fault)
 	}()
 	a.try(&fault, call)
+}
+
+func (a *Actor) untidy(fault messages.Fault) {
+	switch {
+	case fault.Err == nil || a.life.Err() != nil:
+	case fault.Spoiled:
+		a.spoil(fault.Err)
+	default:
+		a.Log.Warn().Err(fault.Err).Msg("the device could not free a resource")
+	}
+}
+
+func (a *Actor) free(memory gpu.Memory) {
+	a.tidy(func() error { return a.device.Free(a.life, memory) })
+}
+
+func (a *Actor) spoil(cause error) {
+	a.spoiled = true
+	a.Report(&messages.Spoiled{Life: a.Life, Err: cause})
 }
 
 func (a *Actor) close() {

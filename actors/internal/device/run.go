@@ -2,255 +2,199 @@ package device
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/bytepool"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
+// replayBatch is how many steps of a replay are submitted at once.
+const replayBatch = 128
+
 // lane is the state of the goroutine that runs tasks.
 type lane struct {
 	// resident is the device's copy of each buffer.
 	resident map[messages.ID]gpu.Memory
-	// ctx and result are those of the task under way.
-	ctx    context.Context
-	result *messages.Ran
-	// args and status are a step's, and temporary is the memory to free after it.
-	args      []gpu.Arg
-	status    []byte
-	temporary []gpu.Memory
+	// halted skips the rest of a flight, and spoiled every task.
+	halted, spoiled bool
+
+	// tasks are those under way. units are their next batch, or the one that stopped
+	// them, and commands point into units. Each keeps its memory for the next.
+	tasks    []task
+	units    []*unit
+	commands []*gpu.Command
+	// verdict is the watch's on the last batch, and fault belongs to no command.
+	verdict verdict
+	fault   messages.Fault
+	// uploading is memory that is not yet a buffer's.
+	uploading gpu.Memory
 }
 
-// run does one task. It changes nothing that outlives the device: what a task
+// task is a Run under way. It changes nothing that outlives the device: what it
 // yields counts only once the supervisor has committed it.
-func (a *Actor) run(task *messages.Run) {
-	result := &messages.Ran{Life: a.Life}
-	a.ctx, a.result = a.watch.context(), result
-	defer func() {
-		if a.ctx, a.result = nil, nil; result.Fault.Err != nil {
-			bytepool.Put(result.Outputs)
-			result.Outputs = nil
-		}
-		if a.watch.end() {
-			a.Report(result)
-		}
-	}()
-	a.try(&result.Fault, func() error { return a.execute(task) })
-	if fault, exceeded := a.watch.exceeded(result.Fault); exceeded {
-		result.Fault = fault
+type task struct {
+	*messages.Run
+	// result is nil once it is sent.
+	result *messages.Ran
+	// left counts the units of its last batch that are not done.
+	left int
+}
+
+// run does a task, and those that follow it in the inbox.
+func (a *Actor) run(first *messages.Run) {
+	for run := first; run != nil; run = a.nextFollower() {
+		a.tasks = append(a.tasks, task{Run: run, result: &messages.Ran{Life: a.Life, Dispatch: run.Dispatch}})
 	}
-	if !result.Fault.Spoiled {
-		a.freeTemporary()
+	defer a.conclude()
+	if a.halted = a.halted && first.Follows; !a.halted && !a.spoiled {
+		a.try(&a.fault, a.execute)
 	}
 }
 
-func (a *Actor) execute(task *messages.Run) error {
-	for _, image := range task.Uploads {
-		memory, err := a.allocate(image.Size)
-		if err == nil {
-			err = a.write(memory, 0, image.Bytes)
-		}
-		if err != nil {
-			return err
-		}
-		a.resident[image.Buffer], a.temporary = memory, a.temporary[:0]
-		a.result.Uploaded++
-	}
-	for i := range task.Replay {
-		if err := a.step(&task.Replay[i], task.Replay[i].Args, nil); err != nil {
-			return err
-		}
-		a.freeTemporary()
-	}
-	if task.Lease != nil {
-		if err := a.attempt(task); err != nil {
-			return err
-		}
-	}
-	for _, image := range task.Saves {
-		if image.Bytes == nil {
-			image.Bytes = make([]byte, image.Size)
-		}
-		if err := a.read(a.resident[image.Buffer], 0, image.Bytes); err != nil {
-			return err
-		}
-		a.result.Saved = append(a.result.Saved, image.Bytes)
-	}
-	return nil
-}
-
-// attempt runs a dispatch from the caller's untouched slices, in new device
-// memory, which is what makes a retry safe.
-func (a *Actor) attempt(task *messages.Run) error {
-	start, args, lease := time.Now(), task.Step.Args, task.Lease
-	if task.Record {
-		args = append(make([]messages.Arg, 0, len(args)), args...)
-		for i := range args {
-			if args[i].IsSlice {
-				if !lease.Borrow() {
-					return context.Canceled
-				}
-				args[i].Data = append([]byte(nil), args[i].Data...)
-				lease.Return()
-			}
-		}
-		a.result.Recorded, lease = args, nil
-	}
-	if err := a.step(&task.Step, args, lease); err != nil {
+// execute leaves what went wrong in the units, and returns any other error.
+func (a *Actor) execute() error {
+	if ok, err := a.prepare(&a.tasks[0]); !ok {
 		return err
 	}
-	err := a.download(args)
-	a.result.StepTime = time.Since(start)
+	for i := range a.tasks {
+		t, before := &a.tasks[i], len(a.units)
+		if t.Lease != nil && !a.addAttempt(t) {
+			t.result.Fault = classify(context.Canceled, nil)
+			break
+		}
+		for _, image := range t.Saves {
+			if image.Bytes == nil {
+				image.Bytes = make([]byte, image.Size)
+			}
+			a.addCopy(t, gpu.OpRead, a.resident[image.Buffer], 0, image.Bytes)
+			t.result.Saved = append(t.result.Saved, image.Bytes)
+		}
+		if t.left = len(a.units) - before; t.left == 0 {
+			a.answer(t)
+		}
+	}
+	_, err := a.submit()
 	return err
 }
 
-// step runs a kernel or a copy. The lease guards the slices, unless it is nil.
-func (a *Actor) step(step *messages.Step, args []messages.Arg, lease *messages.Lease) error {
-	if err := a.bind(args, lease); err != nil {
-		return err
-	}
-	if step.Program == nil {
-		if arg := &args[0]; arg.Written {
-			a.result.Touched = true
-			return a.write(a.args[0].Memory, arg.Offset, arg.Data)
+// prepare does a task's uploads and its replay.
+func (a *Actor) prepare(t *task) (ok bool, err error) {
+	for _, image := range t.Uploads {
+		if ok, err := a.upload(t, image); !ok {
+			return false, err
 		}
-		return nil
 	}
-	if step.Launch.Grid == [3]int{} {
-		return nil
-	}
-	statusBytes := step.Program.StatusBytes()
-	if statusBytes > 0 {
-		memory, err := a.allocate(int64(statusBytes))
-		if err != nil {
-			return err
-		}
-		a.args = append(a.args, gpu.Arg{Memory: memory})
-	}
-	if err := a.launch(step); err != nil || statusBytes == 0 {
-		return err
-	}
-	a.status = slices.Grow(a.status[:0], statusBytes)[:statusBytes]
-	if err := a.read(a.args[len(args)].Memory, 0, a.status); err != nil {
-		return err
-	}
-	return step.Program.Trap(a.status)
-}
-
-func (a *Actor) bind(args []messages.Arg, lease *messages.Lease) error {
-	a.args = a.args[:0]
-	for i := range args {
-		switch arg := &args[i]; {
-		case arg.Buffer != 0:
-			a.args = append(a.args, gpu.Arg{Memory: a.resident[arg.Buffer]})
-		case arg.IsSlice:
-			memory, err := a.allocate(arg.Size)
-			if err == nil {
-				err = a.writeLent(memory, arg.Data, lease)
+	for i := range t.Replay {
+		if a.addStep(t, &t.Replay[i], t.Replay[i].Args, nil); len(a.units) == replayBatch || i == len(t.Replay)-1 {
+			if ok, err := a.submit(); !ok {
+				return false, err
 			}
-			if err != nil {
-				return err
-			}
-			a.args = append(a.args, gpu.Arg{Memory: memory})
-		default:
-			a.args = append(a.args, gpu.Arg{Value: arg.Data})
 		}
 	}
-	return nil
+	return true, nil
 }
 
-func (a *Actor) launch(step *messages.Step) error {
-	if err := a.watch.startKernel(step.TimeLimit); err != nil {
-		return err
+func (a *Actor) upload(t *task, image messages.Image) (ok bool, err error) {
+	u := a.addCopy(t, gpu.OpWrite, 0, 0, image.Bytes)
+	u.bytes, u.changesBuffers = image.Size, false
+	u.Memory, u.Err = a.device.Alloc(a.watch.begin(a.units), image.Size)
+	if a.verdict = a.watch.end(); u.Err != nil {
+		return false, nil
 	}
-	launch := step.Launch
-	launch.Args = a.args
-	a.result.Touched, a.result.InKernel = true, true
-	ran, err := a.device.Launch(a.ctx, launch)
-	if ended := a.watch.endKernel(); err != nil {
-		return err
-	} else if ended {
-		return context.Canceled
+	a.uploading = u.Memory
+	if ok, err = a.submit(); ok {
+		a.resident[image.Buffer], a.uploading = a.uploading, 0
+		t.result.Uploaded++
 	}
-	a.result.KernelTime, a.result.InKernel = ran.Elapsed, false
-	return nil
+	return ok, err
 }
 
-func (a *Actor) download(args []messages.Arg) error {
-	var total int64
+// submit runs the units. If all succeed, it makes room for more.
+func (a *Actor) submit() (ok bool, err error) {
+	if len(a.units) == 0 {
+		return true, nil
+	}
+	for _, u := range a.units {
+		a.commands = append(a.commands, &u.Command)
+	}
+	err = a.device.Submit(a.watch.begin(a.units), a.commands)
+	a.verdict = a.watch.end()
+	for _, u := range a.units {
+		if !u.succeeded {
+			return false, err
+		}
+	}
+	if a.clearUnits(); err != nil {
+		a.untidy(classify(err, a.LostMarkers))
+	}
+	return !a.spoiled, nil
+}
+
+func (a *Actor) clearUnits() {
+	for _, u := range a.units {
+		u.reset()
+	}
+	a.units, a.commands = a.units[:0], a.commands[:0]
+}
+
+// addAttempt runs a dispatch from the caller's untouched slices, which is what
+// makes a retry safe. It reports false if the caller has left.
+func (a *Actor) addAttempt(t *task) bool {
+	args, lease := t.Step.Args, t.Lease
+	var outputBytes int64
 	for i := range args {
 		if args[i].ReadBack {
-			total += args[i].Size
+			outputBytes += args[i].Size
 		}
 	}
-	a.result.Outputs = bytepool.Get(int(total))
-	rest := a.result.Outputs
-	for i := range args {
-		if arg := &args[i]; arg.ReadBack {
-			if err := a.read(a.args[i].Memory, arg.Offset, rest[:arg.Size]); err != nil {
-				return err
-			}
-			rest = rest[arg.Size:]
-		}
-	}
-	return nil
-}
-
-func (a *Actor) allocate(size int64) (gpu.Memory, error) {
-	a.watch.startCopy(size)
-	memory, err := a.device.Alloc(a.ctx, size)
-	if err == nil {
-		a.temporary = append(a.temporary, memory)
-	}
-	return memory, err
-}
-
-func (a *Actor) freeTemporary() {
-	for _, memory := range a.temporary {
-		a.free(memory)
-	}
-	clear(a.args)
-	a.temporary = a.temporary[:0]
-}
-
-func (a *Actor) free(memory gpu.Memory) {
-	a.tidy(func() error { return a.device.Free(a.life, memory) })
-}
-
-func (a *Actor) writeLent(memory gpu.Memory, data []byte, lease *messages.Lease) error {
-	if lease != nil {
+	t.result.Outputs = bytepool.Get(int(outputBytes))
+	isEmpty := t.Step.Program != nil && t.Step.Launch.Grid == [3]int{}
+	if t.Record || isEmpty {
 		if !lease.Borrow() {
-			return context.Canceled
+			return false
 		}
-		defer lease.Return()
+		if t.Record {
+			args = withOwnSlices(args)
+			t.result.Recorded = args
+		}
+		if isEmpty {
+			passThrough(args, t.result.Outputs)
+		}
+		lease.Return()
 	}
-	return a.write(memory, 0, data)
+	if u := a.addStep(t, &t.Step, args, t.result.Outputs); u != nil {
+		u.isAttempt, u.isLent, u.Stream = true, !t.Record && u.Op == gpu.OpLaunch, uint64(t.Stream)
+	}
+	return true
 }
 
-func (a *Actor) write(memory gpu.Memory, offset int64, data []byte) error {
-	if len(data) == 0 {
-		return nil
+func withOwnSlices(args []messages.Arg) []messages.Arg {
+	args = append(make([]messages.Arg, 0, len(args)), args...)
+	for i := range args {
+		if args[i].IsSlice {
+			args[i].Data = append([]byte(nil), args[i].Data...)
+		}
 	}
-	a.watch.startCopy(int64(len(data)))
-	return a.device.Write(a.ctx, memory, offset, data)
+	return args
 }
 
-func (a *Actor) read(memory gpu.Memory, offset int64, data []byte) error {
-	if len(data) == 0 {
-		return nil
+// passThrough gives the outputs of a launch with no threads.
+func passThrough(args []messages.Arg, outputs []byte) {
+	for _, arg := range args {
+		if arg.ReadBack {
+			clear(outputs[copy(outputs, arg.Data):arg.Size])
+			outputs = outputs[arg.Size:]
+		}
 	}
-	a.watch.startCopy(int64(len(data)))
-	return a.device.Read(a.ctx, memory, offset, data)
 }
 
-// hung answers for a call that outlasts its context. Closing the device is the
-// only way left to end it.
-func (a *Actor) hung() {
-	fault := messages.Fault{Err: context.Canceled, Spoiled: true}
-	if late, exceeded := a.watch.exceeded(fault); exceeded {
-		fault = late
+// answer sends a task's result, unless that is done.
+func (a *Actor) answer(t *task) {
+	if result := t.result; result != nil {
+		if t.result = nil; result.Fault.Err != nil || result.Skipped {
+			bytepool.Put(result.Outputs)
+			result.Outputs, a.halted = nil, true
+		}
+		a.Report(result)
 	}
-	a.Report(&messages.Ran{Life: a.Life, Fault: fault, InKernel: fault.Class == gpu.KernelFault})
 }

@@ -1,8 +1,10 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -21,151 +23,184 @@ const (
 	stallLimit, stallPerByte = time.Minute, 20 * time.Nanosecond
 )
 
-// watch ends the context of a task when a call reaches its time limit, or when
-// the task is aborted. One timer and one context serve every task that ends by itself,
-// so that a dispatch allocates neither.
+// watch ends the context of a batch when its oldest unfinished unit reaches a time
+// limit, or is abandoned. One timer and one context serve every batch that ends by
+// itself, and the timer is left running between them, so that a dispatch costs
+// neither an allocation nor a call of the scheduler.
 type watch struct {
 	parent context.Context
-	onHang func()
+	// onHang gets the dispatch of the verdict's culprit, if that isOwed an answer.
+	onHang func(v verdict, dispatch messages.ID, isOwed bool)
+	epoch  time.Time
 
 	mu     sync.Mutex
 	ctx    context.Context
 	cancel context.CancelFunc
 	timer  *time.Timer
-	// deadline is when the timer is due, or zero. A timer that fires for an
-	// earlier deadline finds this one in the future, and does nothing.
-	deadline time.Time
-	limit    time.Duration
+	// These count from epoch, and are 0 for never. armed is when the timer is due, and
+	// graceEnds is for an abandoned unit.
+	armed, deadline, graceEnds time.Duration
 
-	active, launched, aborted, overLimit bool
+	// units begin with the oldest that is not done.
+	units           []*unit
+	active, stopped bool
+	verdict
 }
 
-func (w *watch) begin() {
+// verdict is what a watch did to a batch.
+type verdict struct {
+	// culprit, which may be nil, is why the batch was interrupted.
+	culprit                *unit
+	interrupted, overLimit bool
+	// limit is the last that was set, and inKernel means that it was a kernel's.
+	limit    time.Duration
+	inKernel bool
+	// hung means that it has been answered for, or that the actor has stopped.
+	hung bool
+}
+
+// begin starts the clock of a batch, or with no units of one plain call.
+func (w *watch) begin(units []*unit) context.Context {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ctx == nil || w.ctx.Err() != nil {
 		w.ctx, w.cancel = context.WithCancel(w.parent)
 	}
-	w.active, w.launched, w.aborted, w.overLimit = true, false, false, false
-	w.limit = stallLimit // The lane may be stuck in freeing something.
-	w.arm(w.limit)
-}
-
-func (w *watch) context() context.Context {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.units, w.active, w.graceEnds, w.verdict = units, true, 0, verdict{hung: w.stopped}
+	w.startClock()
 	return w.ctx
 }
 
-// startCopy starts the clock for a call that is no kernel. It runs until the next
-// call or the task's end.
-func (w *watch) startCopy(bytes int64) {
+func (w *watch) isActive() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.active && !w.aborted && !w.overLimit {
-		w.launched, w.limit = false, stallLimit+time.Duration(min(bytes, 1<<50))*stallPerByte
-		w.arm(w.limit)
+	return w.active
+}
+
+func (w *watch) end() verdict {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.units, w.active, w.deadline = nil, false, 0
+	return w.verdict
+}
+
+func (w *watch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped, w.hung = true, true; w.timer != nil {
+		w.timer.Stop()
 	}
 }
 
-// startKernel starts the clock, or fails if the task is already over.
-func (w *watch) startKernel(limit time.Duration) error {
+// reached reports whether a unit's stage still counts: not if it passed its limit.
+func (w *watch) reached(u *unit, stage gpu.Stage) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.ctx.Err(); err != nil {
-		return err
+	if u.watched = stage; w.interrupted || w.hung {
+		// The news of an end can come a little after the end.
+		return !w.hung && (u != w.culprit || !w.overLimit || u.KernelTime+u.CopyTime < w.limit)
 	}
-	w.launched, w.limit = true, limit
-	w.arm(limit)
-	return nil
+	if len(w.units) == 0 || u != w.units[0] {
+		return true
+	}
+	for len(w.units) > 0 && w.units[0].watched == gpu.Done {
+		w.units, w.graceEnds = w.units[1:], 0
+	}
+	if len(w.units) > 0 || w.inKernel {
+		w.startClock()
+	}
+	return true
 }
 
-// endKernel reports whether the task is over.
-func (w *watch) endKernel() (ended bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if ended = w.aborted || w.overLimit; !ended {
-		w.launched = false
-		w.disarm()
+// startClock gives the oldest unit the time for its stage.
+func (w *watch) startClock() {
+	w.limit, w.inKernel = stallLimit, false
+	if len(w.units) > 0 {
+		u := w.units[0]
+		if w.inKernel = u.Op == gpu.OpLaunch && u.watched == gpu.Running; w.inKernel {
+			w.limit = u.limit
+		} else {
+			w.limit += time.Duration(min(u.bytes, 1<<50)) * stallPerByte
+		}
 	}
-	return ended
-}
-
-// end reports false if the task was ended already: it hung and has been
-// answered for, or the actor has stopped.
-func (w *watch) end() (wasActive bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	wasActive, w.active = w.active, false
-	w.disarm()
-	return wasActive
+	w.arm(w.after(w.limit))
+	w.checkAbandoned()
 }
 
 func (w *watch) abort() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.active || w.aborted || w.overLimit {
+	if w.active && !w.interrupted {
+		w.checkAbandoned()
+	}
+}
+
+func (w *watch) checkAbandoned() {
+	switch {
+	case len(w.units) == 0 || !w.units[0].isAbandoned():
+	case w.units[0].borrowed.Load() > 0:
+		w.interrupt() // The caller is waiting for its slices to be let go.
+	default:
+		w.graceEnds = cmp.Or(w.graceEnds, w.after(abortGrace))
+		w.arm(min(w.deadline, w.graceEnds))
+	}
+}
+
+func (w *watch) after(d time.Duration) time.Duration {
+	return time.Since(w.epoch) + min(d, math.MaxInt64/2)
+}
+
+func (w *watch) arm(deadline time.Duration) {
+	if w.deadline = deadline; w.stopped || (w.armed != 0 && w.armed <= deadline) {
 		return
 	}
-	if w.aborted = true; w.launched {
-		w.arm(abortGrace)
+	if w.armed = deadline; w.timer == nil {
+		w.timer = time.AfterFunc(deadline-time.Since(w.epoch), w.fire)
 	} else {
-		w.interrupt() // The caller is waiting for its slices to be let go.
-	}
-}
-
-// exceeded reports whether a call was stopped at its time limit, and returns the
-// fault to give in place of the call's own. A device that says it was lost, as a
-// frozen worker does, is believed.
-func (w *watch) exceeded(own messages.Fault) (fault messages.Fault, exceeded bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch {
-	case !w.overLimit || own.Err == nil || own.Class == gpu.Lost:
-		return own, false
-	case w.launched:
-		return overTime(w.limit, own.Spoiled), true
-	default:
-		return messages.Fault{Class: gpu.Lost, Spoiled: true, Err: &gpu.Error{
-			Class: gpu.Lost, Spoiled: true, Message: fmt.Sprintf("the device did not finish an allocation or a copy in %v", w.limit),
-		}}, true
-	}
-}
-
-func (w *watch) arm(after time.Duration) {
-	w.deadline = time.Now().Add(after)
-	if w.timer == nil {
-		w.timer = time.AfterFunc(after, w.fire)
-	} else {
-		w.timer.Reset(after)
-	}
-}
-
-func (w *watch) disarm() {
-	if !w.deadline.IsZero() {
-		w.deadline = time.Time{}
-		w.timer.Stop()
+		w.timer.Reset(deadline - time.Since(w.epoch))
 	}
 }
 
 func (w *watch) interrupt() {
+	if w.interrupted = true; len(w.units) > 0 {
+		w.culprit = w.units[0]
+	}
+	w.overLimit = w.culprit == nil || !w.culprit.isAbandoned()
 	w.cancel()
-	w.arm(hangLimit)
+	w.arm(w.after(hangLimit))
 }
 
 func (w *watch) fire() {
 	w.mu.Lock()
-	due := !w.deadline.IsZero() && !time.Now().Before(w.deadline)
-	hung := due && w.ctx.Err() != nil
-	if hung {
-		w.active = false
-	} else if due {
-		w.overLimit = !w.aborted
+	switch w.armed = 0; {
+	case w.deadline == 0 || w.stopped:
+	case time.Since(w.epoch) < w.deadline:
+		w.arm(w.deadline)
+	case !w.interrupted:
 		w.interrupt()
+	default:
+		w.stopped, w.hung = true, true
+		if u := w.culprit; u != nil {
+			defer w.onHang(w.verdict, u.dispatch, true)
+		} else {
+			defer w.onHang(w.verdict, 0, false)
+		}
 	}
 	w.mu.Unlock()
-	if hung {
-		w.onHang()
+}
+
+// explain returns the fault to give the culprit in place of its own. A device that
+// says it was lost, as a frozen worker does, is believed.
+func (v *verdict) explain(own messages.Fault) messages.Fault {
+	switch {
+	case !v.overLimit || own.Class == gpu.Lost:
+		return own
+	case v.inKernel:
+		return overTime(v.limit, own.Spoiled)
+	default:
+		return messages.Fault{Class: gpu.Lost, Spoiled: true, Err: &gpu.Error{
+			Class: gpu.Lost, Spoiled: true, Message: fmt.Sprintf("the device did not finish an allocation or a copy in %v", v.limit),
+		}}
 	}
 }
 

@@ -117,6 +117,17 @@ func (q *Queue) Len() int { return len(q.front) - q.next + len(q.back) }
 // Push adds the newest message.
 func (q *Queue) Push(message any) { q.back = append(q.back, message) }
 
+// Peek returns the oldest message, or nil.
+func (q *Queue) Peek() any {
+	switch {
+	case q.next < len(q.front):
+		return q.front[q.next]
+	case len(q.back) > 0:
+		return q.back[0]
+	}
+	return nil
+}
+
 // Pop takes the oldest message, which must exist.
 func (q *Queue) Pop() any {
 	if q.next == len(q.front) {

@@ -33,6 +33,7 @@ type conn struct {
 	lastID  uint64
 	pending map[uint64]*call
 	failure *gpu.Error
+	batch   batchWatch
 
 	mapping sync.RWMutex // held to touch process.shared, and to unmap it
 	close   func() error
@@ -176,13 +177,20 @@ func (c *conn) ask(ctx context.Context, request wire.Request, late func(wire.Rep
 			reply.Err = interrupted(ctx, spoiled(reply.Err))
 		}
 	case <-timer.C:
-		reply.Err = interrupted(ctx, true)
-		if c.process.activity() == stopped { // the call is not what took so long
-			reply.Err = c.frozen()
-		}
-		c.abort("the worker process was killed to stop another call")
+		reply.Err = c.whyKilled(ctx)
+		c.abort(killedToStop)
 	}
 	return reply, false
+}
+
+const killedToStop = "the worker process was killed to stop another call"
+
+// whyKilled is the error of a cancelled call that the worker did not answer.
+func (c *conn) whyKilled(ctx context.Context) *gpu.Error {
+	if c.process.activity() == stopped { // the call is not what took so long
+		return c.frozen()
+	}
+	return interrupted(ctx, true)
 }
 
 // cancel reports whether the request was still unanswered.
@@ -209,10 +217,11 @@ func (c *conn) fail(failure *gpu.Error) (busy bool) {
 	}
 	c.failure = failure
 	close(c.broken)
+	c.process.hangUp()
 	for _, to := range c.pending {
 		to.reply <- wire.Reply{Err: failure}
 	}
-	busy = len(c.pending) > 0
+	busy = len(c.pending) > 0 || c.batch.ctx != nil
 	c.pending = nil
 	return busy
 }
@@ -234,6 +243,8 @@ func (c *conn) release() error {
 	defer c.mapping.Unlock()
 	unmap(c.process.shared)
 	c.process.shared = nil
+	_ = c.process.batches.Close()
+	c.batch.forget()
 
 	if state == nil {
 		return &gpu.Error{

@@ -36,7 +36,7 @@ func Open(ctx context.Context, command Command, backend, id string) (gpu.Device,
 	for slot := range wire.Slots {
 		d.slots <- slot
 	}
-	return d, nil
+	return newBatcher(d), nil
 }
 
 func start[T any](ctx context.Context, command Command, first wire.Request, answer *T) (*conn, error) {

@@ -20,7 +20,7 @@ func init() {
 	roles["starved"] = func() { runtime.GOMAXPROCS(1); roles["worker"]() }
 }
 
-func openHasty(t *testing.T, role, id string, env ...string) (*device, error) {
+func openHasty(t *testing.T, role, id string, env ...string) (*batcher, error) {
 	command := playing(role)
 	command.Heartbeat.Limit, command.Env = shortLimit, env
 	d, err := Open(t.Context(), command, "test", id)
@@ -28,7 +28,7 @@ func openHasty(t *testing.T, role, id string, env ...string) (*device, error) {
 		return nil, err
 	}
 	t.Cleanup(func() { _ = d.Close() })
-	return d.(*device), nil
+	return d.(*batcher), nil
 }
 
 func wantFrozen(t *testing.T, err error) {

@@ -42,10 +42,16 @@ const (
 	reapPatience = 10 * time.Second
 )
 
+// channels join a service and its worker. Reads of batches block their thread,
+// which spares them the poller's delay.
+type channels struct {
+	socket, batches *os.File
+	shared          []byte
+}
+
 type process struct {
-	cmd    *exec.Cmd
-	socket *os.File
-	shared []byte
+	cmd *exec.Cmd
+	channels
 	exited chan struct{} // closed once the process is reaped and its output read
 }
 

@@ -17,9 +17,8 @@ import (
 const (
 	socketFD = 3
 	sharedFD = 4
+	batchFD  = 5
 )
-
-const sharedBytes = wire.Slots * wire.SlotBytes
 
 // outputPatience bounds the wait for a dead worker's output, which a child of
 // its own may hold open.
@@ -40,10 +39,16 @@ func spawn(command Command, out *output) (_ *process, err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = p.socket.Close()
+			_, _ = p.socket.Close(), p.batches.Close()
 			unmap(p.shared)
 		}
 	}()
+	if pair, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+		return nil, os.NewSyscallError("socketpair", err)
+	}
+	p.batches = os.NewFile(uintptr(pair[0]), "worker batches")
+	theirBatches := os.NewFile(uintptr(pair[1]), "worker batches")
+	defer theirBatches.Close()
 	memory, err := newSharedMemory()
 	if err != nil {
 		return nil, err
@@ -55,7 +60,7 @@ func spawn(command Command, out *output) (_ *process, err error) {
 
 	p.cmd = exec.Command(command.Path, command.Args...)
 	p.cmd.Env = append(os.Environ(), command.Env...)
-	p.cmd.ExtraFiles = []*os.File{theirs, memory}
+	p.cmd.ExtraFiles = []*os.File{theirs, memory, theirBatches}
 	p.cmd.Stdout, p.cmd.Stderr = out, out
 	p.cmd.WaitDelay = outputPatience
 	// In a group of its own, the worker does not get the terminal's Ctrl-C.
@@ -87,7 +92,7 @@ func newSharedMemory() (*os.File, error) {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
 	file := os.NewFile(uintptr(fd), "worker memory")
-	if err = file.Truncate(sharedBytes); err == nil {
+	if err = file.Truncate(wire.SharedBytes); err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
 	}
 	if err != nil {
@@ -98,7 +103,7 @@ func newSharedMemory() (*os.File, error) {
 }
 
 func mapShared(fd int) ([]byte, error) {
-	shared, err := unix.Mmap(fd, 0, sharedBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	shared, err := unix.Mmap(fd, 0, wire.SharedBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return shared, os.NewSyscallError("mmap", err)
 }
 
@@ -117,17 +122,29 @@ func pollable(fd int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "worker socket"), nil
 }
 
+// hangUp ends a blocked read or write of batches. What has arrived can still be read.
+func (p *process) hangUp() {
+	if raw, err := p.batches.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RDWR) })
+	}
+}
+
 // inherit picks up, in the worker, what spawn passed down.
-func inherit() (socket *os.File, shared []byte, err error) {
+func inherit() (c channels, err error) {
 	var stat unix.Stat_t
 	if unix.Fstat(socketFD, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK {
-		return nil, nil, errors.New("it was given no socket")
+		return c, errors.New("it was given no socket")
 	}
 	unix.CloseOnExec(socketFD)
-	if shared, err = mapShared(sharedFD); err != nil {
-		return nil, nil, err
+	if c.shared, err = mapShared(sharedFD); err != nil {
+		return c, err
 	}
 	_ = unix.Close(sharedFD)
-	socket, err = pollable(socketFD)
-	return socket, shared, err
+	// A service of another protocol gives none, and has yet to hear the greeting.
+	if unix.Fstat(batchFD, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFSOCK {
+		unix.CloseOnExec(batchFD)
+		c.batches = os.NewFile(batchFD, "worker batches")
+	}
+	c.socket, err = pollable(socketFD)
+	return c, err
 }

@@ -11,7 +11,9 @@ var errNotLinux = errors.New("worker processes need Linux")
 
 func spawn(Command, *output) (*process, error) { return nil, errNotLinux }
 
-func inherit() (*os.File, []byte, error) { return nil, nil, errNotLinux }
+func inherit() (channels, error) { return channels{}, errNotLinux }
+
+func (*process) hangUp() {}
 
 func unmap([]byte) {}
 

@@ -149,7 +149,7 @@ func (l lines) await(word string) {
 	}
 }
 
-func open(t *testing.T, id string) (*device, lines) {
+func open(t *testing.T, id string) (*batcher, lines) {
 	t.Helper()
 	log := make(lines, 1000)
 	command := playing("worker")
@@ -163,7 +163,7 @@ func open(t *testing.T, id string) (*device, lines) {
 			t.Error(err)
 		}
 	})
-	return d.(*device), log
+	return d.(*batcher), log
 }
 
 func launchAsync(ctx context.Context, d gpu.Device, p gpu.Pipeline) <-chan error {
@@ -419,7 +419,7 @@ func playParent() {
 	if err != nil {
 		panic(err)
 	}
-	worker := d.(*device).conn.process.cmd.Process
+	worker := d.(*batcher).conn.process.cmd.Process
 	fmt.Println(worker.Pid)
 	<-interrupt
 	_, err = d.Alloc(context.Background(), 1)

@@ -26,7 +26,7 @@ type Backend interface {
 // Serve answers the service that started this process, until it hangs up or
 // dies. The process must then exit, since a kernel may still be running.
 func Serve(backends map[string]Backend) error {
-	socket, shared, err := inherit()
+	inherited, err := inherit()
 	if err != nil {
 		return diag.New("this process was not started as a worker: "+err.Error(),
 			"the runtime starts its workers itself; to run a kernel, use `vyre-runtime run`")
@@ -34,11 +34,11 @@ func Serve(backends map[string]Backend) error {
 	signal.Ignore(os.Interrupt) // when to stop is the service's decision
 
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &server{backends: backends, shared: shared, outbox: newOutbox()}
+	s := &server{backends: backends, channels: inherited, outbox: newOutbox()}
 	s.outbox.post(wire.Greeting(wire.Version))
-	go s.outbox.run(socket, ctx.Done())
+	go s.outbox.run(s.socket, ctx.Done())
 
-	err = s.receive(ctx, bufio.NewReader(socket))
+	err = s.receive(ctx, bufio.NewReader(s.socket))
 	cancel()
 	s.shutDown()
 	if errors.Is(err, wire.ErrMalformed) {
@@ -48,16 +48,17 @@ func Serve(backends map[string]Backend) error {
 }
 
 type server struct {
+	channels
 	backends map[string]Backend
-	shared   []byte
 	outbox   *outbox
 	cancels  sync.Map // the id of each request in flight, to its context.CancelFunc
 	beating  sync.Once
 
 	mu     sync.Mutex
-	device gpu.Device
+	device gpu.Batcher
 
-	// launching is read-locked by a launch until it has answered.
+	interrupter interrupter
+	// launching is read-locked by a launch or a batch until it has answered.
 	launching sync.RWMutex
 }
 
@@ -73,6 +74,10 @@ func (s *server) receive(ctx context.Context, from *bufio.Reader) error {
 			if cancel, ok := s.cancels.Load(request.ID); ok {
 				cancel.(context.CancelFunc)()
 			}
+			continue
+		}
+		if request.Op == wire.Interrupt {
+			s.interrupter.interrupt(request.ID)
 			continue
 		}
 		if request.Beat > 0 {
@@ -196,7 +201,8 @@ func (s *server) start(ctx context.Context, r *wire.Request) ([]byte, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.device = device
+	s.device = gpu.Batching(device)
+	go s.serveBatches(s.device)
 	return json.Marshal(device.Profile())
 }
 

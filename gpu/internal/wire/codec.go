@@ -1,6 +1,11 @@
 package wire
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+)
 
 // codec appends fields to data, or takes them from it. One function describes a
 // message in both directions, so the two cannot disagree. Encoding never
@@ -9,6 +14,51 @@ type codec struct {
 	decoding bool
 	data     []byte
 	failed   bool
+	// frame is the memory of the last frame, which the next reuses.
+	frame []byte
+}
+
+const lengthBytes = 4
+
+func (c *codec) encode(code func(*codec), limit int) ([]byte, error) {
+	*c = codec{data: slices.Grow(c.frame[:0], 128)[:lengthBytes]}
+	code(c)
+	size := len(c.data) - lengthBytes
+	if c.failed || size > limit {
+		return nil, fmt.Errorf("a message to or from a worker holds at most %d bytes and %d arguments", limit, MaxArgs)
+	}
+	binary.LittleEndian.PutUint32(c.data, uint32(size))
+	c.frame = c.data
+	return c.frame, nil
+}
+
+func (c *codec) decode(from io.Reader, code func(*codec), limit int) error {
+	frame := slices.Grow(c.frame[:0], lengthBytes)[:lengthBytes]
+	if _, err := io.ReadFull(from, frame); err != nil {
+		return err
+	}
+	size := binary.LittleEndian.Uint32(frame)
+	if int64(size) > int64(limit) {
+		return ErrMalformed
+	}
+	frame = slices.Grow(frame[:0], int(size))[:size]
+	*c = codec{decoding: true, data: frame, frame: frame}
+	if _, err := io.ReadFull(from, frame); err != nil {
+		return err
+	}
+	code(c)
+	if c.failed || len(c.data) > 0 {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// resize gives a list that is being decoded its length, and zero elements.
+func resize[T any](c *codec, list *[]T, length int) {
+	if c.decoding {
+		*list = slices.Grow((*list)[:0], length)[:length]
+		clear(*list)
+	}
 }
 
 func (c *codec) require(ok bool) bool {

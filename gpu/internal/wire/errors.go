@@ -22,12 +22,18 @@ const maxTextBytes = 128 << 10
 type errorKind uint8
 
 const (
-	noError errorKind = iota
-	deviceError
+	deviceError errorKind = iota
 	inputError
 )
 
 func codeError(c *codec, field *error) {
+	failed := *field != nil
+	if c.flag(&failed); failed {
+		codeFailure(c, field)
+	}
+}
+
+func codeFailure(c *codec, field *error) {
 	var (
 		kind   errorKind
 		device gpu.Error
@@ -47,7 +53,6 @@ func codeError(c *codec, field *error) {
 
 	var decoded error
 	switch kind {
-	case noError:
 	case deviceError:
 		number(c, &device.Class)
 		number(c, &device.Code)

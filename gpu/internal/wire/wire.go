@@ -5,12 +5,14 @@
 // carries an id that its reply repeats, so many can be in flight, replies come
 // in any order, and one write can hold many frames. The contents of buffers go
 // through shared memory, not through frames.
+//
+// Batches have a socket of their own, on which each side blocks, so that a
+// dispatch costs one write and one read each way: see [Batch].
 package wire
 
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -21,11 +23,13 @@ import (
 // Version changes whenever a frame or the shared memory changes its meaning.
 const Version = 3
 
-// The shared memory is Slots areas of SlotBytes each. A slot belongs to the
-// worker from a request that names it until the reply.
+// The shared memory is Slots areas of SlotBytes each, then the arena and the table
+// of a [Batch]. A slot belongs to the worker from a request that names it until
+// the reply.
 const (
-	Slots     = 16
-	SlotBytes = 1 << 20
+	Slots       = 16
+	SlotBytes   = 1 << 20
+	SharedBytes = Slots*SlotBytes + ArenaBytes + tableBytes
 )
 
 // The limits of a frame.
@@ -76,6 +80,8 @@ const (
 	// Cancel ends the context of the request with the same id, which is still
 	// answered. It has no reply of its own.
 	Cancel
+	// Interrupt is Cancel for the batch with the same id.
+	Interrupt
 )
 
 // Releases reports an operation that is carried out even if it is cancelled,
@@ -112,20 +118,20 @@ type Reply struct {
 }
 
 // Frame returns the request as it is sent, or an error if it passes a limit.
-func (r *Request) Frame() ([]byte, error) { return encode(r.code, MaxRequestBytes) }
+func (r *Request) Frame() ([]byte, error) { return new(codec).encode(r.code, MaxRequestBytes) }
 
 // Frame returns the reply as it is sent, or an error if it passes a limit.
-func (r *Reply) Frame() ([]byte, error) { return encode(r.code, MaxReplyBytes) }
+func (r *Reply) Frame() ([]byte, error) { return new(codec).encode(r.code, MaxReplyBytes) }
 
 // ReadRequest reads the next frame as a request.
 func ReadRequest(from io.Reader) (r Request, err error) {
-	err = decode(from, r.code, MaxRequestBytes)
+	err = new(codec).decode(from, r.code, MaxRequestBytes)
 	return r, err
 }
 
 // ReadReply reads the next frame as a reply.
 func ReadReply(from io.Reader) (r Reply, err error) {
-	err = decode(from, r.code, MaxReplyBytes)
+	err = new(codec).decode(from, r.code, MaxReplyBytes)
 	return r, err
 }
 
@@ -150,7 +156,7 @@ func (r *Request) code(c *codec) {
 		c.require(r.Slot >= 0 && r.Slot < Slots && r.Size >= 0 && r.Size <= SlotBytes)
 	case Launch:
 		codeLaunch(c, &r.Launch)
-	case Cancel:
+	case Cancel, Interrupt:
 	default:
 		c.require(false)
 	}
@@ -171,9 +177,7 @@ func codeLaunch(c *codec, l *gpu.Launch) {
 	if !c.require(count >= 0 && count <= MaxArgs) {
 		return
 	}
-	if c.decoding && count > 0 {
-		l.Args = make([]gpu.Arg, count)
-	}
+	resize(c, &l.Args, count)
 	for i := range l.Args {
 		number(c, &l.Args[i].Memory)
 		c.bytes(&l.Args[i].Value)
@@ -187,37 +191,4 @@ func (r *Reply) code(c *codec) {
 	number(c, &r.Elapsed)
 	c.bytes(&r.Data)
 	codeError(c, &r.Err)
-}
-
-const lengthBytes = 4
-
-func encode(code func(*codec), limit int) ([]byte, error) {
-	c := codec{data: make([]byte, lengthBytes, 128)}
-	code(&c)
-	size := len(c.data) - lengthBytes
-	if c.failed || size > limit {
-		return nil, fmt.Errorf("a message to or from a worker holds at most %d bytes and %d arguments", limit, MaxArgs)
-	}
-	binary.LittleEndian.PutUint32(c.data, uint32(size))
-	return c.data, nil
-}
-
-func decode(from io.Reader, code func(*codec), limit int) error {
-	var length [lengthBytes]byte
-	if _, err := io.ReadFull(from, length[:]); err != nil {
-		return err
-	}
-	size := binary.LittleEndian.Uint32(length[:])
-	if int64(size) > int64(limit) {
-		return ErrMalformed
-	}
-	c := codec{decoding: true, data: make([]byte, size)}
-	if _, err := io.ReadFull(from, c.data); err != nil {
-		return err
-	}
-	code(&c)
-	if c.failed || len(c.data) > 0 {
-		return ErrMalformed
-	}
-	return nil
 }

@@ -92,6 +92,8 @@ func (c *caller) dispatch(ctx context.Context, from, to *array) {
 		}
 	}
 	switch n := c.random.IntN(1000); {
+	case n < 60:
+		c.stream(ctx, from, to)
 	case n < 400:
 		stepOn(k.step, c.table, c.tableModel, to.buffer, to.model)
 	case n < 650:
@@ -139,6 +141,45 @@ func (c *caller) dispatch(ctx context.Context, from, to *array) {
 	default:
 		c.misbehave(ctx, k.endless, shape.Timeout(2*time.Millisecond), to)
 	}
+}
+
+// stream queues steps that depend on each other, some with a kernel among them that
+// fails. Exactly those that are reported must have taken effect.
+func (c *caller) stream(parent context.Context, from, to *array) {
+	k, bad := &c.kernels, -1
+	var effects []func()
+	slice := words(c.random)
+	want := slices.Clone(slice)
+	c.try(parent, true, func(ctx context.Context) error {
+		stream := c.rt.NewStream(ctx)
+		for i := range 2 + c.random.IntN(10) {
+			salt, source, target := c.random.Uint32(), from, to
+			switch n := c.random.IntN(100); {
+			case n < 2 && bad < 0:
+				bad = i
+				_ = stream.Dispatch([]*vyre.Pipeline{k.trap, k.wild}[n], shape, c.index, target.buffer)
+				effects = append(effects, func() { c.count(&c.result.Wrong, &c.result.FirstWrong, "a bad kernel succeeded in a stream") })
+			case n < 15:
+				_ = stream.Dispatch(k.step, shape, c.index, salt, source.buffer, vyre.InOut(slice))
+				effects = append(effects, func() { step(salt, source.model, want) })
+			default:
+				_ = stream.Dispatch(k.step, shape, c.index, salt, source.buffer, target.buffer)
+				effects = append(effects, func() { step(salt, source.model, target.model) })
+				from, to = to, from
+			}
+		}
+		reports, err := stream.Wait()
+		for _, effect := range effects[:len(reports)] {
+			effect()
+		}
+		if len(reports) == bad && ctx.Err() == nil {
+			c.count(&c.result.Faulted, nil)
+			return nil
+		}
+		return err
+	})
+	c.compare("a stream's slice", slice, want)
+	clear(slice)
 }
 
 // try makes a good request, cancels it now and then, and reports whether it took

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/vyre-runtime/vyre/gpu"
@@ -130,8 +131,8 @@ func (d *director) counts() map[string]int {
 	return counts
 }
 
-// card is a device under the director. It has an injector of its own and runs one
-// kernel at a time, so a fault that is added before a launch falls on that launch.
+// card is a device under the director. It has an injector of its own and takes one
+// batch at a time, so a fault that is added before a launch falls on that launch.
 type card struct {
 	gpu.Opener
 	director *director
@@ -154,28 +155,56 @@ func (c *card) Open(ctx context.Context) (gpu.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &directed{device, c}, nil
+	return &directed{gpu.Batching(device), c}, nil
 }
 
 type directed struct {
-	gpu.Device
+	gpu.Batcher
 	card *card
 }
 
-func (d *directed) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, error) {
-	if l.Purpose == gpu.Replay && d.card.director.breakReplay {
-		return gpu.Result{}, nil
+// Submit cuts a batch before each launch that has a fault planned.
+func (d *directed) Submit(ctx context.Context, commands []*gpu.Command) error {
+	for len(commands) > 0 {
+		if c := commands[0]; c.Op == gpu.OpLaunch && c.Launch.Purpose == gpu.Replay && d.card.director.breakReplay {
+			for _, t := range c.Temporaries {
+				clear(t.Out)
+			}
+			c.Advance(gpu.Done)
+			commands = commands[1:]
+			continue
+		}
+		batch := commands[:d.card.armFirst(commands)]
+		err := d.Batcher.Submit(ctx, batch)
+		if err != nil || slices.ContainsFunc(batch, func(c *gpu.Command) bool { return c.Stage != gpu.Done || c.Trapped() }) {
+			return err
+		}
+		commands = commands[len(batch):]
 	}
-	if l.Purpose == gpu.Dispatch {
-		d.card.arm(binary.LittleEndian.Uint32(l.Args[0].Value))
+	return nil
+}
+
+// armFirst adds the first command's fault, and counts the commands before the next.
+func (c *card) armFirst(commands []*gpu.Command) int {
+	d := c.director
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i, command := range commands {
+		if command.Op != gpu.OpLaunch || command.Launch.Purpose != gpu.Dispatch {
+			continue
+		}
+		switch caller := binary.LittleEndian.Uint32(command.Launch.Args[0].Value); {
+		case i == 0:
+			c.arm(caller)
+		case len(d.planned[caller]) > 0:
+			return i
+		}
 	}
-	return d.Device.Launch(ctx, l)
+	return len(commands)
 }
 
 func (c *card) arm(caller uint32) {
 	d := c.director
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	if c.isOut {
 		c.isOut = false
 		d.outages--

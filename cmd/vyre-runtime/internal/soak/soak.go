@@ -77,7 +77,7 @@ type run struct {
 func Run(ctx context.Context, o Options) (Result, error) {
 	r := &run{Options: o, director: newDirector(o), result: Result{Seed: o.Seed, Before: baseline()}}
 	config := o.Config
-	config.Devices = r.director.openers()
+	config.Devices, config.Standby = r.director.openers(), true
 	// Tight bounds, so that a short run meets them all.
 	config.JournalBytes, config.ReplayTime = 256<<10, 20*time.Millisecond
 	config.QueueRequests = max(1, o.Callers*3/4)

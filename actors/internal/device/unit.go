@@ -1,0 +1,147 @@
+package device
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/vyre-runtime/vyre/engine"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+// unit is one command of a task, and its [gpu.Owner].
+type unit struct {
+	gpu.Command
+	actor *Actor
+	task  *task
+	// dispatch and lease are the task's, for the watch to read.
+	dispatch messages.ID
+	lease    *messages.Lease
+
+	program *engine.Program
+	status  []byte
+	limit   time.Duration
+	bytes   int64
+	// isAttempt marks the dispatch itself, and isLent one that reads the caller's memory.
+	isAttempt, isLent, changesBuffers bool
+	succeeded                         bool
+
+	// watched is the stage under the watch's mutex.
+	watched  gpu.Stage
+	borrowed atomic.Int32
+}
+
+// reset lets go of all but the unit's own memory.
+func (u *unit) reset() {
+	clear(u.Launch.Args)
+	clear(u.Temporaries)
+	*u = unit{status: u.status, Command: gpu.Command{Launch: gpu.Launch{Args: u.Launch.Args[:0]}, Temporaries: u.Temporaries[:0]}}
+}
+
+func (a *Actor) addUnit(t *task) *unit {
+	n := len(a.units)
+	if a.units = slices.Grow(a.units, 1)[:n+1]; a.units[n] == nil {
+		a.units[n] = new(unit)
+	}
+	u := a.units[n]
+	u.Owner, u.actor, u.task, u.dispatch, u.lease = u, a, t, t.Dispatch, t.Lease
+	return u
+}
+
+func (a *Actor) addCopy(t *task, op gpu.Op, memory gpu.Memory, offset int64, data []byte) *unit {
+	u := a.addUnit(t)
+	u.Op, u.Memory, u.Offset, u.Data = op, memory, offset, data
+	u.bytes, u.changesBuffers = int64(len(data)), op == gpu.OpWrite
+	return u
+}
+
+// addStep adds a kernel or a copy, which reads back to outputs unless that is nil.
+// It returns nil for a launch with no threads.
+func (a *Actor) addStep(t *task, step *messages.Step, args []messages.Arg, outputs []byte) *unit {
+	if step.Program == nil {
+		if arg := &args[0]; arg.Written {
+			return a.addCopy(t, gpu.OpWrite, a.resident[arg.Buffer], arg.Offset, arg.Data)
+		}
+		return a.addCopy(t, gpu.OpRead, a.resident[args[0].Buffer], args[0].Offset, outputs)
+	}
+	if step.Launch.Grid == [3]int{} {
+		return nil
+	}
+	u := a.addUnit(t)
+	bound := u.Launch.Args
+	for i := range args {
+		switch arg := &args[i]; {
+		case arg.Buffer != 0:
+			bound = append(bound, gpu.Arg{Memory: a.resident[arg.Buffer], ReadOnly: !arg.Written})
+		case arg.IsSlice:
+			temporary := gpu.Temporary{Arg: i, Size: arg.Size, In: arg.Data}
+			if arg.ReadBack && outputs != nil {
+				temporary.Out, outputs = outputs[:arg.Size], outputs[arg.Size:]
+			}
+			bound, u.Temporaries, u.bytes = append(bound, gpu.Arg{}), append(u.Temporaries, temporary), u.bytes+arg.Size
+		default:
+			bound = append(bound, gpu.Arg{Value: arg.Data})
+		}
+	}
+	if size := step.Program.StatusBytes(); size > 0 {
+		u.program, u.status = step.Program, slices.Grow(u.status[:0], size)[:size]
+		u.Temporaries = append(u.Temporaries, gpu.Temporary{Arg: len(bound), Size: int64(size), Out: u.status, Status: true})
+		bound = append(bound, gpu.Arg{})
+	}
+	u.Launch, u.limit, u.changesBuffers = step.Launch, step.TimeLimit, true
+	u.Launch.Args, u.Timed = bound, step.Timed
+	return u
+}
+
+func (u *unit) isAbandoned() bool { return u.lease != nil && u.lease.Abandoned() }
+
+func (u *unit) Borrow() bool {
+	if !u.isLent {
+		return !u.isAbandoned()
+	}
+	u.borrowed.Add(1)
+	if !u.lease.Borrow() {
+		u.borrowed.Add(-1)
+		return false
+	}
+	return true
+}
+
+func (u *unit) Return() {
+	if u.isLent {
+		u.lease.Return()
+		u.borrowed.Add(-1)
+	}
+}
+
+// Advanced answers a task as soon as its last unit is done, in the middle of a batch.
+func (u *unit) Advanced(stage gpu.Stage) {
+	if stage == gpu.Preparing {
+		return // Its clock is running already.
+	}
+	a, t := u.actor, u.task
+	counts := a.watch.reached(u, stage)
+	result := t.result
+	if result == nil {
+		return
+	}
+	if result.Touched = result.Touched || u.changesBuffers; stage != gpu.Done || !counts {
+		return
+	}
+	if u.isAttempt {
+		result.KernelTime, result.StepTime = u.KernelTime, u.KernelTime+u.CopyTime
+	}
+	if u.program != nil {
+		if trap := u.program.Trap(u.status); trap != nil {
+			result.Fault = classify(trap, nil)
+			a.answer(t)
+			return
+		}
+	}
+	if u.succeeded = true; t.left > 0 {
+		if t.left--; t.left == 0 {
+			a.answer(t)
+		}
+	}
+}

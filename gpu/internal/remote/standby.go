@@ -1,0 +1,28 @@
+package remote
+
+import (
+	"context"
+
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/standby"
+)
+
+// OpenWithStandby calls open, which returns a device of [Open], unless the runtime
+// keeps standby workers and has one for this opener.
+func OpenWithStandby(ctx context.Context, opener gpu.Opener, open func(context.Context) (gpu.Device, error)) (gpu.Device, error) {
+	b, err := standby.Open(ctx, opener, func(ctx context.Context) (*batcher, error) {
+		device, err := open(ctx)
+		b, _ := device.(*batcher)
+		return b, err
+	}, func(ctx context.Context, b *batcher) error {
+		memory, err := b.Alloc(ctx, 1)
+		if err != nil {
+			return err
+		}
+		return b.Free(ctx, memory)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
