@@ -1,7 +1,6 @@
 package worker_test
 
 import (
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -62,46 +61,6 @@ func TestWhatIsWrongIsNamed(t *testing.T) {
 	} {
 		if _, err := opener.Open(t.Context()); err == nil || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), "Fix:") != 1 {
 			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-}
-
-func BenchmarkStart(b *testing.B) {
-	for b.Loop() {
-		d, err := worker.CPU(cpu.Options{}, self).Open(b.Context())
-		if err != nil {
-			b.Fatal(err)
-		}
-		_ = d.Close()
-	}
-}
-
-func BenchmarkLaunch(b *testing.B) {
-	d, err := worker.CPU(cpu.Options{}, self).Open(b.Context())
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer d.Close()
-	job := kerneltest.NewCount(b, d, 1)
-	for b.Loop() {
-		if _, err := d.Launch(b.Context(), job.Launch); err != nil {
-			b.Fatal(err)
-		}
-	}
-}
-
-func BenchmarkWriteAndRead(b *testing.B) {
-	d, err := worker.CPU(cpu.Options{}, self).Open(b.Context())
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer d.Close()
-	data := make([]byte, 64<<20)
-	m, err := d.Alloc(b.Context(), int64(len(data)))
-	b.SetBytes(2 * int64(len(data)))
-	for b.Loop() {
-		if err := errors.Join(err, d.Write(b.Context(), m, 0, data), d.Read(b.Context(), m, 0, data)); err != nil {
-			b.Fatal(err)
 		}
 	}
 }

@@ -38,7 +38,7 @@ type sent struct {
 }
 
 func newBatcher(d *device) *batcher {
-	return &batcher{device: d, bulk: gpu.Batching(d), from: bufio.NewReader(d.conn.process.batches)}
+	return &batcher{device: d, bulk: gpu.Batching(d), from: bufio.NewReader(newEager(d.conn.process.batches))}
 }
 
 // These four can have bulk give its memory back.

@@ -20,3 +20,5 @@ func unmap([]byte) {}
 func (*process) activity() activity { return waiting }
 
 func (*process) freeze() {}
+
+func tryReader(*os.File) func([]byte) int { return nil }

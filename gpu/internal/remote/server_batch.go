@@ -32,7 +32,7 @@ func (s *server) serveBatches(device gpu.Batcher) {
 		r := &reporter{entry: &table[i], news: n}
 		r.Owner, batch.Commands[i] = r, &r.Command
 	}
-	for from := bufio.NewReaderSize(s.batches, 64<<10); batch.Read(from, s.shared) == nil; {
+	for from := bufio.NewReaderSize(newEager(s.batches), 64<<10); batch.Read(from, s.shared) == nil; {
 		s.launching.RLock()
 		n.begin(len(batch.Commands))
 		err := device.Submit(s.interrupter.begin(batch.ID), batch.Commands)

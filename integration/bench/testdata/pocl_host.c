@@ -5,8 +5,8 @@
 //
 // An ARG is the 32 bits of a scalar, in decimal, or @FILE for a buffer. The last
 // is the output: it is written to FILE.out after the first launch. Then come
-// RUNS timed launches. It prints two times in nanoseconds: that of the fastest of
-// those, and that from the source to the first result.
+// RUNS timed launches. It prints three times in nanoseconds: that of the fastest of
+// those, that from the source to the first result, and the median launch's.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
@@ -38,6 +38,11 @@ static long long now(void) {
   struct timespec t;
   clock_gettime(CLOCK_MONOTONIC, &t);
   return t.tv_sec * 1000000000LL + t.tv_nsec;
+}
+
+static int by_time(const void *a, const void *b) {
+  long long x = *(const long long *)a, y = *(const long long *)b;
+  return (x > y) - (x < y);
 }
 
 static cl_device_id find_pocl(void) {
@@ -91,14 +96,16 @@ int main(int argc, char **argv) {
     }
   }
 
-  long long fastest = 0, first = 0;
-  for (int run = 0; run <= atoi(argv[3]); run++) {
+  int runs = atoi(argv[3]);
+  long long first = 0, *times = calloc(runs + 1, sizeof *times);
+  check(!times, "calloc");
+  for (int run = 0; run <= runs; run++) {
     long long start = now();
     check(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, global, local, 0, NULL, NULL), "clEnqueueNDRangeKernel");
     check(clFinish(queue), "clFinish");
     long long elapsed = now() - start;
     if (run > 0) {
-      fastest = fastest && fastest < elapsed ? fastest : elapsed;
+      times[run - 1] = elapsed;
       continue;
     }
     check(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, size, data, 0, NULL, NULL), "clEnqueueReadBuffer");
@@ -107,6 +114,7 @@ int main(int argc, char **argv) {
     FILE *out = fopen(text, "wb");
     check(!out || fwrite(data, 1, size, out) != size || fclose(out), text);
   }
-  printf("%lld %lld\n", fastest, first);
+  qsort(times, runs, sizeof *times, by_time);
+  printf("%lld %lld %lld\n", times[0], first, times[runs / 2]);
   return 0;
 }

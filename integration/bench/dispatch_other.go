@@ -1,0 +1,8 @@
+//go:build !linux
+
+package main
+
+func (s *session) socketRoundTrip() func() {
+	s.needWorkers()
+	return nil
+}
