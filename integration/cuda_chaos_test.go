@@ -155,6 +155,54 @@ func TestCUDAStickyErrorsUnderAThousandGoroutines(t *testing.T) {
 	}
 }
 
+// badLaunch is a kernel that takes one word, and two values of that.
+type badLaunch struct {
+	entry     string
+	good, bad uint64
+	limit     time.Duration
+}
+
+var (
+	faultingLaunch = badLaunch{"offset", 0, 1 << 46, time.Minute}
+	endlessLaunch  = badLaunch{"wait", 1, 0, 300 * time.Millisecond}
+)
+
+// The same kernel runs well before and after, so nothing keeps the bad launch from sharing a batch.
+func (l badLaunch) isBlamedInAStream(t *testing.T, options cuda.Options) {
+	const before = 40
+	ctx, rt := t.Context(), startOn(t, cuda.New(0, options), vyre.Config{Store: vyre.StoreConfig{MemoryOnly: true}})
+	kernel, err := rt.CompilePTX(ctx, cudaPTX(t), l.entry)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stream, one, good := rt.NewStream(ctx), vyre.Grid(1).Block(1), vyre.In([]uint64{l.good})
+	for range before {
+		_ = stream.Dispatch(kernel, one, good)
+	}
+	_ = stream.Dispatch(kernel, one.Timeout(l.limit), vyre.In([]uint64{l.bad}))
+	_ = stream.Dispatch(kernel, one, good)
+	if reports, err := stream.Wait(); len(reports) != before || gpu.Classify(err) != gpu.KernelFault {
+		t.Errorf("%s: %d dispatches succeeded, then came %v", l.entry, len(reports), err)
+	}
+	if err := kernel.Dispatch(ctx, one, good); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCUDABlameOnTheTestDriver(t *testing.T) {
+	options := newTestDriver(t).options(t, "")
+	endlessLaunch.isBlamedInAStream(t, options)
+	faultingLaunch.isBlamedInAStream(t, options)
+	t.Setenv("VYRE_TEST_DRIVER_EAGER", "1")
+	faultingLaunch.isBlamedInAStream(t, options)
+}
+
+func TestCUDABlameOnARealGPU(t *testing.T) {
+	options := cuda.Options{Worker: realWorker(t)}
+	endlessLaunch.isBlamedInAStream(t, options)
+	faultingLaunch.isBlamedInAStream(t, options)
+}
+
 func TestCUDAPTXNewerThanTheDriverRestartsNothing(t *testing.T) {
 	driver := newTestDriver(t)
 	job := writeFiles(t, map[string]string{

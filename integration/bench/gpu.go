@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/vyre-runtime/vyre"
@@ -126,11 +125,11 @@ func gpuLaunches(g *gpuSession) {
 	rt := g.start(g.opener(), vyre.Config{})
 	count, total := must(rt.CompilePTX(g.ctx, gpuPTX, "count")), must(vyre.NewBuffer[uint32](g.ctx, rt, 1))
 	ours := fastestOf(gpuRounds, func() {
-		var all sync.WaitGroup
+		stream := rt.NewStream(g.ctx)
 		for range launches {
-			check(count.Dispatch(g.ctx, vyre.Grid(1).Block(1), total))
+			check(stream.Dispatch(count, vyre.Grid(1).Block(1), total))
 		}
-		all.Wait()
+		must(stream.Wait())
 	})
 	counted := make([]uint32, 1)
 	if check(total.Read(g.ctx, 0, counted)); int(counted[0]) != gpuRounds*launches {

@@ -40,7 +40,7 @@ type batch struct {
 }
 
 func (d *device) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, error) {
-	c := &gpu.Command{Launch: l}
+	c := &gpu.Command{Launch: l, Timed: true}
 	if err := d.Submit(ctx, []*gpu.Command{c}); c.Err == nil {
 		return gpu.Result{Elapsed: c.KernelTime}, err
 	}
@@ -195,19 +195,29 @@ func (b *batch) finishUpTo(count int) error {
 		if err := b.waited("the wait for the GPU", j.done.Synchronize()); err != nil {
 			return err
 		}
-		if j.timed {
-			// The work is done, so a figure that the driver withholds fails nothing.
-			milliseconds, _ := j.marks.began.Elapsed(j.used)
-			j.KernelTime = time.Duration(milliseconds * float64(time.Millisecond))
-		}
 		b.collect(j)
 		now := time.Now()
-		j.CopyTime = max(0, min(now.Sub(j.queued), now.Sub(b.lastFinished))-j.KernelTime)
+		j.setTimes(min(now.Sub(j.queued), now.Sub(b.lastFinished)))
 		b.lastFinished, b.halted = now, b.halted || j.mayTrap && j.Trapped()
 		j.Return()
 		j.Advance(gpu.Done)
 	}
 	return nil
+}
+
+// setTimes divides the time that a job added to its batch. All of it counts as
+// the kernel's, unless the GPU has timed that.
+func (j *job) setTimes(whole time.Duration) {
+	if j.launched {
+		j.KernelTime = whole
+	}
+	if j.launched && j.Timed {
+		// The work is done, so a figure that the driver withholds fails nothing.
+		if milliseconds, err := j.marks.began.Elapsed(j.used); err == nil {
+			j.KernelTime = time.Duration(milliseconds * float64(time.Millisecond))
+		}
+	}
+	j.CopyTime = max(0, whole-j.KernelTime)
 }
 
 func (b *batch) collect(j *job) {

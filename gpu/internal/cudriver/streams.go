@@ -36,7 +36,7 @@ type progress struct {
 	lane       cu.Stream
 	used, done cu.Event
 
-	mayTrap, timed, launched bool
+	mayTrap, launched bool
 }
 
 // start queues a job, and waits for nothing.
@@ -89,7 +89,7 @@ func (b *batch) orderAfterEarlier(j *job) error {
 }
 
 func (b *batch) startLaunch(j *job) (err error) {
-	j.lane, j.timed = b.compute, true
+	j.lane = b.compute
 	if err := b.fill(j); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (b *batch) startLaunch(j *job) (err error) {
 		return err
 	}
 	j.launched, j.kernel.launched = true, true
-	if j.timed {
+	if j.Timed {
 		j.used, err = record(&j.marks.ended, cu.DefaultEvent, j.lane)
 	} else {
 		j.used, err = record(&j.marks.used, cu.DisableTiming, j.lane)
@@ -116,7 +116,7 @@ func (b *batch) startLaunch(j *job) (err error) {
 }
 
 func (b *batch) queueKernel(j *job) error {
-	if j.timed {
+	if j.Timed {
 		if _, err := record(&j.marks.began, cu.DefaultEvent, j.lane); err != nil {
 			return err
 		}
