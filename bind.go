@@ -52,13 +52,13 @@ func (b *binding) fill(r *Runtime, kernel string, params []engine.Param, args []
 		var m *misfit
 		switch arg := arg.(type) {
 		case Slice:
-			if m = b.addSlice(params[i], arg); m == nil {
-				m = checkOverlap(params, args, i)
+			if m = b.addSlice(&params[i], &arg); m == nil {
+				m = checkOverlap(params, args[:i], &arg)
 			}
 		case anyBuffer:
-			m = b.addBuffer(r, params[i], arg.untyped())
+			m = b.addBuffer(r, &params[i], arg.untyped())
 		default:
-			m = b.addValue(params[i], arg)
+			m = b.addValue(&params[i], arg)
 		}
 		if m != nil {
 			return refuse(i, fmt.Sprintf("argument %d of %s %s", i+1, kernel, m.problem), m.fix)
@@ -67,46 +67,47 @@ func (b *binding) fill(r *Runtime, kernel string, params []engine.Param, args []
 	return nil
 }
 
-func (b *binding) addSlice(p engine.Param, s Slice) *misfit {
+func (b *binding) addSlice(p *engine.Param, s *Slice) *misfit {
 	switch {
 	case s.element == nil:
 		return &misfit{"is an unset Slice", "make it with vyre.In, vyre.Out or vyre.InOut"}
 	case !isPlain(s.element):
 		return &misfit{fmt.Sprintf("is a slice of %s, which holds pointers", s.element), "pass a slice of numbers"}
 	case !takesMemoryOf(p, s.element):
-		return mismatch("a slice of "+typeName(s.element), p)
+		return mismatch("a slice of "+typeName(s.element), *p)
 	case p.Kind == engine.Buffer && p.Written && !s.out:
 		return &misfit{fmt.Sprintf("is vyre.In, but the kernel writes to %s", p.Name), "pass it as vyre.InOut or vyre.Out"}
 	}
-	arg := messages.Arg{IsSlice: true, Size: int64(len(s.bytes)), ReadBack: s.isReadBack(p)}
+	arg := b.next()
+	arg.IsSlice, arg.Size, arg.ReadBack = true, int64(len(s.bytes)), s.isReadBack(p)
 	if s.in {
 		arg.Data = s.bytes
 	}
 	if arg.ReadBack {
 		b.outputs = append(b.outputs, s.bytes)
 	}
-	b.args, b.sliceBytes = append(b.args, arg), b.sliceBytes+arg.Size
+	b.sliceBytes += arg.Size
 	if p.Kind == engine.Buffer {
 		b.addWord(uint64(s.length), 8)
 	}
 	return nil
 }
 
-func takesMemoryOf(p engine.Param, element reflect.Type) bool {
+func takesMemoryOf(p *engine.Param, element reflect.Type) bool {
 	if p.Kind == engine.Raw {
 		return p.Size == pointerBytes && !isFloat(p.Type)
 	}
 	return p.Kind == engine.Buffer && p.Accepts(element)
 }
 
-func (b *binding) addBuffer(r *Runtime, p engine.Param, h *bufferHandle) *misfit {
+func (b *binding) addBuffer(r *Runtime, p *engine.Param, h *bufferHandle) *misfit {
 	switch {
 	case h == nil:
 		return &misfit{"is an unset Buffer", "make it with vyre.NewBuffer or vyre.Upload"}
 	case h.runtime != r:
 		return &misfit{"is a buffer of another runtime", "make the buffer and the pipeline in one runtime"}
 	case !takesMemoryOf(p, h.element):
-		return mismatch("a buffer of "+typeName(h.element), p)
+		return mismatch("a buffer of "+typeName(h.element), *p)
 	case p.Kind == engine.Buffer && p.Written && h.readOnly:
 		return &misfit{fmt.Sprintf("is a read-only buffer, but the kernel writes to %s", p.Name), "pass one that is not read-only"}
 	}
@@ -122,29 +123,29 @@ func (b *binding) addBuffer(r *Runtime, p engine.Param, h *bufferHandle) *misfit
 }
 
 // isReadBack spares the copy of a slice that cannot have changed.
-func (s Slice) isReadBack(p engine.Param) bool { return s.out && (p.Written || !s.in) }
+func (s *Slice) isReadBack(p *engine.Param) bool { return s.out && (p.Written || !s.in) }
 
-// checkOverlap compares argument i with those before it. Each slice gets its
+// checkOverlap compares a slice with the arguments before it. Each slice gets its
 // own device memory, so the kernel would not see that two were one.
-func checkOverlap(params []engine.Param, args []any, i int) *misfit {
-	s := args[i].(Slice)
-	for j, arg := range args[:i] {
-		if other, ok := arg.(Slice); ok && s.overlaps(other.bytes) && (s.isReadBack(params[i]) || other.isReadBack(params[j])) {
+func checkOverlap(params []engine.Param, earlier []any, s *Slice) *misfit {
+	i := len(earlier)
+	for j, arg := range earlier {
+		if other, ok := arg.(Slice); ok && s.overlaps(other.bytes) && (s.isReadBack(&params[i]) || other.isReadBack(&params[j])) {
 			return &misfit{fmt.Sprintf("overlaps argument %d, and one of them is written", j+1), "pass a copy as one of them"}
 		}
 	}
 	return nil
 }
 
-func (b *binding) addValue(p engine.Param, arg any) *misfit {
+func (b *binding) addValue(p *engine.Param, arg any) *misfit {
 	v := reflect.ValueOf(arg)
 	switch {
 	case !v.IsValid():
-		return mismatch("nil", p)
+		return mismatch("nil", *p)
 	case v.Kind() == reflect.Slice:
 		return &misfit{fmt.Sprintf("is a bare %s", v.Type()), "wrap it in vyre.In, vyre.Out or vyre.InOut"}
 	case p.Kind == engine.Buffer || !isPlain(v.Type()):
-		return mismatch(valueName(v.Type()), p)
+		return mismatch(valueName(v.Type()), *p)
 	}
 	have, size := typeOf(v.Type()), int(v.Type().Size())
 	switch constant := arg.(type) {
@@ -163,7 +164,7 @@ func (b *binding) addValue(p engine.Param, arg any) *misfit {
 	}
 	switch {
 	case !fits:
-		return mismatch(valueName(v.Type()), p)
+		return mismatch(valueName(v.Type()), *p)
 	case v.CanInt():
 		b.addWord(uint64(v.Int()), size)
 	case v.CanUint():
@@ -174,14 +175,14 @@ func (b *binding) addValue(p engine.Param, arg any) *misfit {
 	return nil
 }
 
-func takesInt(p engine.Param) bool {
+func takesInt(p *engine.Param) bool {
 	if p.Kind == engine.Raw {
 		return p.Size <= 8 && bits.OnesCount(uint(p.Size)) == 1
 	}
 	return p.Type != 0 && p.Type != ir.Bool && p.Type != ir.Float16 && p.Type != ir.BFloat16
 }
 
-func (b *binding) addInt(p engine.Param, n int64) *misfit {
+func (b *binding) addInt(p *engine.Param, n int64) *misfit {
 	word, spare := uint64(n), 64-8*p.Size
 	fitsSigned, fitsUnsigned := n<<spare>>spare == n, n >= 0 && word<<spare>>spare == word
 	var fits bool
@@ -198,7 +199,7 @@ func (b *binding) addInt(p engine.Param, n int64) *misfit {
 		fits = fitsUnsigned
 	}
 	if !fits {
-		return outOfRange(n, p)
+		return outOfRange(n, *p)
 	}
 	b.addWord(word, p.Size)
 	return nil
@@ -209,10 +210,10 @@ func significantBits(n int64) int {
 	return bits.Len64(size) - bits.TrailingZeros64(size)
 }
 
-func (b *binding) addFloat32(p engine.Param, f float64) *misfit {
+func (b *binding) addFloat32(p *engine.Param, f float64) *misfit {
 	narrow := float32(f)
 	if math.IsInf(float64(narrow), 0) && !math.IsInf(f, 0) {
-		return outOfRange(f, p)
+		return outOfRange(f, *p)
 	}
 	b.addWord(uint64(math.Float32bits(narrow)), 4)
 	return nil
@@ -221,5 +222,11 @@ func (b *binding) addFloat32(p engine.Param, f float64) *misfit {
 func (b *binding) addWord(word uint64, size int) {
 	start := len(b.words)
 	b.words = binary.LittleEndian.AppendUint64(b.words, word)
-	b.args = append(b.args, messages.Arg{Data: b.words[start : start+size]})
+	b.next().Data = b.words[start : start+size]
+}
+
+// next adds an empty argument. Filling it in place is faster than copying one in.
+func (b *binding) next() *messages.Arg {
+	b.args = append(b.args, messages.Arg{})
+	return &b.args[len(b.args)-1]
 }

@@ -36,7 +36,7 @@ func newSlice[E any](s []E, in, out bool) Slice {
 	return Slice{bytes: bytes, element: element, length: len(s), in: in, out: out}
 }
 
-func (s Slice) overlaps(other []byte) bool {
+func (s *Slice) overlaps(other []byte) bool {
 	a, b := uintptr(unsafe.Pointer(unsafe.SliceData(s.bytes))), uintptr(unsafe.Pointer(unsafe.SliceData(other)))
 	return max(a, b) < min(a+uintptr(len(s.bytes)), b+uintptr(len(other)))
 }
@@ -54,8 +54,8 @@ func isPlain(t reflect.Type) bool {
 	case reflect.Array:
 		return isPlain(t.Elem())
 	case reflect.Struct:
-		for field := range t.Fields() {
-			if !isPlain(field.Type) {
+		for i := range t.NumField() { // t.Fields would allocate in every call, whatever the kind.
+			if !isPlain(t.Field(i).Type) {
 				return false
 			}
 		}
