@@ -292,6 +292,14 @@ func TestCUDAAFaultThatSurfacesEarlyHasSeveralSuspects(t *testing.T) {
 	}
 }
 
+// A plain copy runs beside kernels, and may be the first to hear of one's fault.
+func TestCUDAACopyIsNeverBlamedForAFault(t *testing.T) {
+	d := openCUDA(t, cuda.New(0, newTestDriver(t).options(t, "cuMemcpyHtoDAsync@1=700!")))
+	if got := deviceError(d.Write(t.Context(), d.alloc(1), 0, []byte{1})); got.Class != gpu.Lost || !got.Spoiled {
+		t.Errorf("got %#v", got)
+	}
+}
+
 // Whichever call of a batch the driver refuses, what is reported done is right and nothing is out of order.
 func TestCUDAARefusalAtEachCallOfABatch(t *testing.T) {
 	for _, fault := range strings.Fields("cuMemAlloc@5=2 cuEventCreate@6=2 cuMemcpyHtoDAsync@3=1 cuMemsetD8Async@4=1 cuEventRecord@6=1 cuEventRecord@9=1 " +

@@ -130,6 +130,16 @@ func TestCUDABuildNeedsOnlyLibc(t *testing.T) {
 	}
 }
 
+// The test driver takes what the CPU device does. NVIDIA's compiler is pickier: it
+// crashes on a kernel that has the name of another's parameter.
+func TestCUDAKernelsOfTheTestsAndBenchmarksAssemble(t *testing.T) {
+	for _, file := range []string{"testdata/cuda/kernels.ptx", "bench/testdata/gpu.ptx"} {
+		if out, err := exec.Command(testenv.Ptxas(t), "-arch=sm_90", "-o", filepath.Join(t.TempDir(), "cubin"), file).CombinedOutput(); err != nil {
+			t.Errorf("%s: %v: %s", file, err, out)
+		}
+	}
+}
+
 func TestCUDABuildSaysHowToGetHeaders(t *testing.T) {
 	testenv.Tool(t, "cc")
 	script := runnerAt(t, filepath.Join(testenv.Root(t), "scripts", "build-cuda.sh"))

@@ -163,7 +163,7 @@ type badLaunch struct {
 }
 
 var (
-	faultingLaunch = badLaunch{"offset", 0, 1 << 46, time.Minute}
+	faultingLaunch = badLaunch{"stray", 0, 1 << 46, time.Minute}
 	endlessLaunch  = badLaunch{"wait", 1, 0, 300 * time.Millisecond}
 )
 

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/gpu"
@@ -183,19 +186,34 @@ func gpuCopies(g *gpuSession) {
 
 // gpuRecovery times from the dispatch of a kernel that follows a null pointer to the next right answer.
 func gpuRecovery(g *gpuSession) {
-	var starts, recoveries []time.Duration
+	var starts, cold, warm []time.Duration
 	for range g.scaled(gpuRounds) {
 		var d gpu.Device
 		starts = append(starts, timed(func() { d = must(g.opener().Open(g.ctx)) }))
 		check(d.Close())
-		recoveries = append(recoveries, g.recoverOnce(g.opener()))
+		cold, warm = append(cold, g.recoverOnce(false)), append(warm, g.recoverOnce(true))
 	}
-	g.report(row{unit: "ms", ours: ms(median(recoveries)), peer: ms(median(starts)), peerName: "a worker's start"})
+	against := func(name string, times []time.Duration) row {
+		return row{name: name, unit: "ms", ours: ms(median(times)), peer: ms(median(starts)), peerName: "a worker's start"}
+	}
+	g.report(against("", cold), against("standby", warm))
 }
 
-func (g *gpuSession) recoverOnce(device gpu.Opener) time.Duration {
+func (g *gpuSession) recoverOnce(standby bool) time.Duration {
 	defer g.close()
-	rt := g.start(device, vyre.Config{})
+	ready := make(chan struct{}, 2) // before the fault and after it
+	rt := g.start(g.opener(), vyre.Config{Standby: standby, Logger: zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
+		if message == "a standby worker is ready" {
+			ready <- struct{}{}
+		}
+	}))})
+	if standby {
+		select {
+		case <-ready:
+		case <-time.After(time.Minute):
+			failf("no standby worker started, which a GPU in exclusive mode does not allow")
+		}
+	}
 	count, wild := must(rt.CompilePTX(g.ctx, gpuPTX, "count")), must(rt.CompilePTX(g.ctx, gpuPTX, "wild"))
 	one, total, counted := vyre.Grid(1).Block(1), must(vyre.NewBuffer[uint32](g.ctx, rt, 1)), make([]uint32, 1)
 	check(count.Dispatch(g.ctx, one, total))

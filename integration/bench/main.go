@@ -53,7 +53,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	profileFile := flags.String("cpuprofile", "", "write a CPU profile of this process to this `file`")
 	flags.BoolVar(&o.peers, "peers", true, "run the peers too")
 	flags.BoolVar(&o.quick, "quick", false, "check the results at small sizes; the figures mean little, and no target is judged")
-	flags.StringVar((*string)(&o.engine), "cpu-engine", os.Getenv("VYRE_CPU_ENGINE"), "the CPU device's `engine`, such as jit or interpreter")
+	flags.StringVar((*string)(&o.engine), "cpu-engine", os.Getenv("VYRE_CPU_ENGINE"), "the CPU device's `engine`: jit, avx2 or interpreter")
 	flags.StringVar(&o.worker, "worker", os.Getenv("VYRE_WORKER"), "the vyre-runtime `program` to use (default: the one beside this program, else one built from source)")
 	if flags.Parse(args) != nil {
 		return 2
