@@ -74,7 +74,7 @@ func (r *Runtime) Observe(w Workload, m Measurement) {
 
 // PlannerStats describes the runtime's planner.
 type PlannerStats struct {
-	// Devices is in the order of [Config.Devices].
+	// Devices is in the order of [Runtime.Devices].
 	Devices []PlannerDevice
 	// Recent holds the last 64 plans, the oldest first.
 	Recent []Choice

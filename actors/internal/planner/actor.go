@@ -19,15 +19,15 @@ type Actor struct {
 // New returns an actor that knows nothing yet. It calls statuses for the devices
 // as they are at each message.
 func New(record *Record, statuses func() []messages.DeviceStatus) *Actor {
-	return &Actor{core: newCore(len(record.devices)), record: record, statuses: statuses}
+	return &Actor{core: newCore(), record: record, statuses: statuses}
 }
 
 // Receive does work in proportion to the request, and waits for nothing.
 func (a *Actor) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *messages.Measured:
-		if index := a.core.measure(m, a.statuses()); index >= 0 {
-			a.record.note(index, &a.core.devices[index], nil)
+		if d := a.core.measure(m, a.statuses()); d != nil {
+			a.record.note(a.core, d, nil)
 		}
 	case *messages.Plan:
 		select {
@@ -38,18 +38,16 @@ func (a *Actor) Receive(c actor.Context) {
 }
 
 func (a *Actor) plan(m *messages.Plan) messages.Planned {
-	statuses := a.statuses()
-	request, index, err := a.core.complete(m, statuses)
+	request, d, err := a.core.complete(m, a.statuses())
 	if err != nil {
 		return messages.Planned{Err: err}
 	}
-	d := &a.core.devices[index]
 	plan, err := d.planner.Plan(&request)
 	if err != nil {
 		return messages.Planned{Err: err}
 	}
-	a.record.note(index, d, &messages.Choice{
-		Device: statuses[index].Name, Kind: request.AnalysisKind, Topology: plan.Topology, Downgraded: plan.DowngradedToSparse,
+	a.record.note(a.core, d, &messages.Choice{
+		Device: d.name, Kind: request.AnalysisKind, Topology: plan.Topology, Downgraded: plan.DowngradedToSparse,
 		Waves: len(request.Waves), Groups: len(plan.Groups), Sample: request.Sample, FusionPressure: request.FusionPressure,
 	})
 	return messages.Planned{Plan: plan}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -21,38 +22,49 @@ type workloadKey struct {
 
 // workload is what has been measured of one, on the device where it last ran.
 type workload struct {
-	device   int
+	device   string
 	waves    window
 	readback uint64
 }
 
 type device struct {
+	name      string
 	planner   *frontier.Planner
 	overheads window
 }
 
 // core plans from measurements. It has no clock, goroutine or I/O.
 type core struct {
-	devices   []device
+	devices   map[string]*device
 	workloads *lru.Cache[workloadKey, *workload]
 }
 
-func newCore(count int) *core {
-	c := &core{devices: make([]device, count), workloads: lru.New[workloadKey, *workload](maxWorkloads)}
-	for i := range c.devices {
-		c.devices[i].planner = frontier.NewPlanner(frontier.DefaultEntries)
-	}
-	return c
+func newCore() *core {
+	return &core{devices: map[string]*device{}, workloads: lru.New[workloadKey, *workload](maxWorkloads)}
 }
 
-// measure returns the index of the measurement's device, or -1 if it names none.
-func (c *core) measure(m *messages.Measured, statuses []messages.DeviceStatus) int {
-	index := slices.IndexFunc(statuses, func(s messages.DeviceStatus) bool { return s.Name == m.Device })
-	if index < 0 {
-		return index
+func indexOf(name string, statuses []messages.DeviceStatus) int {
+	return slices.IndexFunc(statuses, func(s messages.DeviceStatus) bool { return s.Name == name })
+}
+
+// device returns what is kept for one. Making room for a new one forgets any that
+// has gone.
+func (c *core) device(name string, statuses []messages.DeviceStatus) *device {
+	if c.devices[name] == nil {
+		maps.DeleteFunc(c.devices, func(name string, _ *device) bool { return indexOf(name, statuses) < 0 })
+		c.devices[name] = &device{name: name, planner: frontier.NewPlanner(frontier.DefaultEntries)}
 	}
+	return c.devices[name]
+}
+
+// measure returns the measurement's device, or nil if it names none.
+func (c *core) measure(m *messages.Measured, statuses []messages.DeviceStatus) *device {
+	if indexOf(m.Device, statuses) < 0 {
+		return nil
+	}
+	d := c.device(m.Device, statuses)
 	if m.Overhead > 0 {
-		c.devices[index].overheads.add(m.Overhead)
+		d.overheads.add(m.Overhead)
 	}
 	key := workloadKey{m.LayoutHash, m.Kind}
 	w, known := c.workloads.Get(key)
@@ -60,27 +72,29 @@ func (c *core) measure(m *messages.Measured, statuses []messages.DeviceStatus) i
 		w = new(workload)
 		c.workloads.Put(key, w, 1)
 	}
-	w.device, w.readback = index, m.ReadbackBytes
+	w.device, w.readback = m.Device, m.ReadbackBytes
 	for range min(m.Waves, windowSize) {
 		w.waves.add(m.KernelTime / time.Duration(m.Waves))
 	}
-	return index
+	return d
 }
 
 // complete returns the request with its samples, and the device that it is for:
 // the one where the workload last ran, or else the first that is not down.
-func (c *core) complete(m *messages.Plan, statuses []messages.DeviceStatus) (r frontier.Request, index int, err error) {
+func (c *core) complete(m *messages.Plan, statuses []messages.DeviceStatus) (r frontier.Request, d *device, err error) {
 	r = m.Request
 	w, known := c.workloads.Get(workloadKey{r.GraphLayoutHash, r.AnalysisKind})
 	if !known {
 		w = new(workload)
 	}
-	if index = w.device; statuses[index].Down {
+	index := indexOf(w.device, statuses)
+	if index < 0 || statuses[index].Down {
 		if index = slices.IndexFunc(statuses, func(s messages.DeviceStatus) bool { return !s.Down }); index < 0 {
-			return r, index, messages.ErrNoDevice
+			return r, nil, messages.ErrNoDevice
 		}
 	}
-	profile, overhead := &statuses[index].Profile, c.devices[index].overheads.least()
+	d = c.device(statuses[index].Name, statuses)
+	profile, overhead := &statuses[index].Profile, d.overheads.least()
 	r.Device, r.LaunchOverheadNS, r.Sample.ReadbackBytes = describe(profile), float64(overhead), w.readback
 	// A wave's cost as a dispatch of its own, which fusing it does not change.
 	r.Sample.DispatchCostNS = w.waves.mean() + float64(overhead)
@@ -94,7 +108,7 @@ func (c *core) complete(m *messages.Plan, statuses []messages.DeviceStatus) (r f
 	default:
 		r.BudgetBytes = math.MaxUint64
 	}
-	return r, index, nil
+	return r, d, nil
 }
 
 func describe(p *devices.Profile) frontier.Device {

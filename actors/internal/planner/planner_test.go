@@ -17,7 +17,7 @@ func newActor() (*Actor, []messages.DeviceStatus) {
 	statuses := []messages.DeviceStatus{
 		{Name: "new", Profile: devices.Profile{Capabilities: devices.GridSync, MemoryBytes: 1 << 30}}, {Name: "old"},
 	}
-	return New(NewRecord([]string{"new", "old"}), func() []messages.DeviceStatus { return statuses }), statuses
+	return New(new(Record), func() []messages.DeviceStatus { return statuses }), statuses
 }
 
 func (a *Actor) ran(device string, waves int, each time.Duration) {
@@ -43,7 +43,7 @@ func TestFusionFollowsTheShareOfShortWaves(t *testing.T) {
 		{12, 4*overhead - 1, 0.75, true},
 	} {
 		a.ran("new", step.waves, step.each)
-		fused, recent := a.fuses(messages.Plan{}), a.record.Stats().Recent
+		fused, recent := a.fuses(messages.Plan{}), a.record.Stats(a.statuses()).Recent
 		if got := recent[len(recent)-1]; fused != step.fused || got.FusionPressure != step.pressure {
 			t.Errorf("after %+v: got %+v", step, got)
 		}
@@ -68,7 +68,7 @@ func TestEachDeviceHasItsOwnCache(t *testing.T) {
 	if statuses[1].Down = true; !a.fuses(insist) {
 		t.Error("planned for a device that is down")
 	}
-	got := a.record.Stats().Devices
+	got := a.record.Stats(a.statuses()).Devices
 	if got[0].Cache != (frontier.CacheStats{Hits: 2, Misses: 1, Entries: 1}) || got[1].Cache.Misses != 1 || got[1].LaunchOverhead != overhead {
 		t.Errorf("got %+v", got)
 	}
@@ -81,7 +81,7 @@ func TestTheRecordKeepsTheLatestChoicesInOrder(t *testing.T) {
 	a, _ := newActor()
 	for waves := 1; waves <= 3*maxRecent; waves++ {
 		a.plan(&messages.Plan{Request: frontier.Request{Waves: make([]frontier.Wave, waves)}})
-		recent := a.record.Stats().Recent
+		recent := a.record.Stats(a.statuses()).Recent
 		if len(recent) != min(waves, maxRecent) {
 			t.Fatalf("%d choices are kept of %d", len(recent), waves)
 		}
@@ -89,6 +89,23 @@ func TestTheRecordKeepsTheLatestChoicesInOrder(t *testing.T) {
 			if choice.Waves != waves-len(recent)+1+i {
 				t.Fatalf("after %d, choice %d has %d waves", waves, i, choice.Waves)
 			}
+		}
+	}
+}
+
+func TestDevicesMayComeAndGo(t *testing.T) {
+	var statuses []messages.DeviceStatus
+	a := New(new(Record), func() []messages.DeviceStatus { return statuses })
+	if err := a.plan(&messages.Plan{}).Err; !errors.Is(err, messages.ErrNoDevice) {
+		t.Errorf("with no device: %v", err)
+	}
+	for _, name := range []string{"first", "second", "third"} {
+		statuses = []messages.DeviceStatus{{Name: name}}
+		err := a.plan(&messages.Plan{}).Err
+		a.ran(name, 1, overhead)
+		got := a.record.Stats(statuses)
+		if err != nil || got.Recent[len(got.Recent)-1].Device != name || got.Devices[0].Cache.Misses != 1 || len(a.core.devices)+len(a.record.devices) != 2 {
+			t.Errorf("on %s: got %v and %+v", name, err, got)
 		}
 	}
 }

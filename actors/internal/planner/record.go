@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -11,39 +12,39 @@ import (
 const maxRecent = 64
 
 // Record is where planners publish what they do. It outlives a crash, and is
-// safe for concurrent use.
+// safe for concurrent use. The zero value is empty.
 type Record struct {
 	mu      sync.Mutex
-	devices []messages.PlannerDevice
+	devices map[string]messages.PlannerDevice
 	recent  [maxRecent]messages.Choice
 	chosen  uint64
 }
 
-// NewRecord returns an empty record for the named devices.
-func NewRecord(names []string) *Record {
-	r := &Record{devices: make([]messages.PlannerDevice, len(names))}
-	for i, name := range names {
-		r.devices[i].Name = name
-	}
-	return r
-}
-
-// Stats returns a copy, with the oldest choice first.
-func (r *Record) Stats() messages.PlannerStats {
+// Stats returns a copy for the given devices, with the oldest choice first.
+func (r *Record) Stats(statuses []messages.DeviceStatus) messages.PlannerStats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	next := r.chosen % maxRecent
-	return messages.PlannerStats{
-		Devices: slices.Clone(r.devices),
-		Recent:  slices.Concat(r.recent[next:min(r.chosen, maxRecent)], r.recent[:next]),
+	stats := messages.PlannerStats{Recent: slices.Concat(r.recent[next:min(r.chosen, maxRecent)], r.recent[:next])}
+	for i := range statuses {
+		d := r.devices[statuses[i].Name]
+		d.Name = statuses[i].Name
+		stats.Devices = append(stats.Devices, d)
 	}
+	return stats
 }
 
-// note publishes the state of a device, and a choice if there is one.
-func (r *Record) note(index int, d *device, choice *messages.Choice) {
+// note publishes the state of one of a core's devices, and a choice if there is one.
+func (r *Record) note(c *core, d *device, choice *messages.Choice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.devices[index].Cache, r.devices[index].LaunchOverhead = d.planner.Stats(), d.overheads.least()
+	if r.devices == nil {
+		r.devices = map[string]messages.PlannerDevice{}
+	}
+	r.devices[d.name] = messages.PlannerDevice{Cache: d.planner.Stats(), LaunchOverhead: d.overheads.least()}
+	if len(r.devices) > len(c.devices) {
+		maps.DeleteFunc(r.devices, func(name string, _ messages.PlannerDevice) bool { return c.devices[name] == nil })
+	}
 	if choice != nil {
 		r.recent[r.chosen%maxRecent] = *choice
 		r.chosen++

@@ -16,7 +16,7 @@ const maxPlanAttempts = 8
 // planning lets callers reach the planner without passing through the supervisor,
 // so that a large plan holds up no dispatch.
 type planning struct {
-	record *planner.Record
+	record planner.Record
 	life   atomic.Pointer[plannerLife]
 }
 
@@ -31,7 +31,7 @@ type plannerLife struct {
 // spawnPlanner starts the first planner, or replaces one that crashed of cause.
 func (s *supervisor) spawnPlanner(cause error) {
 	p := &s.tree.planning
-	pid := s.spawn(plannerName, 0, planner.New(p.record, s.tree.Devices), actor.WithMailbox(mailbox.Inline))
+	pid := s.spawn(plannerName, 0, planner.New(&p.record, s.tree.Devices), actor.WithMailbox(mailbox.Inline))
 	if old := p.life.Swap(&plannerLife{pid: pid, replaced: make(chan struct{})}); old != nil {
 		old.cause = cause
 		close(old.replaced)
@@ -61,4 +61,4 @@ func (t *Tree) Plan(request messages.Plan) (answer messages.Planned) {
 func (t *Tree) Measure(m *messages.Measured) { t.system.Root.Send(t.planning.life.Load().pid, m) }
 
 // PlannerStats includes every plan that has been answered.
-func (t *Tree) PlannerStats() messages.PlannerStats { return t.planning.record.Stats() }
+func (t *Tree) PlannerStats() messages.PlannerStats { return t.planning.record.Stats(t.Devices()) }

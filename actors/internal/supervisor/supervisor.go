@@ -7,7 +7,6 @@ import (
 
 	"github.com/vyre-runtime/vyre/actors/internal/core"
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
-	"github.com/vyre-runtime/vyre/actors/internal/planner"
 	"github.com/vyre-runtime/vyre/actors/internal/store"
 	"github.com/vyre-runtime/vyre/actors/internal/validation"
 	"github.com/vyre-runtime/vyre/messages"
@@ -66,7 +65,6 @@ func newSupervisor(t *Tree, o Options) *supervisor {
 		names[i] = opener.Name()
 		s.slots[i].name = names[i]
 	}
-	t.planning.record = planner.NewRecord(names)
 	s.core = core.New(s, o.Policy, names)
 	return s
 }
