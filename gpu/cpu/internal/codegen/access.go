@@ -42,7 +42,7 @@ func (g *generator) access(v *ssa.Value) {
 	switch {
 	case a.Index != nil && regular:
 		a.scalarIndex = g.regOrMem(a.Index)
-	case a.MayRun && a.Slot != 0:
+	case a.MayRun:
 		lead = a.lead()
 	}
 	if v.Shape.Class == ssa.Scalar {
@@ -61,21 +61,17 @@ func (g *generator) access(v *ssa.Value) {
 	switch refused := a.careful; {
 	case a.InBounds:
 		a.regular(x64.At(a.base.(x64.Reg), int32(a.Offset)), step)
-	case !regular && a.Slot != 0:
+	case !regular:
 		if a.MayRun {
 			a.tryRun(lead)
 		}
 		a.irregular()
-	case !regular || step < 0 || step > longestStep || step%int64(a.instr.Align) != 0 ||
+	case step < 0 || step > longestStep || step%int64(a.instr.Align) != 0 ||
 		a.Index != nil && uint64(a.Index.Shape.Step()) > longestStep:
 		g.Jump(a.careful)
 	default:
 		if step == int64(v.Size) && v.Size >= 4 && v.Op != ssa.Atomic {
 			refused = g.Aside(a.trimmedRun)
-		}
-		if a.Slot == 0 {
-			g.Jump(refused)
-			break
 		}
 		a.checkRegular(step, refused)
 		a.prefetch(step)
@@ -149,10 +145,51 @@ func (a *access) addBase() {
 // checkOffset adds Offset to RAX, and makes it a host address if the last lane,
 // reach bytes further on, is in bounds too.
 func (a *access) checkOffset(reach int64, refused x64.Label) {
-	a.g.addInt(x64.RAX, a.Offset)
-	a.g.Do(x64.Cmp, 8, x64.RAX, a.limit(reach+int64(a.v.Size)))
-	a.g.JumpIf(x64.AboveOrEqual, refused)
+	g, span := a.g, reach+int64(a.v.Size)
+	if g.addInt(x64.RAX, a.Offset); a.Slot == 0 {
+		a.findRegion(refused)
+		a.loadLimit(span, refused)
+		g.Do(x64.Cmp, 8, x64.RAX, x64.RDX)
+	} else {
+		g.Do(x64.Cmp, 8, x64.RAX, a.limit(span))
+	}
+	g.JumpIf(x64.AboveOrEqual, refused)
 	a.toHost(refused)
+}
+
+// findRegion stands in for a guess. It turns the address in RAX into an offset,
+// and points pending at its region, which must be the same for all threads.
+func (a *access) findRegion(refused x64.Label) {
+	g := a.g
+	g.splitAddress(pending, refused)
+	g.DoInt(x64.Cmp, 8, a.region().Plus(regionStride), 0)
+	g.JumpIf(x64.NotZero, refused)
+}
+
+func (a *access) region() x64.Mem {
+	if a.Slot == 0 {
+		return region(0).By(pending, 1)
+	}
+	return region(a.Slot)
+}
+
+// sizeIn is how much of a region the access may touch.
+func (a *access) sizeIn(region x64.Mem) x64.Mem {
+	if a.v.Op == ssa.Load {
+		return region.Plus(regionReadable)
+	}
+	return region.Plus(regionWritable)
+}
+
+// loadLimit puts a Limit in RDX.
+func (a *access) loadLimit(span int64, refused x64.Label) {
+	if a.Slot != 0 {
+		a.g.Load(8, x64.RDX, a.limit(span))
+		return
+	}
+	a.g.Load(8, x64.RDX, a.sizeIn(a.region()))
+	a.g.DoInt(x64.Sub, 8, x64.RDX, int32(span-1))
+	a.g.JumpIf(x64.Below, refused)
 }
 
 // toHost turns the offset in RAX into a host address, if it is aligned.
@@ -161,7 +198,7 @@ func (a *access) toHost(refused x64.Label) {
 		a.g.TestByte(x64.RAX, a.instr.Align-1)
 		a.g.JumpIf(x64.NotZero, refused)
 	}
-	a.g.Do(x64.Add, 8, x64.RAX, region(a.Slot).Plus(regionBase))
+	a.g.Do(x64.Add, 8, x64.RAX, a.region().Plus(regionBase))
 }
 
 // regular accesses lanes that are step bytes apart, and all in bounds.
@@ -183,17 +220,15 @@ func (a *access) regular(first x64.Mem, step int64) {
 		a.updateOnePlace()
 	case a.v.Op != ssa.Atomic && step == int64(size):
 		a.run(first)
+	case a.v.Op == ssa.Load && size == 4 && step == 8:
+		for slice, r := range a.result { // the word past the last is padding at worst
+			g.V2(x64.Vmovups, r, first.Plus(2*slice*g.registerBytes))
+			g.Words(r, r, first.Plus((2*slice+1)*g.registerBytes), x64.LowWords)
+		}
 	case a.v.Op == ssa.Load:
-		for slice := range g.slices {
-			g.V2(x64.Vmovups, scratchA, g.laneRamp(4, slice, step))
-			a.gather(slice, scratchA)
-		}
+		a.gather(func(lane int) x64.Mem { return first.Plus(lane * int(step)) })
 	default:
-		for slice := range g.slices {
-			g.V2(x64.Vmovups, scratchA, g.laneRamp(4, slice, step))
-			g.V2(x64.VmovupsStore, scratchA, stagedFirst.Plus(slice*g.registerBytes))
-		}
-		a.scatter()
+		a.scatter(func(lane int) x64.Mem { return first.Plus(lane * int(step)) }, func() { g.MultiplyInt(4, x64.RAX, x64.RCX, int32(step)) })
 	}
 }
 
@@ -210,6 +245,9 @@ func (a *access) run(first x64.Mem) {
 		a.unlessAllActive(a.careful)
 	default:
 		a.unlessAllActive(a.g.Aside(func() { a.partOfRun(first, a.Private) }))
+		if a.streams() {
+			a.tryStreaming()
+		}
 	}
 	a.wholeRun(first)
 }
@@ -272,13 +310,5 @@ func (a *access) trimmedRun() {
 	laneZero(func() { g.TrailingZeros(x64.RCX, pending) })
 	g.Do(x64.Cmp, 8, x64.RAX, keptAddress)
 	g.JumpIf(x64.NotZero, a.careful)
-	if first := x64.At(x64.RAX, 0); a.Slot == 0 {
-		a.unlessAllActive(g.Aside(func() { a.partOfRun(first, false) }))
-		a.wholeRun(first)
-		g.Jump(a.done)
-	} else {
-		a.partOfRun(first, false)
-	}
+	a.partOfRun(x64.At(x64.RAX, 0), false)
 }
-
-func (a *access) prefetch(step int64) {}

@@ -56,8 +56,10 @@ func (a *access) replace(change, locate func(), private bool) {
 		g.Store(size, place, x64.RDX)
 		return
 	}
-	g.Do(x64.Cmp, size, x64.RDX, x64.RAX)
-	g.JumpIf(x64.Zero, done)
+	if !a.Fences {
+		g.Do(x64.Cmp, size, x64.RDX, x64.RAX)
+		g.JumpIf(x64.Zero, done)
+	}
 	g.Lock()
 	g.CompareExchange(size, place, x64.RDX)
 	g.JumpIf(x64.NotZero, again)

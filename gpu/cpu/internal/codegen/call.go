@@ -28,8 +28,7 @@ func (g *generator) call(b *ssa.Block) {
 	case g.isWarpOp(b):
 		g.startRun(nil, nil)
 		g.eachActiveVector(func(x64.Label) { g.warpOp(v, in, inGo) })
-	case v.Uses == 0 && (in.Op == isa.Ballot ||
-		in.Op == isa.Barrier && in.Src[1] == isa.NoReg && v.Args[0].Op == ssa.Const && uint64(v.Args[0].Aux) < isa.Barriers):
+	case v.Uses == 0 && (in.Op == isa.Ballot || g.isBlockBarrier(v)):
 		// A plain barrier has nothing to wait for if every live thread is here.
 		g.DoInt(x64.Cmp, 4, others, 0)
 		g.JumpIf(x64.NotZero, inGo)
@@ -37,6 +36,11 @@ func (g *generator) call(b *ssa.Block) {
 		g.Jump(inGo)
 	}
 	g.Bind(resume)
+}
+
+func (g *generator) isBlockBarrier(v *ssa.Value) bool {
+	in := &g.f.Program.Instrs[v.Instr]
+	return in.Op == isa.Barrier && in.Src[1] == isa.NoReg && v.Args[0].Op == ssa.Const && uint64(v.Args[0].Aux) < isa.Barriers
 }
 
 // isWarpOp reports a call that a vector can do by itself, being a warp.

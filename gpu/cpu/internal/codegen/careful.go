@@ -135,29 +135,31 @@ func (a *access) locate(refused x64.Label) x64.Mem {
 	g.Store(8, faultAddress, x64.RAX)
 	found := region(isa.Window(a.instr.Space))
 	if isa.Window(a.instr.Space) == 0 {
-		g.Load(8, x64.RDX, x64.RAX)
-		g.ShiftInt(x64.Shr, 8, x64.RDX, isa.SlotShift)
-		g.DoInt(x64.Cmp, 4, x64.RDX, int32(len(g.f.Copyable)))
-		g.JumpIf(x64.AboveOrEqual, refused)
-		g.ShiftInt(x64.Shl, 4, x64.RDX, bits.TrailingZeros(uint(regionBytes)))
-		g.Do(x64.And, 8, x64.RAX, g.splat(8, isa.OffsetMask))
+		g.splitAddress(x64.RDX, refused)
 		found = found.By(x64.RDX, 1)
-	}
-	limit := found.Plus(regionWritable)
-	if a.v.Op == ssa.Load {
-		limit = found.Plus(regionReadable)
 	}
 	g.TestByte(x64.RAX, a.instr.Align-1)
 	g.JumpIf(x64.NotZero, refused)
 	g.DoInt(x64.Add, 8, x64.RAX, int32(a.v.Size))
 	g.JumpIf(x64.Below, refused)
-	g.Do(x64.Cmp, 8, x64.RAX, limit)
+	g.Do(x64.Cmp, 8, x64.RAX, a.sizeIn(found))
 	g.JumpIf(x64.Above, refused)
 
 	g.Do(x64.Add, 8, x64.RAX, found.Plus(regionBase))
 	g.Multiply(8, x64.RCX, found.Plus(regionStride))
 	g.Do(x64.Add, 8, x64.RAX, x64.RCX)
 	return x64.At(x64.RAX, -int32(a.v.Size))
+}
+
+// splitAddress leaves the offset of the address in RAX, and puts in slot how far
+// its region is from the first.
+func (g *generator) splitAddress(slot x64.Reg, refused x64.Label) {
+	g.Load(8, slot, x64.RAX)
+	g.ShiftInt(x64.Shr, 8, slot, isa.SlotShift)
+	g.DoInt(x64.Cmp, 4, slot, int32(len(g.f.Regions)))
+	g.JumpIf(x64.AboveOrEqual, refused)
+	g.ShiftInt(x64.Shl, 4, slot, bits.TrailingZeros(uint(regionBytes)))
+	g.Do(x64.And, 8, x64.RAX, g.splat(8, isa.OffsetMask))
 }
 
 // keepResult stages RDX for the lane in hand.

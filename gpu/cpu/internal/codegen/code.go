@@ -65,7 +65,11 @@ type Code struct {
 }
 
 // Parking is where threads wait for the running order to reach their block.
-type Parking struct{ Occupied, Threads int }
+type Parking struct {
+	Occupied, Threads int
+	// Idle reports that its threads would only go on to wait for the whole block.
+	Idle bool
+}
 
 // Input is a part of the frame to fill in before the code runs.
 type Input struct {

@@ -39,7 +39,7 @@ func Generate(f *ssa.Func) *Code {
 	g := &generator{f: f, code: &Code{Lanes: f.Lanes}, homes: map[part]int{}, limits: map[Limit]int{},
 		slices: f.Lanes / f.SliceLanes(), registerBytes: 4 * f.SliceLanes(), maskBytes: f.Lanes / 8}
 	g.Wide = g.registerBytes > chunkBytes
-	g.header = arena{cell: g.registerBytes, size: RegionsAt + len(f.Copyable)*regionBytes}
+	g.header = arena{cell: g.registerBytes, size: RegionsAt + len(f.Regions)*regionBytes}
 	g.section.cell = g.registerBytes
 	g.sumCosts()
 	g.formStretches()
@@ -58,7 +58,7 @@ func Generate(f *ssa.Func) *Code {
 }
 
 func (g *generator) finish() *Code {
-	const line = 64
+	const line = lineBytes
 	c := g.code
 	c.HeaderBytes = (g.header.size + line - 1) / line * line
 	// An odd number of lines keeps the sections from sharing cache sets.
@@ -81,6 +81,9 @@ func (g *generator) finish() *Code {
 // leave returns to Go.
 func (g *generator) leave(e Exit, resume, drain x64.Label) {
 	g.StoreInt(4, exitTaken, int32(len(g.code.Exits)))
+	if g.f.Streams {
+		g.StoreFence()
+	}
 	g.Return()
 	g.code.Exits, g.exitLabels = append(g.code.Exits, e), append(g.exitLabels, [2]x64.Label{resume, drain})
 }

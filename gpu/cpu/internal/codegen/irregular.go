@@ -80,20 +80,17 @@ func (a *access) irregular() {
 			g.V3(x64.Vpand, mask, mask, g.held(a.Skew, slice, temp))
 			g.V3(x64.Vpaddd, offsets, offsets, mask)
 		}
-		if a.v.Op == ssa.Load {
-			g.V2(x64.Vmovups, a.result[slice*halves(a.v)], offsets)
-		} else {
-			g.V2(x64.VmovupsStore, offsets, stagedFirst.Plus(slice*g.registerBytes))
-		}
+		g.V2(x64.VmovupsStore, offsets, stagedFirst.Plus(slice*g.registerBytes))
 	}
 	a.toHost(a.careful)
-	if a.v.Op != ssa.Load {
-		a.scatter()
-		return
+	place := func(lane int) x64.Mem {
+		g.Load(4, x64.RCX, stagedFirst.Plus(lane*4))
+		return x64.At(x64.RAX, 0).By(x64.RCX, 1)
 	}
-	for slice := range g.slices {
-		g.V2(x64.Vmovups, offsets, a.result[slice*halves(a.v)])
-		a.gather(slice, offsets)
+	if a.v.Op == ssa.Load {
+		a.gather(place)
+	} else {
+		a.scatter(place, func() { g.Load(4, x64.RAX, stagedFirst.By(x64.RCX, 4)) })
 	}
 }
 
@@ -116,21 +113,27 @@ const mostNegativeOffset = -1 << 30
 // least offset that is out of bounds.
 func (a *access) stageBound() {
 	g, size, start := a.g, int64(a.v.Size), a.Offset-a.offsetInIndex()
+	isLong := a.Index.Kind == ssa.Long
 	switch {
-	case a.Index.Kind == ssa.Long:
-		g.Load(8, x64.RAX, a.base)
-		g.addInt(x64.RAX, a.Offset)
-		g.broadcast(8, scratchA, x64.RAX)
-		g.V2(x64.VmovupsStore, scratchA, stagedOrigin)
+	case isLong:
+		a.stageOrigin()
 		g.Set(x64.RAX, 0)
-		g.broadcast(4, scratchA, a.limit(size).Plus(8))
-	case a.baseIsZero() && start >= 0 && fitsInt32(start):
+	case a.baseIsZero():
 		g.Set(x64.RAX, start)
-		g.broadcast(4, scratchA, a.limit(start+size).Plus(8))
 	default:
 		g.Load(8, x64.RAX, a.base)
 		g.addInt(x64.RAX, start)
-		g.Load(8, x64.RDX, a.limit(size))
+	}
+	switch {
+	case a.Slot != 0 && isLong:
+		g.broadcast(4, scratchA, a.limit(size).Plus(8))
+	case a.Slot != 0 && a.baseIsZero() && start >= 0 && fitsInt32(start):
+		g.broadcast(4, scratchA, a.limit(start+size).Plus(8))
+	default:
+		if a.Slot == 0 && !isLong {
+			a.findRegion(a.careful)
+		}
+		a.loadLimit(size, a.careful)
 		g.Do(x64.Sub, 8, x64.RDX, x64.RAX)
 		g.JumpIf(x64.Below, a.careful)
 		g.Set(x64.RCX, math.MaxInt32)
@@ -139,6 +142,27 @@ func (a *access) stageBound() {
 		g.broadcast(4, scratchA, x64.RCX)
 	}
 	g.V2(x64.VmovupsStore, scratchA, stagedBound)
+}
+
+// stageOrigin stages what turns a long Index×Scale into an offset. With no guess,
+// the region is that of the first active lane.
+func (a *access) stageOrigin() {
+	g := a.g
+	if a.Slot == 0 {
+		g.stage(stagedFirst, a.Index)
+		g.Load(g.maskBytes, x64.RCX, activeLanes)
+		g.TrailingZeros(x64.RCX, x64.RCX)
+		a.laneAddress()
+		g.Load(8, x64.RCX, x64.RAX)
+		a.findRegion(a.careful)
+		g.Do(x64.Sub, 8, x64.RAX, x64.RCX)
+		a.addBase()
+	} else {
+		g.Load(8, x64.RAX, a.base)
+	}
+	g.addInt(x64.RAX, a.Offset)
+	g.broadcast(8, scratchA, x64.RAX)
+	g.V2(x64.VmovupsStore, scratchA, stagedOrigin)
 }
 
 // wordOffsets computes one slice's offsets in scratchA. One that is too large
@@ -173,15 +197,30 @@ func (a *access) wordOffsets(slice int) {
 	}
 }
 
-// gather loads one slice from RAX plus each of the offsets, which it changes.
-func (a *access) gather(slice int, offsets x64.Vec) {
-	g := a.g
-	for half := range halves(a.v) {
-		r := a.result[slice*halves(a.v)+half]
-		if half == 1 {
-			g.HighHalf(offsets, offsets)
+// gather loads each lane from its place, which is in bounds. Broadcasts and
+// blends beat the gather instructions on AMD's processors, and on those of
+// Intel's whose microcode has slowed them.
+func (a *access) gather(place func(lane int) x64.Mem) {
+	g, size, lane := a.g, sizeOf(a.v), 0
+	chunk := func(dst x64.Vec) {
+		defer g.withAVX2()()
+		for at := 0; at < chunkBytes; at, lane = at+size, lane+1 {
+			if at == 0 {
+				g.broadcast(size, dst, place(lane))
+				continue
+			}
+			g.broadcast(size, scratchC, place(lane))
+			g.V3Int(x64.Vpblendd, dst, dst, scratchC, byte(size/2-1)<<(at/4))
 		}
-		g.Gather(bySize(sizeOf(a.v), x64.Vpgatherdd, x64.Vpgatherdq), r, x64.At(x64.RAX, 0).By(offsets, 1), scratchB)
+	}
+	for _, r := range a.result {
+		if g.Wide {
+			chunk(scratchA)
+			chunk(scratchB)
+			g.JoinHalves(r, scratchA, scratchB)
+		} else {
+			chunk(r)
+		}
 		if a.v.Size < 4 {
 			// Regions are padded, so the bytes past a narrow value can be read.
 			g.V3(x64.Vpand, r, r, g.splat(4, 1<<(8*a.v.Size)-1))
@@ -189,15 +228,15 @@ func (a *access) gather(slice int, offsets x64.Vec) {
 	}
 }
 
-// scatter writes at RAX plus each of the staged offsets.
-func (a *access) scatter() {
+// scatter writes each active lane at its place. offsetOfLane puts in RAX how far
+// that of lane RCX is from what RAX was.
+func (a *access) scatter(place func(lane int) x64.Mem, offsetOfLane func()) {
 	g, width := a.g, sizeOf(a.Data)
-	target := x64.At(x64.RAX, 0).By(x64.RCX, 1)
 	a.stageData()
 	oneByOne := func() {
 		g.Store(8, keptAddress, x64.RAX)
 		g.eachActiveLane(func() {
-			g.Load(4, x64.RAX, stagedFirst.By(x64.RCX, 4))
+			offsetOfLane()
 			g.Do(x64.Add, 8, x64.RAX, keptAddress)
 			a.writeLane(x64.At(x64.RAX, 0), a.Private)
 		})
@@ -215,8 +254,7 @@ func (a *access) scatter() {
 		if lane == 0 || !a.Data.IsAlike() || a.result != nil {
 			g.Load(width, x64.RDX, stagedSecond.Plus(lane*width))
 		}
-		g.Load(4, x64.RCX, stagedFirst.Plus(lane*4))
-		if a.writeRDX(target, a.Private); a.result != nil {
+		if a.writeRDX(place(lane), a.Private); a.result != nil {
 			g.Store(width, stagedResult.Plus(lane*width), x64.RDX)
 		}
 	}

@@ -55,8 +55,9 @@ type run struct {
 	value            *ssa.Value
 	slice            int
 	// unsaved values were computed in this run and have no home.
-	unsaved map[*ssa.Value]bool
-	spilled map[part]x64.Mem
+	unsaved    map[*ssa.Value]bool
+	spilled    map[part]x64.Mem
+	prefetches map[[2]*ssa.Value]int64
 	// forked is set while some path jumps over the code being emitted.
 	forked bool
 }
@@ -65,7 +66,8 @@ type run struct {
 func (g *generator) startRun(steps []step, last []*ssa.Value) {
 	usableVectors := uint32(1<<(g.registerBytes/2) - 1<<firstAllocatedVec)
 	g.run = run{vectors: bank{usable: usableVectors}, scalars: bank{usable: usableScalars},
-		uses: map[*ssa.Value][]int{}, unsaved: map[*ssa.Value]bool{}, spilled: map[part]x64.Mem{}}
+		uses: map[*ssa.Value][]int{}, unsaved: map[*ssa.Value]bool{}, spilled: map[part]x64.Mem{},
+		prefetches: map[[2]*ssa.Value]int64{}}
 	for i, s := range steps {
 		for _, arg := range s.reads() {
 			g.uses[arg] = append(g.uses[arg], i)

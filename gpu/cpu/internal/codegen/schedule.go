@@ -78,13 +78,29 @@ func (g *generator) plan() {
 		}
 	}
 	g.parkings = map[int]Parking{}
+	idle := g.findIdleBlocks()
 	for i := range blocks {
 		if _, ok := since[i]; ok {
-			g.parkings[i] = Parking{Occupied: g.header.scalar(), Threads: g.header.bytes(g.code.MaskBytes)}
+			g.parkings[i] = Parking{Occupied: g.header.scalar(), Threads: g.header.bytes(g.code.MaskBytes), Idle: idle[i]}
 			g.code.Parkings = append(g.code.Parkings, g.parkings[i])
 		}
 	}
 	g.planSearchesForVectors()
+}
+
+// findIdleBlocks marks those from which no other thread can be signalled before
+// the next barrier.
+func (g *generator) findIdleBlocks() []bool {
+	idle := make([]bool, len(g.f.Blocks))
+	for i, b := range slices.Backward(g.f.Blocks) {
+		if b.Call != nil {
+			idle[i] = g.isBlockBarrier(b.Call)
+			continue
+		}
+		idle[i] = !slices.ContainsFunc(b.Values, func(v *ssa.Value) bool { return v.Op == ssa.Store || v.Op == ssa.Atomic }) &&
+			!slices.ContainsFunc(b.Succs, func(to *ssa.Block) bool { return to != nil && !idle[to.Index] })
+	}
+	return idle
 }
 
 // parts reports an edge whose threads always park.

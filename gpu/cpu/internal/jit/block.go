@@ -111,7 +111,7 @@ func (b *block) handle(g *group, exit *codegen.Exit, fuel *int32) *machine.Fault
 		return b.noteExits()
 	case codegen.Yielded:
 		b.turn++
-		if g.hasLostPatience(exit) {
+		if g.hasLostPatience(exit) && (len(b.groups) > 1 || b.parkedCouldHelp(g)) {
 			if fault := b.letParkedGo(g, exit); fault != nil || !b.met {
 				return fault
 			}

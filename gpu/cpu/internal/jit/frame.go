@@ -70,9 +70,7 @@ func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 		case ssa.DynamicShared:
 			n = uint64(l.DynamicSharedBytes)
 		case ssa.Param:
-			var value [8]byte
-			copy(value[:in.size], l.Params[in.aux:])
-			n = native.Uint64(value[:])
+			n = paramAt(l, in.aux, in.size)
 		case ssa.Host:
 			n = uint64(uintptr(memory[in.aux].Base))
 		case ssa.Const:

@@ -2,6 +2,7 @@ package jit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
@@ -44,6 +45,12 @@ func (g *group) hasLostPatience(exit *codegen.Exit) bool {
 }
 
 func (g *group) hasParked() bool { return g.frame.header().Others&^notAlone != 0 }
+
+// parkedCouldHelp reports that a loop may be waiting for some parked thread.
+// Groups never join again, so a needless fork slows the rest of the block.
+func (b *block) parkedCouldHelp(g *group) bool {
+	return slices.ContainsFunc(b.Parkings, func(p codegen.Parking) bool { return !p.Idle && native.Uint32(g.frame[p.Occupied:]) != 0 })
+}
 
 // fork copies a group, and leaves the parked threads to the copy.
 func (b *block) fork(g *group, exit *codegen.Exit) (*group, *machine.Fault) {

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/vyre-runtime/vyre/gpu"
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
@@ -31,12 +30,13 @@ type Cache struct {
 	target     Target
 	mu         sync.Mutex
 	variants   map[string]machine.Kernel
+	bounds     bounds
 	tooComplex bool
 }
 
 // NewCache returns an empty cache. Code is unmapped when nothing refers to it.
 func NewCache(p *isa.Program, t Target) *Cache {
-	return &Cache{program: p, target: t, variants: map[string]machine.Kernel{}}
+	return &Cache{program: p, target: t, bounds: newBounds(p), variants: map[string]machine.Kernel{}}
 }
 
 // ErrTooComplex means that a kernel would take unreasonably long to compile,
@@ -49,13 +49,16 @@ func (c *Cache) Kernel(l *machine.Launch) (machine.Kernel, error) {
 	key := appendKey(room[:0], l)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.bounds.admit(l) {
+		clear(c.variants)
+	}
 	if k := c.variants[string(key)]; k != nil {
 		return k, nil
 	}
 	if c.tooComplex {
 		return nil, ErrTooComplex
 	}
-	k, err := compile(c.program, c.target.specOf(l))
+	k, err := compile(c.program, c.specOf(l))
 	if c.tooComplex = errors.Is(err, ErrTooComplex); err != nil {
 		return nil, err
 	}
@@ -66,28 +69,30 @@ func (c *Cache) Kernel(l *machine.Launch) (machine.Kernel, error) {
 	return k, nil
 }
 
-func isNarrow(l *machine.Launch) bool { return int64(l.Grid[0])*int64(l.Block[0]) <= ssa.NarrowThreads }
-
-// isCopyable reports a region whose private copies, which are cleared and
-// summed, the launch would repay.
-func isCopyable(l *machine.Launch, r machine.Region) bool {
-	const alwaysCheap, neverCheap = 16 << 10, 16 << 20
-	affordable := max(alwaysCheap, min(l.Grid.Count(), neverCheap)*l.Block.Count()/4)
-	return r.Writable <= uint64(min(affordable, neverCheap))
+func sizeOf(l *machine.Launch, r machine.Region) ssa.RegionSize {
+	// A private copy is cleared and summed, which the launch has to repay.
+	const alwaysCheap, neverCheap, uncached = 16 << 10, 16 << 20, 32 << 20
+	switch affordable := max(alwaysCheap, min(l.Grid.Count(), neverCheap)*l.Block.Count()/4); {
+	case r.Writable <= uint64(min(affordable, neverCheap)):
+		return ssa.Copyable
+	case r.Writable >= uncached:
+		return ssa.Uncached
+	}
+	return ssa.Middling
 }
 
-func (t Target) specOf(l *machine.Launch) ssa.Spec {
-	spec := ssa.Spec{Block: l.Block, Slots: l.Slots, NarrowGrid: isNarrow(l), RegisterLanes: ssa.MinLanes, Lanes: t.Lanes}
-	if t.AVX512 {
+func (c *Cache) specOf(l *machine.Launch) ssa.Spec {
+	spec := ssa.Spec{Block: l.Block, Slots: l.Slots, Bounds: c.bounds.Bounds, RegisterLanes: ssa.MinLanes, Lanes: c.target.Lanes}
+	if c.target.AVX512 {
 		spec.RegisterLanes *= 2
 	}
 	for _, r := range l.Memory {
-		spec.Copyable = append(spec.Copyable, isCopyable(l, r))
+		spec.Regions = append(spec.Regions, sizeOf(l, r))
 	}
 	return spec
 }
 
-// appendKey encodes what specOf would return.
+// appendKey encodes what specOf takes from a launch.
 func appendKey(key []byte, l *machine.Launch) []byte {
 	for _, n := range l.Block {
 		key = binary.LittleEndian.AppendUint16(key, uint16(n))
@@ -96,9 +101,9 @@ func appendKey(key []byte, l *machine.Launch) []byte {
 		key = binary.LittleEndian.AppendUint16(key, slot)
 	}
 	for _, r := range l.Memory[isa.FirstBufferSlot:] {
-		key = append(key, byte(arith.Bit(isCopyable(l, r))))
+		key = append(key, byte(sizeOf(l, r)))
 	}
-	return append(key, byte(arith.Bit(isNarrow(l))))
+	return key
 }
 
 // maxFrameBytes keeps every offset in a frame within a displacement.

@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"math"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/internal/ptx"
@@ -28,6 +29,10 @@ type Access struct {
 	Aligned, InBounds bool
 	// Private memory is touched by no other core.
 	Private bool
+	// Streams marks a Store that gains nothing from the cache.
+	Streams bool
+	// Fences marks an Atomic that stands in for the Fence before it.
+	Fences bool
 	// MayRun reports a Varying Index that could well turn out consecutive.
 	MayRun bool
 	// Data is the operand of a Store or an Atomic. Swap replaces it in a
@@ -46,22 +51,32 @@ func (a *Access) Step() (step int64, ok bool) {
 
 func (f *Func) formAccesses() {
 	origins := f.traceOrigins()
-	private := f.findTallies(origins)
+	private, streams := f.findTallies(origins), f.findStreams(origins)
 	b, s := builder{f: f}, f.shaper(oneVector)
 	for _, block := range f.Blocks {
 		values := block.Values
 		block.Values = nil
 		b.startBlock(block)
+		var lastEffect *Value
 		for _, v := range values {
 			if v.IsAccess() {
 				slot := f.slotOf(v, origins)
 				v.Access = b.formAccess(v, slot)
 				v.Access.Private = private[slot] || slot == isa.SharedSlot || slot == isa.LocalSlot
+				if streams[slot] {
+					v.Access.Streams, f.Streams = true, true
+				}
+				if v.Op == Atomic && !v.Access.Private && lastEffect != nil && lastEffect.Op == Fence {
+					v.Access.Fences = true
+					block.Values = slices.DeleteFunc(block.Values, func(w *Value) bool { return w == lastEffect })
+				}
 				for _, arg := range v.Args {
 					s.shapeNew(arg)
 				}
 			}
-			block.Values = append(block.Values, v)
+			if block.Values = append(block.Values, v); v.Op > Phi {
+				lastEffect = v
+			}
 		}
 	}
 }

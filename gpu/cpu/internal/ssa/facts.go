@@ -85,18 +85,20 @@ func (f *Func) deduceLeaf(v *Value) facts {
 		}
 		return known
 	case BlockIndex, GridSize:
-		most := int64(math.MaxUint16)
-		if v.Aux == 0 && f.NarrowGrid {
-			most = int64(NarrowThreads / f.Block[0])
-		} else if v.Aux == 0 {
-			most = math.MaxInt32
+		if most := f.Bounds.Threads[v.Aux]; most != Unbounded {
+			return facts{Hi: most / int64(f.Block[v.Aux])}
 		}
-		return facts{Hi: most}
+		return facts{Hi: math.MaxInt32}
 	case DynamicShared:
 		return facts{Hi: isa.MaxSharedBytes}
 	case Param:
 		if v.Size < 4 {
 			return facts{Hi: 1<<(8*v.Size) - 1}
+		}
+		for _, p := range f.Bounds.Params {
+			if p.Extent == (isa.Extent{Offset: int(v.Aux), Size: v.Size}) && p.Most != Unbounded {
+				return facts{Hi: p.Most}
+			}
 		}
 	}
 	return anything(v.Kind)

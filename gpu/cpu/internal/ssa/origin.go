@@ -1,6 +1,8 @@
 package ssa
 
 import (
+	"slices"
+
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/internal/ptx"
@@ -32,7 +34,7 @@ func (f *Func) traceOrigins() []origin {
 	for _, leaf := range f.leaves {
 		origins[leaf.ID] = noRegion
 		const near = 1 << 40
-		if slot := (leaf.Aux + near) >> isa.SlotShift; leaf.Op == Const && slot > 0 && slot < int64(len(f.Copyable)) &&
+		if slot := (leaf.Aux + near) >> isa.SlotShift; leaf.Op == Const && slot > 0 && slot < int64(len(f.Regions)) &&
 			leaf.Aux-slot<<isa.SlotShift < near {
 			origins[leaf.ID] = origin(slot)
 		}
@@ -86,11 +88,31 @@ func (f *Func) mayBeLocal(v *Value) bool {
 	return space == ptx.Local || space == ptx.Generic && f.Program.LocalBytes > 0
 }
 
+// findStreams picks the large buffers that the kernel only stores to, unless it
+// signals to other blocks that something is stored.
+func (f *Func) findStreams(origins []origin) map[int]bool {
+	streams := map[int]bool{}
+	if slices.ContainsFunc(f.Program.Instrs, func(in isa.Instr) bool { return in.Op == isa.Fence || in.Op == isa.Store && in.Ordered }) {
+		return streams
+	}
+	for slot, size := range f.Regions {
+		streams[slot] = size == Uncached
+	}
+	for _, b := range f.Blocks {
+		for _, v := range b.Values {
+			if v.Op == Load || v.Op == Atomic {
+				delete(streams, f.slotOf(v, origins))
+			}
+		}
+	}
+	return streams
+}
+
 // findTallies picks the buffers that the kernel adds to and never looks at.
 // Nothing can tell whether those sums were made in one place or in several.
 func (f *Func) findTallies(origins []origin) map[int]bool {
 	const disqualified = -1
-	sizes := make([]int, len(f.Copyable))
+	sizes := make([]int, len(f.Regions))
 	for _, b := range f.Blocks {
 		b.each(func(v *Value) {
 			if v.Op <= Phi || v.Op == Fence || v.Op == Call && f.Program.Instrs[v.Instr].Op != isa.Atomic {
@@ -106,7 +128,7 @@ func (f *Func) findTallies(origins []origin) map[int]bool {
 	}
 	private := map[int]bool{}
 	for slot := isa.FirstBufferSlot; slot < len(sizes) && sizes[0] == 0; slot++ {
-		if sizes[slot] > 0 && f.Copyable[slot] {
+		if sizes[slot] > 0 && f.Regions[slot] == Copyable {
 			private[slot], f.Tallies = true, append(f.Tallies, machine.Tally{Slot: slot, Size: sizes[slot]})
 		}
 	}

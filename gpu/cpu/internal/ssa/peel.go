@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
+	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
 // peel takes the thread index out of every value that is affine in it. What is
@@ -71,6 +72,9 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 			old.replacement = p.emit(v, v.Args...)
 		case !p.asSpan(old):
 			v := p.clone(old, p.whole)
+			if v.Op == Compare {
+				p.compareWords(v)
+			}
 			old.replacement = p.emit(v, v.Args...)
 		}
 	}
@@ -81,6 +85,23 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 		b.Cond = b.Cond.Args[0]
 		slices.Reverse(b.Succs)
 	}
+}
+
+// compareWords narrows a comparison of longs that were words, as in a bounds
+// check. A vector of longs takes twice the registers.
+func (p *peeler) compareWords(v *Value) {
+	x, y := v.Args[0], v.Args[1]
+	isUnsignedWord := func(v *Value) bool { return v.fitsBelow(32) }
+	switch {
+	case x.Kind != Long || x.Op != Extend && y.Op != Extend:
+		return
+	case x.FitsWord() && y.FitsWord(): // sign extension keeps both orders
+	case isUnsignedWord(x) && isUnsignedWord(y):
+		v.Signed = false
+	default:
+		return
+	}
+	v.Args = []*Value{p.narrow(ptx.U32, x), p.narrow(ptx.U32, y)}
 }
 
 // onlyHalves reports a loop's phi that each turn shifts right, as the step of a

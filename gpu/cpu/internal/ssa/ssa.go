@@ -18,22 +18,43 @@ import (
 
 // Spec is what the code may assume about a launch.
 type Spec struct {
-	Block machine.Dim
-	// NarrowGrid promises at most NarrowThreads threads along x.
-	NarrowGrid bool
+	Block  machine.Dim
+	Bounds Bounds
 	// Slots is as in machine.Launch.
-	Slots []uint16
-	// Copyable has an element for each region: whether it is small enough to
-	// be a machine.Tally.
-	Copyable []bool
+	Slots   []uint16
+	Regions []RegionSize // by slot
 	// RegisterLanes is the number of words in the widest register: 8 or 16.
 	RegisterLanes int
 	// Lanes, unless 0, overrides the choice of a vector's length where it can.
 	Lanes int
 }
 
-// NarrowThreads leaves room for an index to be doubled within 32 bits.
-const NarrowThreads = 1 << 29
+// RegionSize is as much as the code depends on of a region's size.
+type RegionSize uint8
+
+// The sizes.
+const (
+	Middling RegionSize = iota
+	// Copyable is small enough to be a machine.Tally.
+	Copyable
+	// Uncached is too large to stay in the processor's caches.
+	Uncached
+)
+
+// Bounds are the most that some inputs, read as unsigned, can be.
+type Bounds struct {
+	Threads [3]int64 // along each axis of the grid
+	Params  []ParamBound
+}
+
+// ParamBound is the bound of an integer among the parameters.
+type ParamBound struct {
+	isa.Extent
+	Most int64
+}
+
+// Unbounded is a bound that promises nothing.
+const Unbounded = -1
 
 // Func is a kernel, specialised.
 type Func struct {
@@ -45,6 +66,8 @@ type Func struct {
 	// edge, which leaves the last block of the loop.
 	Blocks  []*Block
 	Tallies []machine.Tally
+	// Streams reports that some Access does.
+	Streams bool
 	Values  int // exceeds every ID
 
 	leaves       map[leafKey]*Value

@@ -74,10 +74,9 @@ func (m Mem) Plus(n int) Mem {
 	return m
 }
 
-// By adds index×scale to m. The scale is 1, 2, 4 or 8, and the index a Reg
-// other than RSP or, for a gather, a Vec.
-func (m Mem) By(index Operand, scale int) Mem {
-	m.mode, m.index, m.scale = indexed, index.location().base, uint8(bits.TrailingZeros(uint(scale)))
+// By adds index×scale to m. The scale is 1, 2, 4 or 8, and the index is not RSP.
+func (m Mem) By(index Reg, scale int) Mem {
+	m.mode, m.index, m.scale = indexed, uint8(index), uint8(bits.TrailingZeros(uint(scale)))
 	return m
 }
 

@@ -59,18 +59,6 @@ func (a *Assembler) TestLanes(x Vec, y Operand) {
 	a.V2(Kortestw, Mask, Mask)
 }
 
-// Gather loads every element of dst. The three registers must differ.
-func (a *Assembler) Gather(op VOp, dst Vec, from Mem, temp Vec) {
-	a.V3(Vpxor, dst, dst, dst) // it would wait for what was there
-	if !a.Wide {
-		a.V3(Vpcmpeqd, temp, temp, temp)
-		a.V3(op, dst, temp, from)
-		return
-	}
-	a.V3(Kxnorw, Mask, 0, Vec(0))
-	a.V2(op.Masked(), dst, from)
-}
-
 // HighHalf moves the high half of src to the low half of dst.
 func (a *Assembler) HighHalf(dst, src Vec) {
 	if a.Wide {
@@ -99,7 +87,7 @@ const (
 )
 
 // Words collects one word from each long of two registers.
-func (a *Assembler) Words(dst, first, second Vec, which Word) {
+func (a *Assembler) Words(dst, first Vec, second Operand, which Word) {
 	const swapMiddle = 0b11_01_10_00
 	a.V3Int(Vshufps, dst, first, second, byte(which))
 	a.V2Int(Vpermq, dst, dst, swapMiddle)

@@ -21,11 +21,11 @@ func quad(prefix, table, opcode uint8) VOp {
 
 // The instructions of both widths, by Intel's names for AVX2. One that stores,
 // or that moves to a general register's place, has its destination as the last
-// operand. When they are wide, comparisons write a mask register, and gathers
-// read one.
+// operand. When they are wide, comparisons write a mask register.
 var (
 	Vmovups      = single(0, m0F, 0x10)
 	VmovupsStore = single(0, m0F, 0x11)
+	Vmovntps     = single(0, m0F, 0x2b)
 	Vmovd        = single(p66, m0F, 0x6e).Narrow()
 	Vmovq        = quad(p66, m0F, 0x6e).Narrow()
 	VmovdOut     = single(p66, m0F, 0x7e).Narrow()
@@ -90,8 +90,6 @@ var (
 	Vfmadd213pd  = quad(p66, m0F38, 0xa8)
 	Vfmadd231ps  = single(p66, m0F38, 0xb8)
 	Vfmadd231pd  = quad(p66, m0F38, 0xb8)
-	Vpgatherdd   = single(p66, m0F38, 0x90)
-	Vpgatherdq   = quad(p66, m0F38, 0x90)
 	Vcmpps       = single(0, m0F, 0xc2)
 	Vcmppd       = double(p66, m0F, 0xc2)
 	Vshufps      = single(0, m0F, 0xc6)
@@ -117,6 +115,7 @@ var (
 	Vmaskmovpd      = single(p66, m0F38, 0x2d)
 	Vinserti128     = single(p66, m0F3A, 0x38)
 	Vextracti128    = single(p66, m0F3A, 0x39)
+	Vpblendd        = single(p66, m0F3A, 0x02)
 	Vblendvps       = single(p66, m0F3A, 0x4a)
 	Vblendvpd       = single(p66, m0F3A, 0x4b)
 )
@@ -141,5 +140,4 @@ var (
 	KmovwOut  = onMasks(single(0, m0F, 0x93).Narrow())
 	Kortestw  = onMasks(single(0, m0F, 0x98).Narrow())
 	Kshiftrd  = onMasks(single(p66, m0F3A, 0x31).Narrow())
-	Kxnorw    = onMasks(single(0, m0F, 0x46))
 )

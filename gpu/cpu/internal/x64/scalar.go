@@ -245,8 +245,11 @@ func (a *Assembler) CompareExchange(size int, dst Mem, src Reg) {
 // LoadControl sets MXCSR, which has the rounding mode.
 func (a *Assembler) LoadControl(src Mem) { a.vex(single(0, m0F, 0xae).Narrow(), 2, 0, src, 0) }
 
-// Prefetch asks for a cache line, and never faults.
-func (a *Assembler) Prefetch(line Mem) { a.op(4, 1, line, 0, 0x0f, 0x18) }
+// Prefetch brings a line into the second-level cache, and never faults.
+func (a *Assembler) Prefetch(line Mem) { a.op(4, 2, line, 0, 0x0f, 0x18) }
+
+// StoreFence waits for streaming stores, which are otherwise in no order.
+func (a *Assembler) StoreFence() { a.bytes(0x0f, 0xae, 0xf8) }
 
 // Lock makes the next instruction atomic.
 func (a *Assembler) Lock() { a.bytes(0xf0) }

@@ -49,13 +49,12 @@ func (a *Assembler) vex(op VOp, reg, second uint8, rm Operand, trailing int) {
 
 func (a *Assembler) evex(op VOp, reg, second uint8, rm Operand, trailing int) {
 	m := rm.location()
-	// Each operand's fifth bit has a place of its own. A gather has no second
-	// register, and its index takes that one's.
-	rxb, high := extension(reg, m), second>>4|m.index>>4
+	// Each register's fifth bit has a place of its own.
+	rxb := extension(reg, m)
 	if m.mode == direct {
 		rxb |= m.base >> 4 << 1
 	}
-	middle, last := ^second&15<<3|4|op.prefix, ^high&1<<3|op.mask
+	middle, last := ^second&15<<3|4|op.prefix, ^second&16>>1|op.mask
 	if op.wideW {
 		middle |= 0x80
 	}

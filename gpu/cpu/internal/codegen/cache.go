@@ -1,0 +1,52 @@
+package codegen
+
+import (
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+const lineBytes = 64
+
+// prefetch guesses that this vector's next accesses, in later turns or later
+// blocks, will be as far apart as this one and its last. The processor follows a
+// few long runs by itself, but not the many short ones of a tile.
+func (a *access) prefetch(step int64) {
+	const ahead, mostLines = 4, 4
+	g, reach := a.g, int(step)*a.g.f.Lanes
+	if a.Private || a.streams() || reach == 0 || reach > mostLines*lineBytes || g.f.Block[1] == 1 || a.prefetched() {
+		return
+	}
+	last := x64.At(section, int32(g.section.scalar()))
+	g.Load(8, x64.RCX, x64.RAX)
+	g.Do(x64.Sub, 8, x64.RCX, last)
+	g.Store(8, last, x64.RAX)
+	for at := 0; at < reach; at += lineBytes {
+		g.Prefetch(x64.At(x64.RAX, int32(at)).By(x64.RCX, ahead))
+	}
+}
+
+// prefetched reports that an earlier access of the run has the same lines, and
+// otherwise takes note of this one.
+func (a *access) prefetched() bool {
+	key := [2]*ssa.Value{a.Base, a.Index}
+	offset, ok := a.g.prefetches[key]
+	a.g.prefetches[key] = a.Offset
+	return ok && max(offset-a.Offset, a.Offset-offset) < lineBytes
+}
+
+func (a *access) streams() bool {
+	return a.Streams && a.v.Size >= 4 && a.v.Size*a.g.f.Lanes >= lineBytes
+}
+
+// tryStreaming finishes a store of whole lines at RAX without first reading them
+// into the cache.
+func (a *access) tryStreaming() {
+	g, unaligned := a.g, a.g.NewLabel()
+	g.TestByte(x64.RAX, lineBytes-1)
+	g.JumpIf(x64.NotZero, unaligned)
+	for form := range g.slices * halves(a.Data) {
+		g.V2(x64.Vmovntps, g.held(a.Data, form, scratchA), x64.At(x64.RAX, int32(form*g.registerBytes)))
+	}
+	g.Jump(a.done)
+	g.Bind(unaligned)
+}

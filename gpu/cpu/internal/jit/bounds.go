@@ -1,0 +1,74 @@
+package jit
+
+import (
+	"slices"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+)
+
+// Code that knows its sizes to be modest can prove that its indices never wrap.
+// So it is compiled for bounds on the launches so far, and again when one is
+// passed. A bound takes these steps, or after maxWidenings the last one at once.
+var boundSteps = []int64{1 << 10, 1 << 13, 1 << 15, 1 << 22, 1 << 29}
+
+const maxWidenings = 3
+
+// bounds only ever grow.
+type bounds struct {
+	ssa.Bounds
+	widenings int
+}
+
+// newBounds starts from the least bound for each integer that the program reads
+// from its parameters.
+func newBounds(p *isa.Program) bounds {
+	var b bounds
+	seen := map[isa.Extent]bool{}
+	for _, in := range p.Instrs {
+		at := isa.Extent{Offset: int(in.Offset), Size: in.Type.Size()}
+		if in.Op == isa.LoadParam && at.Size >= 4 && !in.Type.IsFloat() && !seen[at] {
+			seen[at], b.Params = true, append(b.Params, ssa.ParamBound{Extent: at, Most: boundSteps[0]})
+		}
+	}
+	b.Threads = [3]int64{boundSteps[0], boundSteps[0], boundSteps[0]}
+	return b
+}
+
+// admit widens the bounds to hold a launch, and reports whether it had to.
+func (b *bounds) admit(l *machine.Launch) (widened bool) {
+	widen := func(most *int64, n uint64) {
+		if *most == ssa.Unbounded || n <= uint64(*most) {
+			return
+		}
+		*most, widened = ssa.Unbounded, true
+		if i := slices.IndexFunc(boundSteps, func(step int64) bool { return n <= uint64(step) }); i >= 0 {
+			*most = boundSteps[i]
+		}
+	}
+	for axis := range b.Threads {
+		widen(&b.Threads[axis], uint64(l.Grid[axis])*uint64(l.Block[axis]))
+	}
+	for i, p := range b.Params {
+		widen(&b.Params[i].Most, paramAt(l, p.Offset, p.Size))
+	}
+	if widened {
+		b.widenings++
+	}
+	if last := uint64(boundSteps[len(boundSteps)-1]); widened && b.widenings >= maxWidenings {
+		for axis := range b.Threads {
+			widen(&b.Threads[axis], last)
+		}
+		for i := range b.Params {
+			widen(&b.Params[i].Most, last)
+		}
+	}
+	return widened
+}
+
+func paramAt(l *machine.Launch, offset, size int) uint64 {
+	var value [8]byte
+	copy(value[:size], l.Params[offset:])
+	return native.Uint64(value[:])
+}
