@@ -15,12 +15,9 @@ const (
 	smallWorkPerUnit = 1 << 14
 	// sweptPerArc is how many vertices a sweep passes over for the cost of an arc.
 	sweptPerArc = 4
-	// pullDensity is the density from which a search that can stop at a vertex's
-	// first active neighbour gains by pulling.
-	pullDensity = 0.07
-	// pullDegree is the average degree below which a pull seldom repays a second
-	// copy of the graph on the device.
-	pullDegree = 4
+	// pulledPerPushed is how many arcs a search can leave to a pull, which skips
+	// most of them, for the cost of pushing along one.
+	pulledPerPushed = 8
 )
 
 // choose asks the planner how to run the next step.
@@ -60,24 +57,28 @@ func (t *traversal) workload() vyre.Workload {
 
 func (t *traversal) smallWork() int64 { return smallWorkPerUnit * int64(t.units) }
 
-// density is the frontier's share of what a sweep would look at. It weighs a
+// density is the frontier's share of the work that is left. It weighs a
 // vertex by its arcs, since a few hubs can hold most of a graph's.
 func (t *traversal) density() float64 {
 	vertices, arcs := int64(t.graph.vertices.Len()), t.graph.arcs
 	if t.joins { // A step takes about as many arcs of each vertex.
 		return float64(t.frontier.Vertices) / float64(vertices)
 	}
-	swept := vertices - t.settledVertices + arcs - t.settledArcs + t.settledVertices/sweptPerArc
-	return min(float64(t.frontier.Work())/float64(swept), 1)
+	active := t.frontier.Work()
+	rest := vertices + arcs - t.settledVertices - t.settledArcs - active
+	if t.settles {
+		active, rest = pulledPerPushed*active, rest+pulledPerPushed*vertices/sweptPerArc
+	}
+	return float64(active) / float64(active+rest)
 }
 
 // gainsByPull reports whether a hybrid step may ever pull.
 func (t *traversal) gainsByPull() bool {
-	return t.joins || t.graph.in == t.graph.out || t.graph.arcs >= pullDegree*int64(t.graph.vertices.Len())
+	return t.joins || t.graph.in == t.graph.out || t.graph.hasHighDegree()
 }
 
 // pulls says which way a hybrid step goes.
 func (t *traversal) pulls() bool {
-	const most = 0.7
-	return t.gainsByPull() && (t.density() >= most || t.settles && t.density() >= pullDensity)
+	const most, mostOfSearch = 0.7, 0.35
+	return t.gainsByPull() && (t.density() >= most || t.settles && t.density() >= mostOfSearch)
 }

@@ -24,8 +24,10 @@ type Resident struct {
 	// out is the arcs by their source, and in by their target. They are the same
 	// buffers if the graph is undirected. A kernel gets none for what it does not read.
 	out, in, none rowBuffers
-	meanWeight    float64
-	badWeight     *diag.Error
+	// guides is empty unless a search is likely to pull.
+	guides     *vyre.Buffer[uint32]
+	meanWeight float64
+	badWeight  *diag.Error
 
 	mu        sync.Mutex
 	released  bool
@@ -61,18 +63,32 @@ func Upload(ctx context.Context, rt *vyre.Runtime, g *Graph) (*Resident, error) 
 	for _, weight := range rows.Weights {
 		r.meanWeight += weight / float64(r.arcs)
 	}
-	err := r.none.upload(ctx, rt, csr.Rows{})
-	if err == nil {
-		err = r.out.upload(ctx, rt, rows)
-	}
-	if r.in = r.out; err == nil && !g.file.Undirected {
-		err = r.in.upload(ctx, rt, rows.Transposed())
-	}
-	if err != nil {
+	if err := r.upload(ctx, rows, g.file.Undirected); err != nil {
 		r.Release()
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Resident) upload(ctx context.Context, rows csr.Rows, undirected bool) error {
+	if err := r.none.upload(ctx, r.runtime, csr.Rows{}); err != nil {
+		return err
+	}
+	err := r.out.upload(ctx, r.runtime, rows)
+	if r.in = r.out; err == nil && !undirected {
+		rows = rows.Transposed()
+		err = r.in.upload(ctx, r.runtime, rows)
+	}
+	if r.guides = r.none.ends; err == nil && r.hasHighDegree() {
+		r.guides, err = vyre.Upload(ctx, r.runtime, kernels.Guides(rows.Offsets, rows.Targets), vyre.ReadOnly())
+	}
+	return err
+}
+
+// hasHighDegree reports whether pulling is likely to repay its memory.
+func (r *Resident) hasHighDegree() bool {
+	const arcsPerVertex = 6
+	return r.arcs >= arcsPerVertex*int64(r.vertices.Len())
 }
 
 func (b *rowBuffers) upload(ctx context.Context, rt *vyre.Runtime, rows csr.Rows) (err error) {
@@ -101,6 +117,7 @@ func (r *Resident) Release() {
 		b.ends.Release()
 		b.weights.Release()
 	}
+	r.guides.Release()
 	for _, p := range r.pipelines {
 		p.Release()
 	}

@@ -132,14 +132,14 @@ func (t *traversal) grid(vertices, perBlock int) vyre.Shape {
 
 func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, tallies []kernels.Tally, more ...any) (vyre.Measurement, error) {
 	// A buffer takes device memory only once a kernel is given it.
-	out, in := t.graph.out, t.graph.none
+	out, in, guides := t.graph.out, t.graph.none, t.graph.none.ends
 	if k.needs == bitset && !t.joins || k == startKernel && t.settles && t.forced == "" && t.gainsByPull() {
-		in = t.graph.in
+		in, guides = t.graph.in, t.graph.guides
 	}
 	if !t.weighs {
 		out.weights, in.weights = t.graph.none.weights, t.graph.none.weights
 	}
-	args := []any{step, vyre.Out(tallies), out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights, t.marks, t.distances, t.queues, t.bitsets}
+	args := []any{step, vyre.Out(tallies), out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights, guides, t.marks, t.touched, t.distances, t.queues, t.bitsets}
 	m, err := t.dispatch(ctx, k.entry, shape, append(args, more...)...)
 	m.ReadbackBytes = uint64(len(tallies)) * uint64(unsafe.Sizeof(tallies[0]))
 	t.forms = k.leaves

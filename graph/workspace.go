@@ -9,17 +9,21 @@ import (
 // workspace is the device memory that one traversal writes.
 type workspace struct {
 	marks, queues, bitsets *vyre.Buffer[uint32]
+	touched                *vyre.Buffer[uint8]
 	distances              *vyre.Buffer[uint64]
 }
 
 // workspaceSize is the lengths of a workspace's buffers.
-type workspaceSize struct{ marks, queues, bitsets, distances int }
+type workspaceSize struct{ marks, queues, bitsets, touched, distances int }
 
 func (a *algorithm) workspaceSize(vertices int) workspaceSize {
 	const wordBits = 32
 	size := workspaceSize{marks: vertices, queues: 2 * vertices, bitsets: 2 * ((vertices + wordBits - 1) / wordBits)}
 	if a.weighs {
 		size.distances = vertices
+	}
+	if a.settles {
+		size.touched = vertices
 	}
 	return size
 }
@@ -40,6 +44,9 @@ func newWorkspace(ctx context.Context, rt *vyre.Runtime, size workspaceSize, opt
 	if w.bitsets, err = vyre.NewBuffer[uint32](ctx, rt, size.bitsets, options...); err != nil {
 		return nil, err
 	}
+	if w.touched, err = vyre.NewBuffer[uint8](ctx, rt, size.touched, options...); err != nil {
+		return nil, err
+	}
 	w.distances, err = vyre.NewBuffer[uint64](ctx, rt, size.distances, options...)
 	return w, err
 }
@@ -48,6 +55,7 @@ func (w *workspace) release() {
 	w.marks.Release()
 	w.queues.Release()
 	w.bitsets.Release()
+	w.touched.Release()
 	w.distances.Release()
 }
 

@@ -23,7 +23,7 @@ func (components) start(s *state, v uint32) bool {
 	return true
 }
 
-func (components) isMarked(s *state, v uint32) bool {
+func (components) collect(s *state, v uint32) bool {
 	return s.Number+1 == 0 || s.out.degree(v) > joinedBefore(s.Number+1)
 }
 
@@ -47,7 +47,7 @@ func (components) push(s *state, t task, _, w uint32, _ bool) bool {
 	return false
 }
 
-func (components) wantsPull(s *state, v uint32) bool { return s.inFrontier(v) }
+func (components) glance(s *state, v uint32) (active, pending bool) { return false, s.inFrontier(v) }
 
 // pull has no use for the reversed arcs: joining has no direction.
 func (a components) pull(s *state, v uint32) bool {

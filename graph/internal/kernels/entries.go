@@ -8,27 +8,27 @@ import "github.com/vyre-runtime/vyre/engine/kernel"
 // Start is the step before the first. It leaves a queue and a bitset.
 func Start(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	sweep(t, &s, &tallies[0], starting, true)
 }
 
 // Collect makes a queue and a bitset of the vertices that a step has marked.
 func Collect(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	sweep(t, &s, &tallies[0], collecting, true)
 }
 
 // Sparse pushes from the queue into the next. A block shares the arcs of a hub.
 func Sparse(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	o := newOutput(t, blockTeam(t), &tallies[0])
 	pushQueue(t, &s, &o, true)
 }
@@ -36,9 +36,9 @@ func Sparse(t *kernel.Thread, step Step, tallies []Tally,
 // WarpSparse is [Sparse] with each warp on its own: no barrier spans the block.
 func WarpSparse(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	o := newOutput(t, warpTeam(t), &tallies[0])
 	pushQueue(t, &s, &o, true)
 }
@@ -47,9 +47,9 @@ func WarpSparse(t *kernel.Thread, step Step, tallies []Tally,
 // vertex from being queued twice. [Collect] follows it.
 func HybridPush(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	o := newOutput(t, blockTeam(t), &tallies[0])
 	pushQueue(t, &s, &o, false)
 }
@@ -57,27 +57,27 @@ func HybridPush(t *kernel.Thread, step Step, tallies []Tally,
 // HybridPull pulls against the bitset, and leaves a queue and a bitset.
 func HybridPull(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	sweep(t, &s, &tallies[0], pulling, true)
 }
 
 // Dense pulls against the bitset, and leaves the next.
 func Dense(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	sweep(t, &s, &tallies[0], pulling, false)
 }
 
 // BlockDense is [Dense] with a run of the vertices in each block's shared memory.
 func BlockDense(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	pullRuns(t, &s, &tallies[0])
 }
 
@@ -85,9 +85,9 @@ func BlockDense(t *kernel.Thread, step Step, tallies []Tally,
 // tally for each, until it has filled them all or the limits stop it.
 func Fused(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
-	marks []uint32, distances []uint64, queues, bitsets []uint32, limits Limits,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32, limits Limits,
 ) {
-	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, marks, distances, queues, bitsets}
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
 	o := newOutput(t, blockTeam(t), &tallies[0])
 	for i := range tallies {
 		o.total = &tallies[i]

@@ -13,16 +13,18 @@ const infinity = 0x7ff << 52
 // paths is shortest paths by relaxation. A rounded sum never falls when an operand
 // rises, so every order of relaxing ends in the same bits: those of Dijkstra's.
 // A vertex's mark is the last step in which it is active.
-type paths struct{ search }
+type paths struct{}
 
-func (a paths) start(s *state, v uint32) bool {
+func (paths) start(s *state, v uint32) bool {
 	distance := uint64(infinity)
 	if v == s.Source {
 		distance = 0
 	}
 	s.distances[v] = distance
-	return a.search.start(s, v)
+	return s.markSource(v)
 }
+
+func (paths) collect(s *state, v uint32) bool { return s.marks[v] == s.Number+1 }
 
 // mark activates a vertex, and is otherwise as [walker.push].
 func (paths) mark(s *state, v uint32, once bool) bool {
@@ -57,7 +59,7 @@ func (a paths) push(s *state, t task, arc, w uint32, once bool) bool {
 	return offer < s.distances[w] && offer < kernel.AtomicMin(&s.distances[w], offer) && a.mark(s, w, once)
 }
 
-func (paths) wantsPull(s *state, v uint32) bool { return s.in.degree(v) > 0 }
+func (paths) glance(s *state, v uint32) (active, pending bool) { return false, s.in.degree(v) > 0 }
 
 // pull defers nothing, since it looks at every arc anyway.
 func (a paths) pull(s *state, v uint32) bool {

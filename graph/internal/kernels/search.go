@@ -2,16 +2,14 @@ package kernels
 
 import (
 	"math"
+	"math/bits"
 	"sync/atomic"
 )
 
 // unmarked is the mark of a vertex that no step has activated. As an int32 it is -1.
 const unmarked = math.MaxUint32
 
-// search is breadth-first search. A vertex's mark is its depth.
-type search struct{}
-
-func (search) start(s *state, v uint32) bool {
+func (s *state) markSource(v uint32) bool {
 	mark := uint32(unmarked)
 	if v == s.Source {
 		mark = 0
@@ -20,7 +18,22 @@ func (search) start(s *state, v uint32) bool {
 	return v == s.Source
 }
 
-func (search) isMarked(s *state, v uint32) bool { return s.marks[v] == s.Number+1 }
+// search is breadth-first search. A vertex's mark is its depth.
+type search struct{}
+
+func (search) start(s *state, v uint32) bool {
+	s.touched[v] = 0
+	return s.markSource(v)
+}
+
+func (search) collect(s *state, v uint32) bool {
+	mark := s.marks[v]
+	if touched := s.touched[v]; mark == unmarked && touched != 0 {
+		mark = s.Number + 1
+	}
+	s.marks[v] = mark
+	return mark == s.Number+1
+}
 
 func (search) open(s *state, v uint32, _ bool) (t task, stays, deferred bool) {
 	t.first, t.end = s.out.arcs(v)
@@ -28,26 +41,60 @@ func (search) open(s *state, v uint32, _ bool) (t task, stays, deferred bool) {
 }
 
 func (search) push(s *state, _ task, _, w uint32, once bool) bool {
-	if s.marks[w] != unmarked {
+	if !once {
+		s.touched[w] = 1 // A store that depends on no load keeps no thread waiting.
 		return false
 	}
-	if once {
-		return atomic.CompareAndSwapUint32(&s.marks[w], unmarked, s.Number+1)
-	}
-	s.marks[w] = s.Number + 1 // Whoever else stores here stores the same.
-	return true
+	return s.marks[w] == unmarked && atomic.CompareAndSwapUint32(&s.marks[w], unmarked, s.Number+1)
 }
 
-func (search) wantsPull(s *state, v uint32) bool { return s.marks[v] == unmarked }
+func (search) glance(s *state, v uint32) (active, pending bool) {
+	if pending = s.marks[v] == unmarked; !pending || len(s.guides) == 0 {
+		return false, pending
+	}
+	guide := s.guides[v]
+	if active = s.inFrontier(guide &^ manyNeighbours); active {
+		s.marks[v] = s.Number + 1
+	}
+	return active, !active && guide&manyNeighbours != 0
+}
 
 func (search) pull(s *state, v uint32) bool {
 	arc, end := s.in.arcs(v)
-	found := false
-	for ; arc < end && !found; arc++ {
+	// The first arc is outside the loop so that neighbouring threads wait for their
+	// rows together, even where each runs a loop by itself.
+	found := arc < end && s.inFrontier(s.in.ends[arc])
+	for arc++; arc < end && !found; arc++ {
 		found = s.inFrontier(s.in.ends[arc])
 	}
 	if found {
 		s.marks[v] = s.Number + 1
 	}
 	return found
+}
+
+// manyNeighbours is set in a guide that is not its vertex's only neighbour.
+const manyNeighbours = 1 << 31
+
+// Guides runs on the host. It returns for each vertex the neighbour that a search
+// is likely to reach first: the one with the most arcs, or the vertex itself if it
+// has none. Guides lie side by side, so a pull that succeeds with its guide has
+// no need to fetch its row.
+func Guides(inOffsets, sources []uint32) []uint32 {
+	// The bit lengths of the degrees stay in a cache where the offsets would not.
+	in, ranks := rows{offsets: inOffsets, ends: sources}, make([]uint8, len(inOffsets)-1)
+	for v := range ranks {
+		ranks[v] = uint8(1 + bits.Len32(in.degree(uint32(v))))
+	}
+	guides := make([]uint32, len(ranks))
+	for v := range uint32(len(guides)) {
+		best := uint64(v)
+		for _, u := range sources[inOffsets[v]:inOffsets[v+1]] {
+			best = max(best, uint64(ranks[u])<<32|uint64(u))
+		}
+		if guides[v] = uint32(best); in.degree(v) > 1 {
+			guides[v] |= manyNeighbours
+		}
+	}
+	return guides
 }

@@ -93,8 +93,11 @@ func (r rows) degree(v uint32) uint32 { return r.offsets[v+1] - r.offsets[v] }
 type state struct {
 	Step
 	out, in rows
-	// marks and distances have an element for each vertex, if the algorithm uses them.
+	// guides is empty, or has what [Guides] returns.
+	guides []uint32
+	// These have an element for each vertex, if the algorithm uses them.
 	marks     []uint32
+	touched   []uint8
 	distances []uint64
 	// queues and bitsets each hold two frontiers, side by side.
 	queues, bitsets []uint32
@@ -123,19 +126,20 @@ type task struct {
 type walker interface {
 	// start gives a vertex its first value, and reports whether it is active.
 	start(s *state, v uint32) bool
-	// isMarked reports whether a vertex is in the next frontier.
-	isMarked(s *state, v uint32) bool
+	// collect reports whether a step has put a vertex in the next frontier.
+	collect(s *state, v uint32) bool
 
 	// open returns the task of an active vertex. If stays, the caller puts the
 	// vertex in the next frontier.
 	open(s *state, v uint32, once bool) (t task, stays, deferred bool)
 	// push follows one arc, and reports whether that activated w, its far end.
-	// With once, only one caller in a step is told so for each vertex.
+	// With once, one caller in a step is told so for each vertex. Without, collect is.
 	push(s *state, t task, arc, w uint32, once bool) bool
 
-	// wantsPull reports whether pull can do anything for a vertex.
-	wantsPull(s *state, v uint32) bool
-	// pull does a step from one vertex's side, and reports whether it is active next.
+	// glance does what it can of a step from one vertex's side, without its row. It
+	// reports whether that made the vertex active, or else whether pull still could.
+	glance(s *state, v uint32) (active, pending bool)
+	// pull does the rest, and reports whether the vertex is active next.
 	pull(s *state, v uint32) bool
 }
 

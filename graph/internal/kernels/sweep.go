@@ -22,30 +22,33 @@ func (how visit) run(s *state, v uint32) bool {
 	case starting:
 		return a.start(s, v)
 	case collecting:
-		return a.isMarked(s, v)
+		return a.collect(s, v)
 	}
-	return a.wantsPull(s, v) && a.pull(s, v)
+	active, pending := a.glance(s, v)
+	return active || pending && a.pull(s, v)
 }
 
 // sweep gives each vertex a thread, and leaves the next frontier as a bitset. With
 // enqueue it leaves it as a queue too.
 func sweep(t *kernel.Thread, s *state, total *Tally, how visit, enqueue bool) {
 	o := newOutput(t, blockTeam(t), total)
+	o.knowsDegrees = true // Here they lie side by side.
 	number, blocks := o.inGrid(t)
 	for base := number * BlockThreads; base < s.Vertices; base += blocks * BlockThreads {
 		v := base + o.rank
 		active := v < s.Vertices && how.run(s, v)
-		if word := t.Ballot(active); o.rank%wordBits == 0 && v < s.Vertices {
+		word := t.Ballot(active)
+		if o.rank%wordBits == 0 && v < s.Vertices {
 			s.bitsets[s.bitsetAt(s.Number+1)+v/wordBits] = word
 		}
-		switch {
-		case active && enqueue:
-			o.add(s, v)
-		case active:
-			o.count(s, v)
-		}
 		if enqueue {
+			if active {
+				o.own.Arcs += s.out.degree(v)
+			}
+			appendWarp(t, o.stage.vertices[:], &o.stage.counts[0], word, v)
 			o.flush(t, s, o.room()-BlockThreads)
+		} else if active {
+			o.count(s, v)
 		}
 	}
 	if enqueue {
@@ -58,7 +61,7 @@ const runWords = RunVertices / wordBits
 
 // run is a block's piece of the graph.
 type run struct {
-	// pending lists the vertices that want to pull, and words is the next bitset.
+	// pending lists the vertices that have yet to pull, and words is the next bitset.
 	count   uint32
 	pending [RunVertices]uint32
 	words   [runWords]uint32
@@ -72,9 +75,17 @@ func pullRuns(t *kernel.Thread, s *state, total *Tally) {
 	number, blocks := o.inGrid(t)
 	for first := number * RunVertices; first < s.Vertices; first += blocks * RunVertices {
 		for base := first; base < first+RunVertices; base += BlockThreads {
-			if v := base + o.rank; v < s.Vertices && a.wantsPull(s, v) {
-				r.pending[atomic.AddUint32(&r.count, 1)-1] = v
+			v, active, pending := base+o.rank, false, false
+			if v < s.Vertices {
+				active, pending = a.glance(s, v)
 			}
+			if active {
+				o.count(s, v)
+			}
+			if word := t.Ballot(active); o.rank%wordBits == 0 {
+				r.words[v/wordBits%runWords] = word
+			}
+			appendWarp(t, r.pending[:], &r.count, t.Ballot(pending), v)
 		}
 		t.Sync()
 		for base, count := uint32(0), r.count; base < count; base += BlockThreads {
@@ -89,7 +100,6 @@ func pullRuns(t *kernel.Thread, s *state, total *Tally) {
 		t.Sync()
 		if o.rank < runWords && first+o.rank*wordBits < s.Vertices {
 			s.bitsets[s.bitsetAt(s.Number+1)+first/wordBits+o.rank] = r.words[o.rank]
-			r.words[o.rank] = 0
 		}
 		if o.rank == 0 {
 			r.count = 0

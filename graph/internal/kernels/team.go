@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/vyre-runtime/vyre/engine/kernel"
@@ -55,6 +56,8 @@ type output struct {
 	// own is what this thread has yet to add to the total.
 	own   Tally
 	total *Tally
+	// knowsDegrees means that the caller adds each vertex's arcs to own.
+	knowsDegrees bool
 }
 
 func newOutput(t *kernel.Thread, m team, total *Tally) output {
@@ -77,9 +80,24 @@ func (o *output) add(s *state, v uint32) {
 	}
 }
 
+// appendWarp adds to a list the v of each lane in a ballot, with one atomic. Every
+// thread of the warp must call it.
+func appendWarp(t *kernel.Thread, list []uint32, length *uint32, lanes, v uint32) {
+	var first uint32
+	lane, count := uint32(t.Local.X)%warpThreads, uint32(bits.OnesCount32(lanes))
+	if lane == 0 && count > 0 {
+		first = atomic.AddUint32(length, count) - count
+	}
+	if first = kernel.Shuffle(t, first, 0); lanes>>lane&1 != 0 {
+		list[first+uint32(bits.OnesCount32(lanes&(1<<lane-1)))] = v
+	}
+}
+
 func (o *output) enqueue(s *state, place, v uint32) {
 	s.queues[s.queueAt(s.Number+1)+place] = v
-	o.own.Arcs += s.out.degree(v)
+	if !o.knowsDegrees {
+		o.own.Arcs += s.out.degree(v)
+	}
 }
 
 // flush empties the stage, if it holds over least vertices. It is also a barrier.
