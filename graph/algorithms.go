@@ -48,8 +48,9 @@ type Report struct {
 	Launches int
 	// Reruns counts the times that it lost its state, and started again.
 	Reruns int
-	// Elapsed runs to the result's arrival on the host. It leaves out compiling, and
-	// the first copy of the graph to a device.
+	// Elapsed runs to the result's arrival on the host. It leaves out what is paid
+	// once: compiling, and the overhead of each kernel's first launch, which copies
+	// the graph to the device.
 	Elapsed time.Duration
 }
 

@@ -126,29 +126,28 @@ func (r *Resident) Release() {
 
 // pipeline compiles a kernel when it is first needed. It holds no lock meanwhile,
 // so that nobody waits beyond their own context.
-func (r *Resident) pipeline(ctx context.Context, name kernelName) (*vyre.Pipeline, error) {
+func (r *Resident) pipeline(ctx context.Context, name kernelName) (p *vyre.Pipeline, isNew bool, err error) {
 	r.mu.Lock()
-	p := r.pipelines[name]
+	p = r.pipelines[name]
 	r.mu.Unlock()
 	if p != nil {
-		return p, nil
+		return p, false, nil
 	}
-	p, err := r.runtime.CompileGoFS(ctx, name.source, "entries.go", name.entry)
-	if err != nil {
-		return nil, err
+	if p, err = r.runtime.CompileGoFS(ctx, name.source, "entries.go", name.entry); err != nil {
+		return nil, false, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch first := r.pipelines[name]; {
 	case r.released:
 		p.Release()
-		return nil, vyre.ErrReleased
+		return nil, false, vyre.ErrReleased
 	case first != nil:
 		p.Release()
-		return first, nil
+		return first, false, nil
 	}
 	r.pipelines[name] = p
-	return p, nil
+	return p, true, nil
 }
 
 // firstStep is where a traversal from a vertex starts.

@@ -29,6 +29,7 @@ type stepKernel struct {
 var (
 	startKernel      = stepKernel{"Start", 0, queue | bitset, kernels.BlockThreads}
 	collectKernel    = stepKernel{"Collect", 0, queue | bitset, kernels.BlockThreads}
+	bitsKernel       = stepKernel{"CollectBits", 0, bitset, kernels.BlockThreads}
 	hybridPushKernel = stepKernel{"HybridPush", queue, 0, 1}
 	stepKernels      = map[frontier.Topology]stepKernel{
 		frontier.WarpSparse: {"WarpSparse", queue, queue, kernels.BlockThreads / 32},
@@ -42,10 +43,7 @@ var (
 
 // start makes the first frontier. The launch also brings the graph to the device.
 func (t *traversal) start(ctx context.Context) error {
-	left, m, err := t.launchOne(ctx, startKernel, t.previousStep())
-	if err == nil && m.Report.Retries == 0 && t.report.Reruns == 0 {
-		t.excused += m.Elapsed - m.Report.KernelTime
-	}
+	left, _, err := t.launchOne(ctx, startKernel, t.previousStep())
 	t.frontier, t.step.Frontier = left, left.Vertices
 	return err
 }
@@ -63,7 +61,11 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 		k = hybridPushKernel
 	}
 	if t.forms&k.needs == 0 {
-		if _, _, err := t.launchOne(ctx, collectKernel, t.previousStep()); err != nil {
+		convert := collectKernel
+		if k.needs == bitset {
+			convert = bitsKernel
+		}
+		if _, _, err := t.launchOne(ctx, convert, t.previousStep()); err != nil {
 			return err
 		}
 	}

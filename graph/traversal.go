@@ -150,14 +150,17 @@ func (t *traversal) record(topology frontier.Topology, left kernels.Tally) {
 // dispatch launches one kernel, and measures that.
 func (t *traversal) dispatch(ctx context.Context, entry string, shape vyre.Shape, args ...any) (m vyre.Measurement, err error) {
 	began := time.Now()
-	pipeline, err := t.graph.pipeline(ctx, kernelName{t.source, entry})
+	pipeline, isNew, err := t.graph.pipeline(ctx, kernelName{t.source, entry})
 	if err != nil {
 		return m, err
 	}
 	compiled := time.Now()
 	m.Report, err = pipeline.DispatchWithReport(ctx, shape, args...)
 	m.Elapsed = time.Since(compiled)
-	t.excused += compiled.Sub(began)
+	// A device finishes compiling a kernel, and fetches its buffers, at its first launch.
+	if t.excused += compiled.Sub(began); isNew && err == nil && m.Report.Retries == 0 {
+		t.excused += m.Elapsed - m.Report.KernelTime
+	}
 	t.report.Launches += 1 + m.Report.Retries
 	return m, err
 }

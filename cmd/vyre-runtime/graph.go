@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -101,15 +102,12 @@ func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutco
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		// The heap is a few arrays with no pointers, so collecting often is cheap.
-		const percent = 10
-		defer debug.SetGCPercent(debug.SetGCPercent(percent))
-	}
+	limitGarbage(math.MaxInt64)
 	g, source, err := f.load(ctx, path, command.InOrStdin(), log, o)
 	if err != nil {
 		return err
 	}
+	limitGarbage(g.Bytes())
 	events := make(chan vyre.Event, eventRoom)
 	config.Events = events
 	rt, err := vyre.Start(ctx, config)
@@ -131,6 +129,15 @@ func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutco
 	}
 	debug.FreeOSMemory()
 	return save.All(ctx, []save.File{{Path: f.save, Parts: o.valueLines()}})
+}
+
+// limitGarbage has the collector run early, which is cheap while the heap is a few
+// large arrays with no pointers. Beside a small graph, garbage does not matter.
+func limitGarbage(graphBytes int64) {
+	const harmless, leastPercent, usualPercent = 4 << 20, 10, 100
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(int(min(max(100*harmless/graphBytes, leastPercent), usualPercent)))
+	}
 }
 
 func (f *graphFlags) load(ctx context.Context, path string, stdin io.Reader, log zerolog.Logger, o *graphOutcome) (g *graph.Graph, source int64, err error) {

@@ -31,7 +31,7 @@ func (s *session) graphScale() int {
 // searchGraph reports the mean over a few sources of each contender's best time.
 // Ours is the whole call, with the depths brought back to the host.
 func (s *session) searchGraph(edges edgeSource, undirected bool) {
-	const sourceCount, runs = 4, 3
+	const sourceCount, runs = 4, 2
 	g := generateGraph(edges, s.graphScale(), undirected)
 	resident := must(graph.Upload(s.ctx, s.start(s.cpu(0), vyre.Config{}),
 		must(graph.New(s.ctx, g.edges(), graph.Options{Undirected: undirected, Unweighted: true}))))

@@ -23,6 +23,15 @@ func Collect(t *kernel.Thread, step Step, tallies []Tally,
 	sweep(t, &s, &tallies[0], collecting, true)
 }
 
+// CollectBits is [Collect] with no queue.
+func CollectBits(t *kernel.Thread, step Step, tallies []Tally,
+	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,
+	guides, marks []uint32, touched []uint8, distances []uint64, queues, bitsets []uint32,
+) {
+	s := state{step, rows{offsets, targets, weights}, rows{inOffsets, sources, inWeights}, guides, marks, touched, distances, queues, bitsets}
+	sweep(t, &s, &tallies[0], collecting, false)
+}
+
 // Sparse pushes from the queue into the next. A block shares the arcs of a hub.
 func Sparse(t *kernel.Thread, step Step, tallies []Tally,
 	offsets, targets []uint32, weights []float64, inOffsets, sources []uint32, inWeights []float64,

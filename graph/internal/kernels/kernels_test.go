@@ -17,7 +17,7 @@ func TestPtxasAcceptsEveryKernel(t *testing.T) {
 		t.Skip("it runs another program, which the race detector does not see")
 	}
 	ptxas, path := testenv.Ptxas(t), filepath.Join(t.TempDir(), "k.ptx")
-	entries := []string{"Start", "Collect", "Sparse", "WarpSparse", "HybridPush", "HybridPull", "Dense", "BlockDense", "Fused", "Flatten"}
+	entries := []string{"Start", "Collect", "CollectBits", "Sparse", "WarpSparse", "HybridPush", "HybridPull", "Dense", "BlockDense", "Fused", "Flatten"}
 	for i, source := range []Source{Search, Paths, Components} {
 		found, err := gofiles.Read(source, "entries.go", "entries.go")
 		if err != nil {

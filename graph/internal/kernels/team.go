@@ -83,9 +83,12 @@ func (o *output) add(s *state, v uint32) {
 // appendWarp adds to a list the v of each lane in a ballot, with one atomic. Every
 // thread of the warp must call it.
 func appendWarp(t *kernel.Thread, list []uint32, length *uint32, lanes, v uint32) {
+	if lanes == 0 {
+		return
+	}
 	var first uint32
 	lane, count := uint32(t.Local.X)%warpThreads, uint32(bits.OnesCount32(lanes))
-	if lane == 0 && count > 0 {
+	if lane == 0 {
 		first = atomic.AddUint32(length, count) - count
 	}
 	if first = kernel.Shuffle(t, first, 0); lanes>>lane&1 != 0 {
