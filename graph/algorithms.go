@@ -3,9 +3,7 @@ package graph
 import (
 	"context"
 	"time"
-	"unsafe"
 
-	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/engine/frontier"
 	"github.com/vyre-runtime/vyre/graph/internal/kernels"
 )
@@ -49,8 +47,8 @@ type Report struct {
 	// Reruns counts the times that it lost its state, and started again.
 	Reruns int
 	// Elapsed runs to the result's arrival on the host. It leaves out what is paid
-	// once: compiling, and the overhead of each kernel's first launch, which copies
-	// the graph to the device.
+	// once: compiling, reversing the arcs, and the overhead of each kernel's first
+	// launch, which copies the graph to the device.
 	Elapsed time.Duration
 }
 
@@ -145,17 +143,4 @@ func (c *Components) measure() {
 			c.Labels[v], c.Count, c.Largest = int32(v), c.Count+1, max(c.Largest, int(-label))
 		}
 	}
-}
-
-// readAs reads a buffer's bits as those of another type of the same size. It reads
-// in pieces, since the runtime holds a copy of each.
-func readAs[E uint32 | uint64, T int32 | float64](ctx context.Context, b *vyre.Buffer[E], dst []T) error {
-	const piece = 1 << 17
-	bits := unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst))
-	for at := 0; at < len(bits); at += piece {
-		if err := b.Read(ctx, at, bits[at:min(at+piece, len(bits))]); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -13,8 +13,8 @@ const (
 	// smallWorkPerUnit is the most vertices and arcs, for each compute unit, in a
 	// step that is worth fusing.
 	smallWorkPerUnit = 1 << 14
-	// sweptPerArc is how many vertices a sweep passes over for the cost of an arc.
-	sweptPerArc = 4
+	// sweepCost is what a pull pays for each vertex, even a settled one, in arcs.
+	sweepCost = 2
 	// pulledPerPushed is how many arcs a search can leave to a pull, which skips
 	// most of them, for the cost of pushing along one.
 	pulledPerPushed = 8
@@ -67,14 +67,17 @@ func (t *traversal) density() float64 {
 	active := t.frontier.Work()
 	rest := vertices + arcs - t.settledVertices - t.settledArcs - active
 	if t.settles {
-		active, rest = pulledPerPushed*active, rest+pulledPerPushed*vertices/sweptPerArc
+		rest += sweepCost * vertices
+	}
+	if t.settles && t.gainsByPull() {
+		active *= pulledPerPushed
 	}
 	return float64(active) / float64(active+rest)
 }
 
 // gainsByPull reports whether a hybrid step may ever pull.
 func (t *traversal) gainsByPull() bool {
-	return t.joins || t.graph.in == t.graph.out || t.graph.hasHighDegree()
+	return t.joins || t.graph.symmetric != nil || t.graph.hasHighDegree()
 }
 
 // pulls says which way a hybrid step goes.

@@ -64,10 +64,14 @@ func TestLossesThatComeFasterThanATraversalDoNotStopIt(t *testing.T) {
 	for at := range 12 {
 		faults = append(faults, chaos.Fault{Kind: chaos.Lost, At: 10 + 10*at})
 	}
-	s, rt := lattice(2, 40), faulty(t, vyre.Config{}, 1, faults...)
-	report, err := s.checks()["bfs"](t.Context(), s.upload(t, rt), frontier.Sparse)
-	if err != nil || report.Reruns != 3 || rt.Stats().Restarts < 7 {
-		t.Errorf("%v, %+v, after %d restarts", err, report, rt.Stats().Restarts)
+	s := lattice(2, 40)
+	s.options.Undirected = false // Then a pull also loses its reversed arcs.
+	for _, topology := range []frontier.Topology{frontier.Sparse, frontier.Dense} {
+		rt := faulty(t, vyre.Config{}, 1, faults...)
+		report, err := s.checks()["bfs"](t.Context(), s.upload(t, rt), topology)
+		if err != nil || report.Reruns != 3 || rt.Stats().Restarts < 7 {
+			t.Errorf("%s: %v, %+v, after %d restarts", topology, err, report, rt.Stats().Restarts)
+		}
 	}
 }
 

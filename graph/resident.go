@@ -21,11 +21,11 @@ type Resident struct {
 	// layout names the graph to the planner.
 	layout uint64
 
-	// out is the arcs by their source, and in by their target. They are the same
-	// buffers if the graph is undirected. A kernel gets none for what it does not read.
-	out, in, none rowBuffers
-	// guides is empty unless a search is likely to pull.
-	guides     *vyre.Buffer[uint32]
+	// A kernel gets none for the rows that it does not read.
+	out, none rowBuffers
+	// A pull reads symmetric if the graph is undirected, and else reversed.
+	symmetric  *pullRows
+	reversed   reversed
 	meanWeight float64
 	badWeight  *diag.Error
 
@@ -54,7 +54,7 @@ func Upload(ctx context.Context, rt *vyre.Runtime, g *Graph) (*Resident, error) 
 	}
 	r := &Resident{
 		runtime: rt, vertices: g.Vertices(), arcs: int64(len(g.file.Targets)), layout: rand.Uint64(), badWeight: g.file.BadWeight,
-		pipelines: map[kernelName]*vyre.Pipeline{}, spare: map[*algorithm]*workspace{},
+		reversed: reversed{turn: make(chan struct{}, 1)}, pipelines: map[kernelName]*vyre.Pipeline{}, spare: map[*algorithm]*workspace{},
 	}
 	rows := g.file.Rows
 	if r.badWeight != nil {
@@ -75,13 +75,15 @@ func (r *Resident) upload(ctx context.Context, rows csr.Rows, undirected bool) e
 		return err
 	}
 	err := r.out.upload(ctx, r.runtime, rows)
-	if r.in = r.out; err == nil && !undirected {
-		rows = rows.Transposed()
-		err = r.in.upload(ctx, r.runtime, rows)
+	if err != nil || !undirected {
+		return err
 	}
-	if r.guides = r.none.ends; err == nil && r.hasHighDegree() {
-		r.guides, err = vyre.Upload(ctx, r.runtime, kernels.Guides(rows.Offsets, rows.Targets), vyre.ReadOnly())
+	var guides []uint32
+	if n := r.vertices.Len(); r.hasHighDegree() {
+		guides = kernels.NewGuide(rows.Offsets).Append(make([]uint32, 0, n), 0, n, rows.Targets)
 	}
+	r.symmetric = &pullRows{rowBuffers: r.out}
+	r.symmetric.guides, err = vyre.Upload(ctx, r.runtime, guides, vyre.ReadOnly())
 	return err
 }
 
@@ -102,6 +104,12 @@ func (b *rowBuffers) upload(ctx context.Context, rt *vyre.Runtime, rows csr.Rows
 	return err
 }
 
+func (b *rowBuffers) release() {
+	b.offsets.Release()
+	b.ends.Release()
+	b.weights.Release()
+}
+
 // Vertices returns the graph's vertices.
 func (r *Resident) Vertices() *Vertices { return r.vertices }
 
@@ -112,12 +120,10 @@ func (r *Resident) Release() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.released = true
-	for _, b := range []rowBuffers{r.out, r.in, r.none} {
-		b.offsets.Release()
-		b.ends.Release()
-		b.weights.Release()
-	}
-	r.guides.Release()
+	r.out.release()
+	r.none.release()
+	r.symmetric.release()
+	r.reversed.rows.release()
 	for _, p := range r.pipelines {
 		p.Release()
 	}

@@ -2,6 +2,8 @@ package graph
 
 import (
 	"context"
+	"errors"
+	"time"
 	"unsafe"
 
 	"github.com/vyre-runtime/vyre"
@@ -132,18 +134,40 @@ func (t *traversal) grid(vertices, perBlock int) vyre.Shape {
 	return vyre.Grid(min((vertices+perBlock-1)/perBlock, blocksPerUnit*t.units)).Block(kernels.BlockThreads)
 }
 
-func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, tallies []kernels.Tally, more ...any) (vyre.Measurement, error) {
-	// A buffer takes device memory only once a kernel is given it.
-	out, in, guides := t.graph.out, t.graph.none, t.graph.none.ends
-	if k.needs == bitset && !t.joins || k == startKernel && t.settles && t.forced == "" && t.gainsByPull() {
-		in, guides = t.graph.in, t.graph.guides
+func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, tallies []kernels.Tally, more ...any) (m vyre.Measurement, err error) {
+	dispatch := func(pull *pullRows) (err error) {
+		// A buffer takes device memory only once a kernel is given it.
+		out, in := t.graph.out, pull.rowBuffers
+		if !t.weighs {
+			out.weights, in.weights = t.graph.none.weights, t.graph.none.weights
+		}
+		args := []any{step, vyre.Out(tallies), out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights,
+			pull.guides, t.marks, t.touched, t.distances, t.queues, t.bitsets}
+		m, err = t.dispatch(ctx, k.entry, shape, append(args, more...)...)
+		return err
 	}
-	if !t.weighs {
-		out.weights, in.weights = t.graph.none.weights, t.graph.none.weights
+	if k.needs == bitset && !t.joins {
+		err = t.pull(ctx, dispatch)
+	} else {
+		err = dispatch(&pullRows{t.graph.none, t.graph.none.ends})
 	}
-	args := []any{step, vyre.Out(tallies), out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights, guides, t.marks, t.touched, t.distances, t.queues, t.bitsets}
-	m, err := t.dispatch(ctx, k.entry, shape, append(args, more...)...)
-	m.ReadbackBytes = uint64(len(tallies)) * uint64(unsafe.Sizeof(tallies[0]))
-	t.forms = k.leaves
+	m.ReadbackBytes, t.forms = uint64(len(tallies))*uint64(unsafe.Sizeof(tallies[0])), k.leaves
 	return m, err
+}
+
+// pull gives a dispatch the arcs by their target. If the workspace is not scratch,
+// a loss has taken only those, and the step can be tried again.
+func (t *traversal) pull(ctx context.Context, dispatch func(*pullRows) error) error {
+	for tries := 1; ; tries++ {
+		began := time.Now()
+		err := t.graph.withPullRows(ctx, t.weighs, func(rows *pullRows) error {
+			if t.report.Reruns == 0 {
+				t.excused += time.Since(began)
+			}
+			return dispatch(rows)
+		})
+		if t.isScratch() || tries == scratchAttempts || !errors.Is(err, vyre.ErrScratchLost) {
+			return err
+		}
+	}
 }

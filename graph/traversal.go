@@ -99,7 +99,7 @@ func (t *traversal) run(ctx context.Context, fetch func() error) error {
 	began := time.Now()
 	defer func() { t.report.Elapsed = time.Since(began) - t.excused }()
 	for wasFull := false; ; t.report.Reruns++ {
-		isScratch := t.report.Reruns < scratchAttempts
+		isScratch := t.isScratch()
 		w, err := t.graph.borrow(ctx, t.algorithm, isScratch)
 		if err != nil {
 			return err
@@ -112,6 +112,7 @@ func (t *traversal) run(ctx context.Context, fetch func() error) error {
 		}
 		switch failure, _ := errors.AsType[*vyre.DeviceError](err); {
 		case isScratch && errors.Is(err, vyre.ErrScratchLost):
+			t.graph.dropReversed()
 		case failure != nil && failure.Class == gpu.OutOfMemory && !wasFull:
 			wasFull = true
 			t.graph.releaseSpares() // The runtime cannot evict scratch.
@@ -120,6 +121,8 @@ func (t *traversal) run(ctx context.Context, fetch func() error) error {
 		}
 	}
 }
+
+func (t *traversal) isScratch() bool { return t.report.Reruns < scratchAttempts }
 
 func (t *traversal) try(ctx context.Context, w *workspace, fetch func() error) error {
 	t.attempt, t.report.Steps = attempt{workspace: w, step: t.first}, map[frontier.Topology]int{}

@@ -134,7 +134,7 @@ func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutco
 // limitGarbage has the collector run early, which is cheap while the heap is a few
 // large arrays with no pointers. Beside a small graph, garbage does not matter.
 func limitGarbage(graphBytes int64) {
-	const harmless, leastPercent, usualPercent = 4 << 20, 10, 100
+	const harmless, leastPercent, usualPercent = 2 << 20, 2, 100
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(int(min(max(100*harmless/graphBytes, leastPercent), usualPercent)))
 	}

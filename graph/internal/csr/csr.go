@@ -31,23 +31,6 @@ func (r Rows) Bytes() int64 {
 	return 4*int64(len(r.Offsets)+len(r.Targets)) + 8*int64(len(r.Weights))
 }
 
-// Transposed returns the rows with every arc reversed.
-func (r Rows) Transposed() Rows {
-	f := newFiller(len(r.Offsets) - 1)
-	for _, to := range r.Targets {
-		f.count(to)
-	}
-	f.reserve(len(r.Weights) > 0)
-	for from := range uint32(len(r.Offsets) - 1) {
-		for arc := r.Offsets[from]; arc < r.Offsets[from+1]; arc++ {
-			if at := f.place(r.Targets[arc], from); f.Weights != nil {
-				f.Weights[at] = r.Weights[arc]
-			}
-		}
-	}
-	return f.rows()
-}
-
 // filler is a counting sort of arcs: count each, reserve, and then place each.
 // It keeps v's cursor in Offsets[v+1], which ends up as the start of the next row.
 type filler struct{ Rows }

@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"math"
-	"math/bits"
 	"sync/atomic"
 )
 
@@ -71,30 +70,4 @@ func (search) pull(s *state, v uint32) bool {
 		s.marks[v] = s.Number + 1
 	}
 	return found
-}
-
-// manyNeighbours is set in a guide that is not its vertex's only neighbour.
-const manyNeighbours = 1 << 31
-
-// Guides runs on the host. It returns for each vertex the neighbour that a search
-// is likely to reach first: the one with the most arcs, or the vertex itself if it
-// has none. Guides lie side by side, so a pull that succeeds with its guide has
-// no need to fetch its row.
-func Guides(inOffsets, sources []uint32) []uint32 {
-	// The bit lengths of the degrees stay in a cache where the offsets would not.
-	in, ranks := rows{offsets: inOffsets, ends: sources}, make([]uint8, len(inOffsets)-1)
-	for v := range ranks {
-		ranks[v] = uint8(1 + bits.Len32(in.degree(uint32(v))))
-	}
-	guides := make([]uint32, len(ranks))
-	for v := range uint32(len(guides)) {
-		best := uint64(v)
-		for _, u := range sources[inOffsets[v]:inOffsets[v+1]] {
-			best = max(best, uint64(ranks[u])<<32|uint64(u))
-		}
-		if guides[v] = uint32(best); in.degree(v) > 1 {
-			guides[v] |= manyNeighbours
-		}
-	}
-	return guides
 }

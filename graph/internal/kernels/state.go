@@ -93,7 +93,7 @@ func (r rows) degree(v uint32) uint32 { return r.offsets[v+1] - r.offsets[v] }
 type state struct {
 	Step
 	out, in rows
-	// guides is empty, or has what [Guides] returns.
+	// guides is empty, or has each vertex's [Guide].
 	guides []uint32
 	// These have an element for each vertex, if the algorithm uses them.
 	marks     []uint32

@@ -59,7 +59,34 @@ func (l *edgeList) judgeFirstRow() *diag.Error {
 	return nil
 }
 
+// plainRow is the fast path, for a row of nothing but its whole numbers.
+func (l *edgeList) plainRow() (numbers [3]int64, ok bool) {
+	text, count := l.raw, 2
+	if l.columns.weight == 2 {
+		count = 3
+	} else if l.columns.weight >= 0 {
+		return numbers, false
+	}
+	for i := range count {
+		n, digits := leadingDigits(text)
+		if digits == 0 || digits > mostDigits {
+			return numbers, false
+		}
+		if numbers[i], text = n, text[digits:]; i == count-1 {
+			break
+		}
+		if len(text) == 0 || text[0] != l.separator && (l.separator != blanks || text[0] != '\t') {
+			return numbers, false
+		}
+		text = text[1:]
+	}
+	return numbers, len(text) == 0 && l.from == 0 && l.to == 1
+}
+
 func (l *edgeList) row() *diag.Error {
+	if numbers, ok := l.plainRow(); ok {
+		return l.here(l.builder.Add(numbers[0], numbers[1], float64(numbers[2])))
+	}
 	if isComment(l.text) {
 		return nil
 	}

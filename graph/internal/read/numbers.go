@@ -45,16 +45,23 @@ func ParseID(field []byte) (ID, bool) {
 	return ID{int64(x), x < 0}, true
 }
 
-// parseDigits is the fast path: nothing but digits, and too few to overflow.
+// mostDigits cannot overflow.
+const mostDigits = 18
+
+// parseDigits is the fast path for a field of nothing but digits.
 func parseDigits(field []byte) (n int64, ok bool) {
-	const mostDigits = 18
-	for _, c := range field {
+	n, digits := leadingDigits(field)
+	return n, digits == len(field) && digits > 0 && digits <= mostDigits
+}
+
+func leadingDigits(text []byte) (n int64, digits int) {
+	for i, c := range text {
 		if c -= '0'; c > 9 {
-			return 0, false
+			return n, i
 		}
 		n = 10*n + int64(c)
 	}
-	return n, len(field) > 0 && len(field) <= mostDigits
+	return n, len(text)
 }
 
 func isID(field []byte) bool {

@@ -1,0 +1,109 @@
+package csr
+
+import (
+	"slices"
+	"sort"
+)
+
+// Reverser turns a graph's arcs round a slab at a time, so that neither the rows
+// nor their reverse has to be in its memory.
+type Reverser struct {
+	// Offsets is that of the reversed rows.
+	Offsets []uint32
+
+	forward []uint32
+	fetch   Fetch
+	piece   Rows
+}
+
+// Fetch fills targets, and weights unless that is empty, from an arc on.
+type Fetch func(first int, targets []uint32, weights []float64) error
+
+// Slab is the reversed rows of the vertices from First to End.
+type Slab struct {
+	First, End int
+	Sources    []uint32
+	Weights    []float64
+}
+
+const pieceArcs = 1 << 16
+
+// NewReverser counts the arcs into each vertex.
+func NewReverser(offsets []uint32, fetch Fetch) (*Reverser, error) {
+	r := &Reverser{Offsets: make([]uint32, len(offsets)), forward: offsets, fetch: fetch}
+	err := r.scan(false, func(_ int, piece Rows) {
+		for _, to := range piece.Targets {
+			r.Offsets[to+1]++
+		}
+	})
+	for v := 1; v < len(offsets); v++ {
+		r.Offsets[v] += r.Offsets[v-1]
+	}
+	return r, err
+}
+
+func (r *Reverser) arcs() int { return int(r.forward[len(r.forward)-1]) }
+
+func (r *Reverser) scan(weighted bool, visit func(first int, piece Rows)) error {
+	for first := 0; first < r.arcs(); first += pieceArcs {
+		size := min(pieceArcs, r.arcs()-first)
+		r.piece = Rows{Targets: resized(r.piece.Targets, size), Weights: r.piece.Weights[:0]}
+		if weighted {
+			r.piece.Weights = resized(r.piece.Weights, size)
+		}
+		if err := r.fetch(first, r.piece.Targets, r.piece.Weights); err != nil {
+			return err
+		}
+		visit(first, r.piece)
+	}
+	return nil
+}
+
+func resized[E any](s []E, size int) []E { return slices.Grow(s[:0], size)[:size] }
+
+// Slabs emits every row once, in order. Each slab takes a pass over the arcs, and
+// has an eighth of them or so. It is valid until emit returns.
+func (r *Reverser) Slabs(weighted bool, emit func(Slab) error) error {
+	const passes = 8
+	var s Slab
+	var cursors []uint32
+	for vertices, room := len(r.Offsets)-1, max(r.arcs()/passes, pieceArcs); s.End < vertices; {
+		base := r.Offsets[s.End]
+		fit := sort.Search(vertices-s.End, func(i int) bool { return int(r.Offsets[s.End+i+1]-base) > room })
+		s.First, s.End = s.End, s.End+max(fit, 1)
+		size := int(r.Offsets[s.End] - base)
+		if s.Sources = resized(s.Sources, max(size, room))[:size]; weighted {
+			s.Weights = resized(s.Weights, max(size, room))[:size]
+		}
+		cursors = append(cursors[:0], r.Offsets[s.First:s.End]...)
+		if err := r.fill(s, cursors, weighted); err != nil {
+			return err
+		}
+		if err := emit(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reverser) fill(s Slab, cursors []uint32, weighted bool) error {
+	from, base, wanted := uint32(0), r.Offsets[s.First], make([]uint32, min(pieceArcs, r.arcs())+1)
+	return r.scan(weighted, func(first int, piece Rows) {
+		// The sieve has no branch, since none could be predicted.
+		count := uint64(0)
+		for i, to := range piece.Targets {
+			wanted[count] = uint32(i)
+			count += (uint64(to-uint32(s.First)) - uint64(len(cursors))) >> 63
+		}
+		for _, i := range wanted[:count] {
+			for r.forward[from+1] <= uint32(first)+i {
+				from++
+			}
+			cursor := &cursors[int(piece.Targets[i])-s.First]
+			if s.Sources[*cursor-base] = from; weighted {
+				s.Weights[*cursor-base] = piece.Weights[i]
+			}
+			*cursor++
+		}
+	})
+}

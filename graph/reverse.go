@@ -1,0 +1,143 @@
+package graph
+
+import (
+	"context"
+	"errors"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/graph/internal/csr"
+	"github.com/vyre-runtime/vyre/graph/internal/kernels"
+)
+
+// reversed is a directed graph's arcs by their target, which only a pull reads.
+// They can be made again from the rows, so they are scratch, and the host keeps
+// no copy.
+//
+// The runtime tells only one dispatch that scratch was lost. So dispatches take
+// turns with them, and the one that is told drops them before the next can read zeros.
+type reversed struct {
+	turn chan struct{}
+	// rows is nil until they are needed. Resident.mu guards it against Release.
+	rows *pullRows
+}
+
+// pullRows is what a pull reads.
+type pullRows struct {
+	rowBuffers
+	// guides is empty unless the graph has a high degree.
+	guides *vyre.Buffer[uint32]
+}
+
+func (p *pullRows) release() {
+	if p != nil {
+		p.rowBuffers.release()
+		p.guides.Release()
+	}
+}
+
+// withPullRows lends the rows to one dispatch.
+func (r *Resident) withPullRows(ctx context.Context, weighted bool, dispatch func(*pullRows) error) error {
+	if r.symmetric != nil {
+		return dispatch(r.symmetric)
+	}
+	select {
+	case r.reversed.turn <- struct{}{}:
+		defer func() { <-r.reversed.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	r.mu.Lock()
+	rows := r.reversed.rows
+	r.mu.Unlock()
+	var err error
+	if weighted = weighted && r.out.weights.Len() > 0; rows == nil || weighted && rows.weights.Len() == 0 {
+		rows = new(pullRows)
+		r.setReversed(nil)
+		if err := rows.reverse(ctx, r, weighted); err != nil {
+			rows.release()
+			return err
+		}
+		r.setReversed(rows)
+	}
+	if err = dispatch(rows); errors.Is(err, vyre.ErrScratchLost) {
+		r.setReversed(nil)
+	}
+	return err
+}
+
+// dropReversed follows a loss that has probably taken them too.
+func (r *Resident) dropReversed() {
+	select {
+	case r.reversed.turn <- struct{}{}:
+		r.setReversed(nil)
+		<-r.reversed.turn
+	default: // Whoever has them will find out.
+	}
+}
+
+func (r *Resident) setReversed(rows *pullRows) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.reversed.rows.release(); r.released {
+		rows.release()
+	}
+	r.reversed.rows = rows
+}
+
+// reverse fills new scratch buffers from the runtime's copy of the rows.
+func (p *pullRows) reverse(ctx context.Context, r *Resident, weighted bool) error {
+	offsets := make([]uint32, r.out.offsets.Len())
+	if err := r.out.offsets.Read(ctx, 0, offsets); err != nil {
+		return err
+	}
+	reverser, err := csr.NewReverser(offsets, func(first int, targets []uint32, weights []float64) error {
+		if err := r.out.ends.Read(ctx, first, targets); err != nil || len(weights) == 0 {
+			return err
+		}
+		return r.out.weights.Read(ctx, first, weights)
+	})
+	if err != nil {
+		return err
+	}
+	if err := p.allocate(ctx, r, weighted); err != nil {
+		return err
+	}
+	if err := write(ctx, p.offsets, 0, reverser.Offsets); err != nil {
+		return err
+	}
+	guide, guides := kernels.NewGuide(reverser.Offsets), []uint32(nil)
+	return reverser.Slabs(weighted, func(s csr.Slab) error {
+		if p.guides.Len() > 0 {
+			guides = guide.Append(guides[:0], s.First, s.End, s.Sources)
+		}
+		firstArc := int(reverser.Offsets[s.First])
+		if err := write(ctx, p.guides, s.First, guides); err != nil {
+			return err
+		}
+		if err := write(ctx, p.ends, firstArc, s.Sources); err != nil {
+			return err
+		}
+		return write(ctx, p.weights, firstArc, s.Weights)
+	})
+}
+
+func (p *pullRows) allocate(ctx context.Context, r *Resident, weighted bool) (err error) {
+	var guides, weights int
+	if r.hasHighDegree() {
+		guides = r.vertices.Len()
+	}
+	if weighted {
+		weights = r.out.weights.Len()
+	}
+	if p.offsets, err = vyre.NewBuffer[uint32](ctx, r.runtime, r.out.offsets.Len(), vyre.Scratch()); err != nil {
+		return err
+	}
+	if p.ends, err = vyre.NewBuffer[uint32](ctx, r.runtime, r.out.ends.Len(), vyre.Scratch()); err != nil {
+		return err
+	}
+	if p.guides, err = vyre.NewBuffer[uint32](ctx, r.runtime, guides, vyre.Scratch()); err != nil {
+		return err
+	}
+	p.weights, err = vyre.NewBuffer[float64](ctx, r.runtime, weights, vyre.Scratch())
+	return err
+}
