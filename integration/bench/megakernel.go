@@ -12,6 +12,7 @@ import (
 
 func init() {
 	register("megakernel/slices", func(s *session) { batchAgainstDispatches(s, false, smallItem) })
+	register("megakernel/widths", func(s *session) { batchAgainstDispatches(s, false, 32, smallItem) })
 	register("megakernel/ragged", func(s *session) { batchAgainstDispatches(s, false, 16, 32, smallItem, 48) })
 	register("megakernel/buffer", func(s *session) { batchAgainstDispatches(s, true, smallItem) })
 	register("megakernel/waves", fusedAgainstApart)

@@ -47,8 +47,6 @@ type megakernel struct {
 	thread, leader, input, output, launchStatus string
 	// job is the address of the one under way, and block the rank of its block.
 	job, block string
-	// epoch counts the barriers that kernels have passed.
-	epoch string
 }
 
 // Megakernel lowers kernels into one entry, which runs the jobs of a queue. Each
@@ -87,7 +85,7 @@ func (m *megakernel) tasksParameter() string { return m.parameterName(workqueue.
 
 // start fills the block's table of addresses, and returns the parameters.
 func (m *megakernel) start() (parameters []string) {
-	m.thread, m.epoch = m.special(tree.LocalID, 0), m.inRegister(tree.U32, "0")
+	m.thread = m.special(tree.LocalID, 0)
 	m.leader = m.test("eq", m.thread, "0")
 	m.input, m.output = m.addressParameter(m.parameterName(workqueue.Input)), m.addressParameter(m.parameterName(workqueue.Output))
 	if m.traps {
@@ -95,9 +93,7 @@ func (m *megakernel) start() (parameters []string) {
 	}
 	var filled label
 	m.jumpIf(negate(m.leader), &filled)
-	for at := stopAt; at < slotsAt; at += 4 {
-		m.store("st.shared", tree.U32, displace(control, int64(at)), "0")
-	}
+	m.store("st.shared", tree.U32, displace(control, stopAt), "0")
 	at := slotsAt
 	for i := range workqueue.Arenas + 1 + m.layout.Buffers {
 		name := m.parameterName(i)

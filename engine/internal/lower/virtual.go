@@ -11,13 +11,17 @@ import (
 // virtualBlock is one kernel within a megakernel, whose block is a row at least as
 // wide as any job's. A thread that returns, traps or lies outside the job's block
 // cannot exit, so it retires: it answers the others' barriers and warp operations
-// as one that is absent, until they have all retired too.
+// as one that is absent, until they have all retired too. Whole warps outside the
+// job's block take no part at all.
 type virtualBlock struct {
 	*megakernel
 	index int
 	// arguments holds where in the job each parameter is.
 	arguments            []int
 	hasBarrier, hasWarps bool
+	// These are registers: the barriers passed, the threads of the warps that take
+	// part, and whether those are all.
+	epoch, present, isFull string
 }
 
 // runBlock writes one kernel, which every thread of the block enters and leaves.
@@ -37,11 +41,24 @@ func (m *megakernel) runBlock(index int) {
 			at += workqueue.Padded(int(p.Element().Size))
 		}
 	}
+	if v.hasBarrier {
+		m.put("@"+m.leader+" st.shared.u64", field(control, stampsAt), m.inRegister(tree.U64, "0"))
+	}
 	if _, size := k.Layout(tree.Shared); size > 0 {
 		m.zeroShared(m.base(tree.Shared), true)
+	} else if v.hasBarrier {
+		m.barrier()
+	}
+	var idle label
+	threads := m.word(m.job, workqueue.JobThreadsAt)
+	if v.hasBarrier || v.hasWarps {
+		roundedUp := m.compute(tree.U32, "add.u32", threads, strconv.Itoa(tree.WarpSize-1))
+		v.present = m.compute(tree.U32, "and.b32", roundedUp, strconv.Itoa(-tree.WarpSize))
+		v.epoch, v.isFull = m.inRegister(tree.U32, "0"), m.test("ge", v.present, m.special(tree.BlockDim, 0))
+		m.jumpIf(m.test("ge", m.thread, v.present), &idle)
 	}
 	m.virtual = v
-	m.jumpIf(m.test("ge", m.thread, m.word(m.job, workqueue.JobThreadsAt)), &m.end)
+	m.jumpIf(m.test("ge", m.thread, threads), &m.end)
 	m.readLeaves()
 	if m.list(k.Body) && len(m.failures) > 0 {
 		m.jump(&m.end)
@@ -50,6 +67,7 @@ func (m *megakernel) runBlock(index int) {
 	m.place(&m.end)
 	m.virtual = nil
 	v.retire()
+	m.place(&idle)
 	for space := range m.bases {
 		_, size := k.Layout(space)
 		m.sizes[space] = max(m.sizes[space], size)
@@ -64,7 +82,7 @@ func (v *virtualBlock) retire() {
 	}
 	if v.hasBarrier {
 		stamp := v.stamp()
-		v.barrier()
+		v.meet()
 		v.jumpIf(v.test("eq", v.compute(tree.U32, "ld.shared.u32", stamp), v.epoch), again)
 	}
 }
@@ -75,7 +93,14 @@ func (v *virtualBlock) sync() {
 		v.vote(false)
 	}
 	v.put("st.volatile.shared.u32", v.stamp(), v.epoch)
-	v.barrier()
+	v.meet()
+}
+
+// meet waits for the warps that take part. The others wait at barrier 0 for the end
+// of the virtual block.
+func (v *virtualBlock) meet() {
+	v.put("@"+v.isFull+" barrier.sync", "0")
+	v.put("@"+negate(v.isFull)+" barrier.sync", "1", v.present)
 }
 
 // stamp counts a barrier, and returns the word where the threads that still run
