@@ -144,20 +144,20 @@ func gpuLaunches(g *gpuSession) {
 
 // gpuKernels has the driver compile both sides' PTX, and the GPU time each launch.
 func gpuKernels(g *gpuSession) {
-	d := g.open(g.opener())
 	onDevice := func(p *placed) contender {
 		return func() time.Duration {
 			best := never
 			for range g.scaled(20) {
-				best = min(best, must(d.Launch(g.ctx, p.launch)).Elapsed)
+				best = min(best, must(p.device.Launch(g.ctx, p.launch)).Elapsed)
 			}
 			return best
 		}
 	}
 	var rows []row
 	for _, k := range suite {
-		w := g.workload(k)
+		d, w := g.open(g.opener()), g.workload(k)
 		best := g.race(onDevice(g.fromGo(d, w)), onDevice(g.fromNvcc(d, w)))
+		g.close() // which frees the GPU's memory
 		rows = append(rows, row{name: k.name, unit: "µs", ours: us(best[0]), peer: us(best[1]), peerName: "nvcc's PTX", target: atMost(1.1)})
 	}
 	g.report(rows...)
