@@ -210,6 +210,10 @@ func (g *generator) fill(dst x64.Vec, v *ssa.Value, form int) {
 		g.V2(x64.Vmovups, dst, from)
 		return
 	}
+	if r, ok := g.vectors.find(part{v, 0}); ok {
+		g.V3(bySize(sizeOf(v), x64.Vpaddd, x64.Vpaddq), dst, x64.Vec(r), g.splat(sizeOf(v), int64(form*g.registerBytes/sizeOf(v))*v.Shape.Step()))
+		return
+	}
 	base, _ := g.peek(part{v, scalarForm})
 	g.broadcast(sizeOf(v), dst, base)
 	if step := v.Shape.Step(); step != 0 {

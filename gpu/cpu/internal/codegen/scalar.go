@@ -60,7 +60,11 @@ func (g *generator) scalarOp(v *ssa.Value, p scalarPlaces) {
 	other := p.regOrMem(y)
 	var dst x64.Reg
 	switch v.Op {
-	case ssa.Copy:
+	case ssa.LowOnes:
+		count := p.reg(x)
+		dst = p.tempReg()
+		g.KeepLow(dst, g.ones(), count)
+	case ssa.Copy, ssa.First:
 		dst = p.ownReg(x)
 	case ssa.Extend, ssa.Truncate:
 		if dst = p.tempReg(); v.Signed {

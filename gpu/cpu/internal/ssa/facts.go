@@ -55,6 +55,8 @@ func (f *Func) deduce(v *Value) facts {
 		}
 	case v.Op == OnesCount || v.Op == LeadingZeros:
 		known = facts{Hi: 32}
+	case v.Op == First:
+		known = v.Args[0].facts
 	case v.Op == Select:
 		known = v.Args[1].union(v.Args[2].facts)
 	case v.Op == Extend && !v.Signed && v.Args[0].Lo < 0:

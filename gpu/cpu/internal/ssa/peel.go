@@ -3,7 +3,6 @@ package ssa
 import (
 	"slices"
 
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
@@ -170,33 +169,12 @@ func (p *peeler) asSpan(old *Value) bool {
 	if old.Op != Compare {
 		return false
 	}
-	x, y, relation := old.Args[0], old.Args[1], old.Relation
-	if x.Shape.Uniform() {
-		x, y, relation = y, x, relation.Swapped()
-	}
+	x, y, relation := oriented(old, Shape.Uniform)
 	if !y.Shape.Uniform() || x.Shape.Class != Scalar || x.Shape.Strides != rankStrides(p.f.Block) ||
 		!p.shaper.neverWraps(x, old.Signed) {
 		return false
 	}
-	first, bound, threads := p.base(x), p.base(y), p.f.Block.Count()
-	// count returns the number of threads below the bound, or also at it.
-	count := func(inclusive int64) *Value {
-		n := p.op(Min, p.op(Sub, bound, first), p.constant(x.Kind, threads-inclusive))
-		if n.Kind == Long {
-			n = p.emit(&Value{Op: Truncate, Kind: Word}, n)
-		}
-		some := p.compare(first, arith.Less|arith.Equal, bound, old.Signed)
-		return p.pick(some, p.op(Add, n, p.constant(Word, inclusive)), p.constant(Word, 0))
-	}
-	s := span{from: p.constant(Word, 0), negated: relation&arith.Greater != 0}
-	if s.negated {
-		relation ^= arith.Less | arith.Equal | arith.Greater
-	}
-	if relation&arith.Less == 0 {
-		s.from = count(0)
-	}
-	s.to = count(int64(arith.Bit(relation&arith.Equal != 0)))
-	p.spans[old] = s
+	p.spans[old] = p.spanOf(p.base(x), relation, p.base(y), old.Signed, p.f.Block.Count())
 	return true
 }
 

@@ -125,6 +125,8 @@ func (s shaper) transfer(v *Value) Shape {
 			shape = shape.meet(arg.Shape)
 		}
 		return shape
+	case v.Op == First:
+		return Shape{Class: Scalar, PerVector: true}
 	case v.Op == Load:
 		return s.load(v)
 	case !v.Op.hasScalarForm():

@@ -19,7 +19,12 @@ func (b *builder) simplify(v *Value) *Value {
 		return b.simplifySelect(v)
 	case Extend:
 		return b.simplifyExtend(v)
-	case OnesCount, LeadingZeros:
+	case OnesCount, LeadingZeros, First:
+		return nil
+	case LowOnes:
+		if x.Op == Const {
+			return b.word(1<<x.Aux - 1)
+		}
 		return nil
 	case Truncate:
 		if x.Op == Extend {

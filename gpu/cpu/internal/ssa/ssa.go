@@ -84,7 +84,8 @@ type Block struct {
 	// Call, if set, runs outside generated code before the Values do.
 	Call   *Value
 	Values []*Value
-	// Cond chooses Succs[0] when true. A nil successor ends the thread.
+	// Cond chooses Succs[0] when true: it is a Pred, or a Scalar with a bit for
+	// each lane. A nil successor ends the thread.
 	Cond  *Value
 	Succs []*Block
 	Preds []*Block
@@ -174,6 +175,9 @@ const (
 	OnesCount
 	LeadingZeros // these two of a word
 	Copy
+	// These two are only ever Scalar.
+	First   // the base of its argument, without the step
+	LowOnes // as many as its argument, up to 32
 
 	// Operations that exist only on vectors.
 	Spread // its argument, as a vector
@@ -257,7 +261,7 @@ func Build(p *isa.Program, spec Spec) (*Func, error) {
 	for _, pass := range []func(){
 		f.construct, f.prune, f.findWaits,
 		func() { f.inferShapes(wholeBlock) }, f.peel, f.prune,
-		f.chooseLanes, f.formAccesses, f.prune, f.findAlike,
+		f.chooseLanes, f.formGuards, f.formAccesses, f.prune, f.findAlike,
 	} {
 		if pass(); f.budget < 0 {
 			return nil, ErrTooComplex

@@ -222,6 +222,11 @@ func (a *Assembler) AndNot(dst, x Reg, y Operand) {
 	a.vex(single(0, m0F38, 0xf2).Narrow(), uint8(dst), uint8(x), y, 0)
 }
 
+// KeepLow sets dst to the n lowest bits of 4 bytes.
+func (a *Assembler) KeepLow(dst Reg, src Operand, n Reg) {
+	a.vex(single(0, m0F38, 0xf5).Narrow(), uint8(dst), uint8(n), src, 0)
+}
+
 // KeepLowest keeps only the lowest one among 4 bytes.
 func (a *Assembler) KeepLowest(dst Reg, src Operand) {
 	a.vex(single(0, m0F38, 0xf3).Narrow(), 3, uint8(dst), src, 0)

@@ -1,0 +1,99 @@
+package ssa
+
+import (
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
+	"github.com/vyre-runtime/vyre/internal/ptx"
+)
+
+// formGuards turns the conditions that compare consecutive numbers with a bound
+// into scalar words, with a bit for each lane. Such is the guard at an image's
+// edge, which a Span cannot describe.
+func (f *Func) formGuards() {
+	g := guarder{builder{f: f}, f.shaper(oneVector)}
+	for _, b := range f.Blocks {
+		if b.Cond == nil || b.Cond.Shape.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b, deepestGuard) {
+			continue
+		}
+		g.startBlock(b)
+		first := len(b.Values)
+		b.Cond = g.bitsOf(b.Cond)
+		for _, v := range b.Values[first:] {
+			g.shaper.shapeNew(v)
+		}
+	}
+}
+
+const deepestGuard = 6
+
+type guarder struct {
+	builder
+	shaper shaper
+}
+
+func (g *guarder) hasBits(v *Value, in *Block, depth int) bool {
+	switch {
+	case v.Shape.flat():
+		return true
+	case depth == 0 || v.Block == nil || v.Block.isSerial() || escapes(v, in):
+		return false
+	case v.Op == And || v.Op == Or || v.Op == Xor:
+		return g.hasBits(v.Args[0], in, depth-1) && g.hasBits(v.Args[1], in, depth-1)
+	case v.Op != Compare:
+		return false
+	}
+	x, y, _ := oriented(v, Shape.flat)
+	return y.Shape.flat() && x.Shape.Class == Scalar && x.Shape.PerVector && x.Shape.Step() == 1 && g.shaper.neverWraps(x, v.Signed)
+}
+
+// oriented returns a comparison's operands with any bound on the right.
+func oriented(v *Value, isBound func(Shape) bool) (x, y *Value, r arith.Relation) {
+	if x, y = v.Args[0], v.Args[1]; isBound(x.Shape) {
+		return y, x, v.Relation.Swapped()
+	}
+	return x, y, v.Relation
+}
+
+// bitsOf relies on a flat Pred being all of its lanes' bits already.
+func (g *guarder) bitsOf(v *Value) *Value {
+	switch {
+	case v.Shape.flat():
+		return v
+	case v.Op != Compare:
+		// The operands are of two kinds, so nothing may be deduced or folded.
+		bits := g.append(&Value{Op: v.Op, Kind: Word, Args: []*Value{g.bitsOf(v.Args[0]), g.bitsOf(v.Args[1])}})
+		bits.facts = anything(Word)
+		return bits
+	}
+	x, y, relation := oriented(v, Shape.flat)
+	s := g.spanOf(g.emit(&Value{Op: First, Kind: x.Kind}, x), relation, y, v.Signed, int64(g.f.Lanes))
+	bits := g.op(And, g.emit(&Value{Op: LowOnes, Kind: Word}, s.to), g.not(g.emit(&Value{Op: LowOnes, Kind: Word}, s.from)))
+	if s.negated {
+		return g.not(bits)
+	}
+	return bits
+}
+
+// spanOf returns the run, among n consecutive numbers from first, in which a
+// comparison with bound holds or fails.
+func (b *builder) spanOf(first *Value, relation arith.Relation, bound *Value, signed bool, n int64) span {
+	// count returns how many are below the bound, or also at it.
+	count := func(inclusive int64) *Value {
+		const tame = 30
+		distance := b.op(Sub, bound, first)
+		if signed && max(first.magnitude(), bound.magnitude()) < tame {
+			distance = b.signedOp(Max, true, b.op(Add, distance, b.constant(first.Kind, inclusive)), b.constant(first.Kind, 0))
+			return b.narrow(ptx.U32, b.op(Min, distance, b.constant(first.Kind, n)))
+		}
+		below := b.narrow(ptx.U32, b.op(Min, distance, b.constant(first.Kind, n-inclusive)))
+		return b.pick(b.compare(first, arith.Less|arith.Equal, bound, signed), b.op(Add, below, b.word(inclusive)), b.word(0))
+	}
+	s := span{from: b.word(0), negated: relation&arith.Greater != 0}
+	if s.negated {
+		relation ^= arith.Less | arith.Equal | arith.Greater
+	}
+	if relation&arith.Less == 0 {
+		s.from = count(0)
+	}
+	s.to = count(int64(arith.Bit(relation&arith.Equal != 0)))
+	return s
+}
