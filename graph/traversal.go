@@ -56,6 +56,9 @@ type machine struct {
 func machineOf(rt *vyre.Runtime) machine {
 	var m machine
 	for _, d := range rt.Devices() {
+		if d.Down {
+			continue
+		}
 		if units := d.Profile.ComputeUnits; units > 0 && (m.units == 0 || units < m.units) {
 			m.units, m.isHost = units, d.Profile.UUID == ""
 		}
@@ -88,7 +91,7 @@ func (r *Resident) newTraversal(a *algorithm, source int, options []TraversalOpt
 	switch {
 	case t.forced != "" && !slices.Contains(Topologies(), t.forced):
 		return nil, diag.New(fmt.Sprintf("there is no topology %.60q", t.forced), fmt.Sprintf("use one of %s", Topologies()))
-	case t.forced == frontier.FusedWave && !t.hasGridSync:
+	case t.forced == frontier.FusedWave && !t.hasGridSync && r.runtime.Ready():
 		return nil, diag.New("fused_wave needs a device with grid sync, and there is none", "force another topology, or none")
 	}
 	return t, nil

@@ -187,16 +187,24 @@ func (b *Builder) Finish(ctx context.Context) (*Graph, error) {
 	return g, nil
 }
 
+// place takes a few edges at a time, and claims all their arcs before it fills any.
+// The cache misses of each loop then overlap, which keeps the time linear.
 func (b *Builder) place(f *filler, c chunk) {
-	for edge := range len(c.ends) / 2 {
-		from, to := c.ends[2*edge], c.ends[2*edge+1]
-		forth := f.place(from, to)
-		back := forth
-		if b.Undirected && from != to {
-			back = f.place(to, from)
+	var arcs [1024]uint32
+	for first := 0; first < len(c.ends); first += len(arcs) {
+		ends := c.ends[first:min(first+len(arcs), len(c.ends))]
+		for i := 0; i < len(ends); i += 2 {
+			arcs[i] = f.claim(ends[i])
+			if arcs[i+1] = arcs[i]; b.Undirected && ends[i] != ends[i+1] {
+				arcs[i+1] = f.claim(ends[i+1])
+			}
 		}
-		if b.Weighted {
-			f.Weights[forth], f.Weights[back] = c.weights[edge], c.weights[edge]
+		for i := 0; i < len(ends); i += 2 {
+			// With one arc, the second store replaces the first.
+			f.Targets[arcs[i+1]], f.Targets[arcs[i]] = ends[i], ends[i+1]
+		}
+		for i := 0; i < len(ends) && b.Weighted; i++ {
+			f.Weights[arcs[i]] = c.weights[(first+i)/2]
 		}
 	}
 }

@@ -31,7 +31,7 @@ func (r Rows) Bytes() int64 {
 	return 4*int64(len(r.Offsets)+len(r.Targets)) + 8*int64(len(r.Weights))
 }
 
-// filler is a counting sort of arcs: count each, reserve, and then place each.
+// filler is a counting sort of arcs: count each, reserve, and then claim each.
 // It keeps v's cursor in Offsets[v+1], which ends up as the start of the next row.
 type filler struct{ Rows }
 
@@ -50,10 +50,9 @@ func (f *filler) reserve(weighted bool) {
 	}
 }
 
-func (f *filler) place(from, to uint32) (arc uint32) {
-	arc = f.Offsets[from+1]
-	f.Offsets[from+1], f.Targets[arc] = arc+1, to
-	return arc
+func (f *filler) claim(from uint32) (arc uint32) {
+	f.Offsets[from+1]++
+	return f.Offsets[from+1] - 1
 }
 
 func (f *filler) rows() Rows {

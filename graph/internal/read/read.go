@@ -52,8 +52,8 @@ func Graph(ctx context.Context, input io.Reader, name string, o Options) (Result
 		}
 	})
 	// A failure of the input comes first, since it may have cut a line short.
-	if err := p.parse(); p.lines.err != nil {
-		return Result{}, p.lines.err
+	if err := p.parse(); p.err != nil {
+		return Result{}, p.err
 	} else if err != nil {
 		return Result{}, err
 	}
