@@ -82,6 +82,13 @@ func (t *traversal) gainsByPull() bool {
 
 // pulls says which way a hybrid step goes.
 func (t *traversal) pulls() bool {
-	const most, mostOfSearch = 0.7, 0.35
-	return t.gainsByPull() && (t.density() >= most || t.settles && t.density() >= mostOfSearch)
+	const fromDensity, fromDensityOfSearch = 0.7, 0.35
+	switch {
+	case !t.gainsByPull():
+		return false
+	case !t.settles:
+		return t.density() >= fromDensity
+	}
+	// Once few arcs are left, a pull is no more than the sweep that follows a push.
+	return t.density() >= fromDensityOfSearch || t.graph.arcs-t.settledArcs <= int64(t.graph.vertices.Len())
 }
