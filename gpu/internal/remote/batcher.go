@@ -22,6 +22,7 @@ type batcher struct {
 	bulk     gpu.Batcher
 	usedBulk bool
 
+	line    *wire.Line
 	from    *bufio.Reader
 	batch   wire.Batch
 	outcome wire.Outcome
@@ -33,12 +34,13 @@ type batcher struct {
 type sent struct {
 	*gpu.Command
 	index int
-	stage gpu.Stage // as last read from the table
+	stage gpu.Stage  // as last read from the table
 	arena wire.Arena // from its data on
 }
 
 func newBatcher(d *device) *batcher {
-	return &batcher{device: d, bulk: gpu.Batching(d), from: bufio.NewReader(newEager(d.conn.process.batches))}
+	line := wire.NewLine(d.conn.process.batches, d.conn.process.shared, false, yield)
+	return &batcher{device: d, bulk: gpu.Batching(d), line: line, from: bufio.NewReader(line)}
 }
 
 // These four can have bulk give its memory back.
@@ -115,7 +117,7 @@ func (b *batcher) exchange(ctx context.Context, commands []*gpu.Command) (count 
 		b.unfinished = b.unfinished[:0]
 		return refuse(diag.New(err.Error(), "split the kernel, or pass it less"))
 	}
-	_, err = c.process.batches.Write(frame)
+	_, err = b.line.Write(frame)
 	for b.outcome.Final = false; err == nil && !b.outcome.Final; {
 		if err = b.outcome.Read(b.from); err == nil && len(b.outcome.Errs) != 0 && len(b.outcome.Errs) != count {
 			err = wire.ErrMalformed

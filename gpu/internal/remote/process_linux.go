@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -150,16 +149,4 @@ func inherit() (c channels, err error) {
 	return c, err
 }
 
-// tryReader's function may be called only while the socket is open. It leaves
-// errors, and the end of the input, to a read that blocks.
-func tryReader(socket *os.File) func([]byte) int {
-	fd := socket.Fd()
-	return func(into []byte) int {
-		n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&into[0])), uintptr(len(into)), unix.MSG_DONTWAIT, 0, 0)
-		if errno == 0 {
-			return int(n)
-		}
-		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
-		return 0
-	}
-}
+func yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }

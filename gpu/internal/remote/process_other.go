@@ -21,4 +21,4 @@ func (*process) activity() activity { return waiting }
 
 func (*process) freeze() {}
 
-func tryReader(*os.File) func([]byte) int { return nil }
+func yield() {}

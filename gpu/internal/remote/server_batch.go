@@ -23,7 +23,8 @@ const (
 // hangs up too.
 func (s *server) serveBatches(device gpu.Batcher) {
 	defer s.batches.Close()
-	n := &newsroom{to: s.batches, wake: make(chan struct{}, 1)}
+	line := wire.NewLine(s.batches, s.shared, true, yield)
+	n := &newsroom{to: line, wake: make(chan struct{}, 1)}
 	defer close(n.wake)
 	go n.tellRegularly()
 
@@ -32,7 +33,7 @@ func (s *server) serveBatches(device gpu.Batcher) {
 		r := &reporter{entry: &table[i], news: n}
 		r.Owner, batch.Commands[i] = r, &r.Command
 	}
-	for from := bufio.NewReaderSize(newEager(s.batches), 64<<10); batch.Read(from, s.shared) == nil; {
+	for from := bufio.NewReaderSize(line, 64<<10); batch.Read(from, s.shared) == nil; {
 		s.launching.RLock()
 		n.begin(len(batch.Commands))
 		err := device.Submit(s.interrupter.begin(batch.ID), batch.Commands)

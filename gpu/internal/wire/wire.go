@@ -6,8 +6,8 @@
 // in any order, and one write can hold many frames. The contents of buffers go
 // through shared memory, not through frames.
 //
-// Batches have a socket of their own, on which each side blocks, so that a
-// dispatch costs one write and one read each way: see [Batch].
+// Batches have a [Line] of their own, on which each side waits without the help of
+// another thread: see [Batch].
 package wire
 
 import (
@@ -21,15 +21,15 @@ import (
 )
 
 // Version changes whenever a frame or the shared memory changes its meaning.
-const Version = 3
+const Version = 4
 
 // The shared memory is Slots areas of SlotBytes each, then the arena and the table
-// of a [Batch]. A slot belongs to the worker from a request that names it until
+// of a [Batch], then the boxes of a [Line]. A slot belongs to the worker from a request that names it until
 // the reply.
 const (
 	Slots       = 16
 	SlotBytes   = 1 << 20
-	SharedBytes = Slots*SlotBytes + ArenaBytes + tableBytes
+	SharedBytes = Slots*SlotBytes + ArenaBytes + tableBytes + 2*boxBytes
 )
 
 // The limits of a frame.
