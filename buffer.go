@@ -161,7 +161,9 @@ func (h *bufferHandle) copy(ctx context.Context, offset, count int, s Slice) err
 	if s.in {
 		arg.Data = append([]byte(nil), s.bytes...) // It becomes a checkpoint or a journal's entry.
 	}
-	answer, err := r.submit(ctx, &messages.Dispatch{Args: []messages.Arg{arg}})
+	request := r.newCall()
+	request.Args = []messages.Arg{arg}
+	answer, err := r.submit(ctx, request)
 	if err != nil || s.in {
 		return err
 	}

@@ -87,7 +87,7 @@ func (p *Pipeline) dispatch(ctx context.Context, shape Shape, args []any) (Repor
 	return deliver(answer, bound.outputs), nil
 }
 
-func (p *Pipeline) request(shape Shape, args []any) (*messages.Dispatch, binding, error) {
+func (p *Pipeline) request(shape Shape, args []any) (*call, binding, error) {
 	if shape.err != nil {
 		return nil, binding{}, shape.err
 	}
@@ -95,8 +95,9 @@ func (p *Pipeline) request(shape Shape, args []any) (*messages.Dispatch, binding
 	if err != nil {
 		return nil, bound, err
 	}
-	request := &messages.Dispatch{Pipeline: p.id, Shape: shape.shape, Args: bound.args}
-	return request, bound, p.findGrid(request, shape, args)
+	request := p.runtime.newCall()
+	request.Pipeline, request.Shape, request.Args = p.id, shape.shape, bound.args
+	return request, bound, p.findGrid(&request.Dispatch, shape, args)
 }
 
 // deliver copies the results of a success to the caller's slices.

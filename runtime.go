@@ -25,9 +25,9 @@ type Runtime struct {
 	eventsDropped atomic.Int64
 	lastID        atomic.Uint64
 	fusedWaves    megakernelCache
-	// replies holds channels for which no answer is on its way. One pool for the
-	// package would carry them between the bubbles of a service's synctest tests.
-	replies sync.Pool
+	// calls holds those that the tree has done with. One pool for the package
+	// would carry their channels between the bubbles of a service's synctest tests.
+	calls sync.Pool
 }
 
 // DeviceInfo describes one device of a runtime.
@@ -69,7 +69,6 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 	r.spares = spares
 	r.admission.maxRequests = cmp.Or(config.QueueRequests, defaultQueueRequests)
 	r.admission.maxBytes = cmp.Or(config.QueueBytes, defaultQueueBytes)
-	r.replies.New = func() any { return make(chan messages.Dispatched, 1) }
 	r.tree, err = actors.Spawn(ctx, actors.Options{
 		Devices: openers,
 		Store: ptxstore.Options{
@@ -138,32 +137,48 @@ func (r *Runtime) Close(ctx context.Context) error {
 
 func (r *Runtime) nextID() messages.ID { return messages.ID(r.lastID.Add(1)) }
 
+// call is a request, with the channel for its answer.
+type call struct {
+	messages.Dispatch
+	reply chan messages.Dispatched
+}
+
+// newCall returns an empty request.
+func (r *Runtime) newCall() *call {
+	if c, ok := r.calls.Get().(*call); ok {
+		return c
+	}
+	return &call{reply: make(chan messages.Dispatched, 1)}
+}
+
 // submit sends a dispatch or a copy, and waits for its answer or for ctx. Once it
 // returns, the tree has let go of the caller's slices.
-func (r *Runtime) submit(ctx context.Context, request *messages.Dispatch) (messages.Dispatched, error) {
-	return r.receive(ctx, request, r.send(request))
+func (r *Runtime) submit(ctx context.Context, c *call) (messages.Dispatched, error) {
+	r.send(c)
+	return r.receive(ctx, c)
 }
 
-func (r *Runtime) send(request *messages.Dispatch) (reply chan messages.Dispatched) {
-	reply = r.replies.Get().(chan messages.Dispatched)
-	request.ID, request.Reply = r.nextID(), reply
-	r.tree.Send(request)
-	return reply
+func (r *Runtime) send(c *call) {
+	c.ID, c.Reply = r.nextID(), c.reply
+	r.tree.Send(&c.Dispatch)
 }
 
-func (r *Runtime) receive(ctx context.Context, request *messages.Dispatch, reply chan messages.Dispatched) (messages.Dispatched, error) {
-	defer request.Lease.Revoke()
-	answer, err := await(ctx, r.tree, reply)
-	if err != nil && !request.Lease.Decide() {
+func (r *Runtime) receive(ctx context.Context, c *call) (messages.Dispatched, error) {
+	answer, err := await(ctx, r.tree, c.reply)
+	if err != nil && !c.Lease.Decide() {
 		// It has taken effect, so it is too late to leave: the answer is on its way.
-		answer, err = await(context.WithoutCancel(ctx), r.tree, reply)
+		answer, err = await(context.WithoutCancel(ctx), r.tree, c.reply)
 	}
 	if err != nil {
-		r.tree.Send(&messages.Cancel{Dispatch: request.ID})
-		return answer, err
+		r.tree.Send(&messages.Cancel{Dispatch: c.ID})
 	}
-	r.replies.Put(reply)
-	return answer, answer.Err
+	if answer.Spent {
+		c.Dispatch = messages.Dispatch{}
+		r.calls.Put(c)
+	} else {
+		c.Lease.Revoke()
+	}
+	return answer, cmp.Or(err, answer.Err)
 }
 
 // await waits for the one answer to a request.

@@ -44,8 +44,7 @@ type Stream struct {
 }
 
 type queued struct {
-	request *messages.Dispatch
-	reply   chan messages.Dispatched
+	request *call
 	outputs [][]byte
 	bytes   int64
 }
@@ -94,11 +93,11 @@ func (s *Stream) dispatch(p *Pipeline, shape Shape, args []any) error {
 		return err
 	}
 	request.Stream = s.shared
-	reply := r.send(request)
+	r.send(request)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queued = append(s.queued, queued{request, reply, bound.outputs, bound.sliceBytes}); len(s.queued) == 1 {
+	if s.queued = append(s.queued, queued{request, bound.outputs, bound.sliceBytes}); len(s.queued) == 1 {
 		go s.collect(s.queued[0])
 	}
 	return nil
@@ -131,7 +130,7 @@ func (s *Stream) isOutput(arg any) bool {
 // holds no place in the runtime's queue.
 func (s *Stream) collect(q queued) {
 	for more := true; more; {
-		answer, err := s.runtime.receive(s.ctx, q.request, q.reply)
+		answer, err := s.runtime.receive(s.ctx, q.request)
 		var report Report
 		if err == nil {
 			report = deliver(answer, q.outputs)

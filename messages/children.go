@@ -124,6 +124,10 @@ type Run struct {
 	Record bool
 	// Saves are the buffers of a checkpoint. Their Bytes are room to use, or nil.
 	Saves []Image
+
+	// Result is room for the answer. Once the device has sent a success, it touches
+	// neither the Run nor its Lease again.
+	Result Ran
 }
 
 // Image is the content of a device buffer on the host. Nil Bytes are zeros.

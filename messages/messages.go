@@ -1,7 +1,7 @@
 // Package messages is the protocol of the runtime's actors: data, with no
 // decisions in it. Services use package vyre instead.
 //
-// A message is sent by pointer, and is not changed once it is sent. Every struct
+// A message is sent by pointer, and is not changed until it is answered. Every struct
 // may gain fields, so name the fields that you set.
 package messages
 
@@ -144,7 +144,9 @@ type Dispatched struct {
 	Outputs []byte
 	// Shared means that Outputs is part of a checkpoint, and must only be read.
 	// It is then empty if the bytes are all zero.
-	Shared     bool
+	Shared bool
+	// Spent means that the tree has done with the request, which can be used again.
+	Spent      bool
 	Device     string
 	KernelTime time.Duration
 	Retries    int

@@ -82,6 +82,7 @@ type Core struct {
 	compiling map[messages.ID]*pipeline
 	jobs      map[messages.ID]*job
 	queue     queue
+	spares    []*job
 	// streams holds the newest job of each stream that has any.
 	streams map[*messages.Stream]*job
 	// copies are the queued jobs that the host may come to serve by itself.

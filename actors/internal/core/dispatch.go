@@ -32,8 +32,12 @@ type job struct {
 	// size is the grid or the threads, unless it needsGrid from a buffer first.
 	size      [3]int
 	needsGrid bool
-	// launch is the job's geometry on its device.
-	launch gpu.Launch
+	// launch is the job's geometry on its device, and planned its last on a life.
+	launch  gpu.Launch
+	planned struct {
+		life   messages.Life
+		launch gpu.Launch
+	}
 
 	// uses has one element for each of buffers. journals is related's memory.
 	uses     []use
@@ -48,14 +52,15 @@ type job struct {
 
 	attempts
 	// committing spans the changes that a panic would leave half made.
-	committing, answered, left bool
+	committing, answered, left, spent bool
 	// first is room for its first task.
 	first task
 }
 
 func (c *Core) dispatch(m *messages.Dispatch) {
 	c.tick++
-	j := &job{request: m, order: c.tick, size: m.Shape.Size, needsGrid: m.Grid != 0}
+	j := c.newJob()
+	j.request, j.order, j.size, j.needsGrid = m, c.tick, m.Shape.Size, m.Grid != 0
 	c.jobs[m.ID], c.newest = j, m.ID
 	if err := c.accept(j); err != nil {
 		c.answer(j, messages.Dispatched{Err: err})
@@ -66,6 +71,27 @@ func (c *Core) dispatch(m *messages.Dispatch) {
 		c.copies = append(c.copies, j)
 	}
 	c.failIfHopeless(j)
+}
+
+func (c *Core) newJob() (j *job) {
+	last := len(c.spares) - 1
+	if last < 0 {
+		return new(job)
+	}
+	j, c.spares = c.spares[last], c.spares[:last]
+	return j
+}
+
+// recycle keeps the memory of a job that succeeded on its first task, which is the
+// only kind that no device can still be reading.
+func (c *Core) recycle(j *job) {
+	if len(c.spares) < 2*maxFlight {
+		clear(j.uses)
+		clear(j.buffers)
+		clear(j.journals[:cap(j.journals)])
+		*j = job{uses: j.uses[:0], buffers: j.buffers[:0], journals: j.journals[:0]}
+		c.spares = append(c.spares, j)
+	}
 }
 
 func (c *Core) accept(j *job) error {

@@ -52,6 +52,9 @@ func (c *Core) ran(m *messages.Ran) {
 			c.dropCopy(b, d)
 		}
 	}
+	if t.job != nil && t.job.spent {
+		c.recycle(t.job)
+	}
 	if d.spoiledBy != nil && !d.isRunning() {
 		c.restart(d, d.spoiledBy, true)
 	}
@@ -85,7 +88,8 @@ func (c *Core) jobEnded(j *job, d *device, t *task, m *messages.Ran) {
 		if c.commit(j, d, t, m); j.lostOn != nil && j.lostOn != d {
 			c.event(messages.FailedOver, d, p, nil)
 		}
-		c.answer(j, messages.Dispatched{Outputs: m.Outputs, Device: d.name, KernelTime: m.KernelTime, Retries: j.retries})
+		j.spent = t == &j.first
+		c.answer(j, messages.Dispatched{Outputs: m.Outputs, Spent: j.spent, Device: d.name, KernelTime: m.KernelTime, Retries: j.retries})
 		return
 	default:
 		fault.Err = errWithdrawn

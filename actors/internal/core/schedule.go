@@ -65,6 +65,9 @@ func (j *job) planOn(d *device) (gpu.Launch, error) {
 	if err := cmp.Or(p.quarantine, p.on(d).refusal, j.refusals[d]); err != nil || !d.wasOpen {
 		return gpu.Launch{}, err
 	}
+	if j.planned.life == d.life && d.state == up {
+		return j.planned.launch, nil
+	}
 	shape := j.request.Shape
 	isEmpty := shape.Indirect && slices.Contains(j.size[:], 0)
 	if shape.Size = j.size; isEmpty {
@@ -73,6 +76,9 @@ func (j *job) planOn(d *device) (gpu.Launch, error) {
 	launch, err := plan(shape, p.needs, d.name, &d.profile)
 	if isEmpty {
 		launch.Grid = [3]int{}
+	}
+	if err == nil && d.state == up && !j.needsGrid {
+		j.planned.life, j.planned.launch = d.life, launch
 	}
 	return launch, err
 }

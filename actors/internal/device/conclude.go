@@ -89,7 +89,7 @@ func (a *Actor) answerRest(unowned messages.Fault) {
 	if culprit == nil {
 		a.untidy(unowned)
 	}
-	if t := &a.tasks[0]; t.Dispatch == 0 && t.result != nil && t.result.Fault.Err == nil && !unowned.Spoiled {
+	if t := &a.tasks[0]; t.result != nil && t.Dispatch == 0 && t.result.Fault.Err == nil && !unowned.Spoiled {
 		t.result.Fault = unowned // A chore that is skipped would be sent again for ever.
 	}
 	for i := range a.tasks {

@@ -34,7 +34,7 @@ type lane struct {
 // yields counts only once the supervisor has committed it.
 type task struct {
 	*messages.Run
-	// result is nil once it is sent.
+	// result and Run are nil once it is answered.
 	result *messages.Ran
 	// left counts the units of its last batch that are not done.
 	left int
@@ -43,7 +43,8 @@ type task struct {
 // run does a task, and those that follow it in the inbox.
 func (a *Actor) run(first *messages.Run) {
 	for run := first; run != nil; run = a.nextFollower() {
-		a.tasks = append(a.tasks, task{Run: run, result: &messages.Ran{Life: a.Life, Dispatch: run.Dispatch}})
+		run.Result.Life, run.Result.Dispatch = a.Life, run.Dispatch
+		a.tasks = append(a.tasks, task{Run: run, result: &run.Result})
 	}
 	defer a.conclude()
 	if a.halted = a.halted && first.Follows; !a.halted && !a.spoiled {
@@ -191,7 +192,7 @@ func passThrough(args []messages.Arg, outputs []byte) {
 // answer sends a task's result, unless that is done.
 func (a *Actor) answer(t *task) {
 	if result := t.result; result != nil {
-		if t.result = nil; result.Fault.Err != nil || result.Skipped {
+		if t.Run, t.result = nil, nil; result.Fault.Err != nil || result.Skipped {
 			bytepool.Put(result.Outputs)
 			result.Outputs, a.halted = nil, true
 		}
