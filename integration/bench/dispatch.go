@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -107,26 +108,25 @@ func (s *session) needWorkers() {
 
 func dispatchWithManyCallers(s *session) {
 	s.needWorkers()
-	const callers = 64
-	rt, each := s.start(s.cpuWorker(), vyre.Config{}), s.scaled(500)
+	rt, total := s.start(s.cpuWorker(), vyre.Config{}), s.scaled(32_000)
 	empty := must(rt.CompileGo(s.ctx, dispatchKernels, "Empty"))
-	many := func() time.Duration {
-		errs := make([]error, callers)
-		took := timed(func() {
-			var all sync.WaitGroup
-			for caller := range callers {
-				all.Go(func() {
-					for i := 0; i < each && errs[caller] == nil; i++ {
-						errs[caller] = empty.Dispatch(s.ctx, oneThread)
-					}
-				})
-			}
-			all.Wait()
-		})
-		for _, err := range errs {
-			check(err)
+	costWith := func(callers int) contender {
+		errs, each := make([]error, callers), total/callers
+		return func() time.Duration {
+			took := timed(func() {
+				var all sync.WaitGroup
+				for caller := range callers {
+					all.Go(func() {
+						for i := 0; i < each && errs[caller] == nil; i++ {
+							errs[caller] = empty.Dispatch(s.ctx, oneThread)
+						}
+					})
+				}
+				all.Wait()
+			})
+			check(errors.Join(errs...))
+			return took / time.Duration(callers*each)
 		}
-		return took / time.Duration(callers*each)
 	}
 
 	count, counter := must(rt.CompileGo(s.ctx, dispatchKernels, "Count")), must(vyre.NewBuffer[uint32](s.ctx, rt, 1))
@@ -143,7 +143,7 @@ func dispatchWithManyCallers(s *session) {
 	}
 	waited := s.typical(func() { check(count.Dispatch(s.ctx, oneThread, counter)); want++ })
 
-	times := s.race(many, s.typical(func() { check(empty.Dispatch(s.ctx, oneThread)) }), streamed, waited)
+	times := s.race(costWith(64), costWith(1), streamed, waited)
 	if check(counter.Read(s.ctx, 0, got)); int(got[0]) != want {
 		failf("the counter is %d after %d dispatches", got[0], want)
 	}

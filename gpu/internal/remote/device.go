@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vyre-runtime/vyre/devices"
@@ -138,8 +139,11 @@ func (d *device) Read(ctx context.Context, src gpu.Memory, offset int64, dst []b
 	return d.transfer(ctx, wire.Read, src, offset, dst)
 }
 
-// transfer moves a large copy as two halves at once, so that the service fills
-// one slot while the worker empties another.
+// strands is how many chunks of one copy are under way at once, so that neither
+// process waits for the other.
+const strands = 4
+
+// transfer has the service fill some slots while the worker empties others.
 func (d *device) transfer(ctx context.Context, op wire.Op, m gpu.Memory, offset int64, data []byte) error {
 	if len(data) <= wire.SlotBytes {
 		return d.moveChunk(ctx, op, m, offset, data)
@@ -150,12 +154,27 @@ func (d *device) transfer(ctx context.Context, op wire.Op, m gpu.Memory, offset 
 			return err
 		}
 	}
-	half := len(data) / 2
-	second := make(chan error)
-	go func() { second <- d.moveChunks(ctx, op, m, offset+int64(half), data[half:]) }()
-	err := d.moveChunks(ctx, op, m, offset, data[:half])
-	if other := <-second; other != nil && (err == nil || gpu.Classify(err) == gpu.Lost || !spoiled(err) && spoiled(other)) {
-		return other // the cause, where err is only its consequence
+	var next atomic.Int64
+	var errs [strands]error
+	var all sync.WaitGroup
+	for strand := range errs {
+		all.Go(func() {
+			for errs[strand] == nil {
+				at := next.Add(wire.SlotBytes) - wire.SlotBytes
+				if at >= int64(len(data)) {
+					return
+				}
+				errs[strand] = d.moveChunk(ctx, op, m, offset+at, data[at:min(at+wire.SlotBytes, int64(len(data)))])
+			}
+			next.Store(int64(len(data)))
+		})
+	}
+	all.Wait()
+	var err error
+	for _, other := range errs {
+		if other != nil && (err == nil || gpu.Classify(err) == gpu.Lost || !spoiled(err) && spoiled(other)) {
+			err = other // the cause, where err is only its consequence
+		}
 	}
 	return err
 }
@@ -165,16 +184,6 @@ func CheckRange(offset int64, length int, size int64) error {
 	if offset < 0 || offset > size || int64(length) > size-offset {
 		return diag.New(fmt.Sprintf("a copy of %d bytes at offset %d does not fit an allocation of %d bytes", length, offset, size),
 			"keep the copy within the allocation")
-	}
-	return nil
-}
-
-func (d *device) moveChunks(ctx context.Context, op wire.Op, m gpu.Memory, offset int64, data []byte) error {
-	for done := 0; done < len(data); done += wire.SlotBytes {
-		chunk := data[done:min(done+wire.SlotBytes, len(data))]
-		if err := d.moveChunk(ctx, op, m, offset+int64(done), chunk); err != nil {
-			return err
-		}
 	}
 	return nil
 }

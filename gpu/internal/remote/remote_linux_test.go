@@ -63,11 +63,17 @@ func (testBackend) List(context.Context) ([]string, error) { return []string{"pl
 
 func (testBackend) Opener(id string) (gpu.Opener, error) {
 	plain := cpu.New(cpu.Options{MemoryBytes: 64 << 20})
-	if id == "plain" {
+	switch id {
+	case "plain":
 		return plain, nil
+	case "roomy":
+		return cpu.New(cpu.Options{MemoryBytes: roomyBytes}), nil
 	}
 	return quirkyOpener{plain}, nil
 }
+
+// roomyBytes is enough for a pool to keep the memory of a large command.
+const roomyBytes = 16 * maxSpan
 
 type quirkyOpener struct{ gpu.Opener }
 
