@@ -268,6 +268,9 @@ func TestEveryTopologyAgreesWithPlainGo(t *testing.T) {
 	rt := start(t, vyre.Config{})
 	for name, s := range specimens() {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && name != "zero weights" {
+				t.Skip("one graph shows the race detector every path of the host")
+			}
 			r := s.upload(t, rt)
 			for algorithm, check := range s.checks() {
 				for _, topology := range everyChoice() {

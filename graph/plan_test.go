@@ -47,6 +47,9 @@ func (d unfusableDevice) Profile() devices.Profile {
 }
 
 func TestThePlannerFollowsTheFrontier(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the oracle is slow under the race detector")
+	}
 	// With no fusing, the choice does not depend on the clock.
 	rt := start(t, vyre.Config{}, unfusable{cpu.New(cpu.Options{})})
 	s := uniform(5, 20_000, 70_000).undirected()

@@ -14,7 +14,7 @@ import (
 )
 
 // faulty starts a runtime whose devices share some faults.
-func faulty(t *testing.T, config vyre.Config, devices int, faults ...chaos.Fault) *vyre.Runtime {
+func faulty(t *testing.T, config vyre.Config, devices int, faults ...chaos.Fault) (*vyre.Runtime, *chaos.Injector) {
 	t.Helper()
 	injector := chaos.New(1, faults...)
 	var openers []gpu.Opener
@@ -22,7 +22,7 @@ func faulty(t *testing.T, config vyre.Config, devices int, faults ...chaos.Fault
 		openers = append(openers, injector.Wrap(cpu.New(cpu.Options{Name: name})))
 	}
 	config.RestartBackoff = 1
-	return start(t, config, openers...)
+	return start(t, config, openers...), injector
 }
 
 func TestAFaultAtAnyLaunchGoesUnseen(t *testing.T) {
@@ -42,7 +42,9 @@ func TestAFaultAtAnyLaunchGoesUnseen(t *testing.T) {
 		{"components", frontier.Sparse, chaos.Dead, 2},
 	} {
 		check := checks[test.algorithm]
-		clean, err := check(t.Context(), s.upload(t, start(t, vyre.Config{})), test.topology)
+		rt, faults := faulty(t, vyre.Config{}, test.devices)
+		r := s.upload(t, rt)
+		clean, err := check(t.Context(), r, test.topology)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -50,9 +52,15 @@ func TestAFaultAtAnyLaunchGoesUnseen(t *testing.T) {
 			if testing.Short() && at != 2 {
 				continue
 			}
-			rt := faulty(t, vyre.Config{}, test.devices, chaos.Fault{Kind: test.kind, At: at})
-			report, err := check(t.Context(), s.upload(t, rt), test.topology)
-			if err != nil || report.Launches <= clean.Launches || test.kind == chaos.Lost && report.Reruns != min(at-1, 1) {
+			if test.kind == chaos.Dead {
+				rt, faults = faulty(t, vyre.Config{}, test.devices)
+				r = s.upload(t, rt)
+			}
+			if err := faults.Add(chaos.Fault{Kind: test.kind, At: at}); err != nil {
+				t.Fatal(err)
+			}
+			report, err := check(t.Context(), r, test.topology)
+			if err != nil || report.Launches <= clean.Launches || test.kind == chaos.Lost && report.Reruns != 1 {
 				t.Errorf("%+v at launch %d: %v, %+v", test, at, err, report)
 			}
 		}
@@ -67,7 +75,7 @@ func TestLossesThatComeFasterThanATraversalDoNotStopIt(t *testing.T) {
 	s := lattice(2, 40)
 	s.options.Undirected = false // Then a pull also loses its reversed arcs.
 	for _, topology := range []frontier.Topology{frontier.Sparse, frontier.Dense} {
-		rt := faulty(t, vyre.Config{}, 1, faults...)
+		rt, _ := faulty(t, vyre.Config{}, 1, faults...)
 		report, err := s.checks()["bfs"](t.Context(), s.upload(t, rt), topology)
 		if err != nil || report.Reruns != 3 || rt.Stats().Restarts < 7 {
 			t.Errorf("%s: %v, %+v, after %d restarts", topology, err, report, rt.Stats().Restarts)
@@ -78,7 +86,8 @@ func TestLossesThatComeFasterThanATraversalDoNotStopIt(t *testing.T) {
 func TestWithRetryingOffTheCallerSeesTheLoss(t *testing.T) {
 	s := lattice(2, 10)
 	check := s.checks()["sssp"]
-	r := s.upload(t, faulty(t, vyre.Config{RetryDeviceLossOnce: new(false)}, 1, chaos.Fault{Kind: chaos.Lost, At: 4}))
+	rt, _ := faulty(t, vyre.Config{RetryDeviceLossOnce: new(false)}, 1, chaos.Fault{Kind: chaos.Lost, At: 4})
+	r := s.upload(t, rt)
 	_, err := check(t.Context(), r, frontier.Sparse)
 	if failure, ok := errors.AsType[*vyre.DeviceError](err); !ok || failure.Class != gpu.Lost {
 		t.Errorf("got %v", err)
@@ -90,7 +99,7 @@ func TestWithRetryingOffTheCallerSeesTheLoss(t *testing.T) {
 
 func TestTraversalsShareAGraphAmidLosses(t *testing.T) {
 	s := uniform(4, 1500, 9000)
-	rt := faulty(t, vyre.Config{}, 2, chaos.Fault{Kind: chaos.Lost, At: 20}, chaos.Fault{Kind: chaos.Stale, At: 50}, chaos.Fault{Kind: chaos.Lost, At: 90})
+	rt, _ := faulty(t, vyre.Config{}, 2, chaos.Fault{Kind: chaos.Lost, At: 20}, chaos.Fault{Kind: chaos.Stale, At: 50}, chaos.Fault{Kind: chaos.Lost, At: 90})
 	r := s.upload(t, rt)
 	var all sync.WaitGroup
 	for algorithm, check := range s.checks() {

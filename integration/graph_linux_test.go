@@ -3,11 +3,13 @@ package integration
 import (
 	"strings"
 	"testing"
+
+	"github.com/vyre-runtime/vyre/gpu/cuda"
 )
 
 func TestGraphPublicCasesOnTheTestDriver(t *testing.T) {
 	cases := publicGraphCases(t)
-	newTestDriver(t).runner(t, "").traverseEveryWay(cases, 3, "cuda:0")
+	traverseEveryWay(t, cases, cuda.New(0, newTestDriver(t).options(t, "")))
 }
 
 func TestGraphRingOnTheTestDriver(t *testing.T) {
@@ -23,9 +25,9 @@ func TestGraphRingOnTheTestDriver(t *testing.T) {
 }
 
 func TestGraphOnARealGPU(t *testing.T) {
-	r := runnerAt(t, realWorker(t))
-	r.traverseEveryWay(ringCases(t), 0, "cuda:0")
-	r.traverseEveryWay(publicGraphCases(t), 0, "cuda:0")
+	device := cuda.New(0, cuda.Options{Worker: realWorker(t)})
+	traverseEveryWay(t, ringCases(t), device)
+	traverseEveryWay(t, publicGraphCases(t), device)
 }
 
 func TestGraphOutlivesItsWorker(t *testing.T) {

@@ -7,10 +7,16 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/chaos"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
 	"github.com/vyre-runtime/vyre/graph"
 	"github.com/vyre-runtime/vyre/internal/testenv"
 )
@@ -49,6 +55,9 @@ func publicGraphCases(t *testing.T) (cases []graphCase) {
 	folder := publicGraphs(t)
 	if err := json.Unmarshal(readFile(t, filepath.Join(folder, "expected.json")), &cases); err != nil {
 		t.Fatal(err)
+	}
+	if testing.Short() {
+		cases = cases[len(cases)-1:]
 	}
 	for i := range cases {
 		cases[i].File = filepath.Join(folder, cases[i].File)
@@ -95,37 +104,101 @@ func (r runner) traverse(c graphCase, flags ...string) (report graphReport) {
 	if got.exit != 0 || json.Unmarshal([]byte(got.stdout), &keys) != nil || json.Unmarshal([]byte(got.stdout), &report) != nil || report.TraversalNS <= 0 {
 		r.t.Fatalf("%q: %+v", c.args(flags...), got)
 	}
-	for key, want := range c.Expect {
-		x, isNumber := keys[key].(float64)
-		if y, _ := want.(float64); isNumber && math.Abs(x-y) > 1e-11*y || !isNumber && !reflect.DeepEqual(keys[key], want) {
-			r.t.Errorf("%q: %s is %v, want %v", c.args(flags...), key, keys[key], want)
-		}
-	}
+	c.check(r.t, keys, flags)
 	return report
 }
 
-// traverseEveryWay forces each topology, and loses the device in the middle. Without
-// -soak, each case gets one topology in turn; an offset shifts the turns.
-func (r runner) traverseEveryWay(cases []graphCase, offset int, device string) {
-	r.t.Helper()
-	topologies := graph.Topologies()
-	for i, c := range cases {
-		for j, topology := range topologies {
-			if !*soak && (j != (i+offset)%len(topologies) || testing.Short() && i%5 != 0) {
-				continue
-			}
-			flags := []string{"--device", device, "--topology", string(topology)}
-			clean := r.traverse(c, flags...)
-			lost := r.traverse(c, append(flags, "--inject", fmt.Sprint("lost@", clean.Launches/2+1))...)
-			if len(lost.Topologies) != 1 || lost.Topologies[string(topology)] == 0 || clean.Restarts != 0 || lost.Restarts != 1 {
-				r.t.Errorf("%q: %+v, and with a loss %+v", c.args(flags...), clean, lost)
+// check compares the keys of the runner's JSON with those expected.
+func (c graphCase) check(t testing.TB, keys map[string]any, how any) {
+	t.Helper()
+	for key, want := range c.Expect {
+		x, isNumber := keys[key].(float64)
+		if y, _ := want.(float64); isNumber && math.Abs(x-y) > 1e-11*y || !isNumber && !reflect.DeepEqual(keys[key], want) {
+			t.Errorf("%q, %v: %s is %v, want %v", c.args(), how, key, keys[key], want)
+		}
+	}
+}
+
+// inLibrary runs a case as a service would, and sums the result up as the runner does.
+func (c graphCase) inLibrary(t *testing.T, r *graph.Resident, topology frontier.Topology) graph.Report {
+	t.Helper()
+	var report graph.Report
+	var reached, farthest, sum float64
+	var sizes []any
+	keys, forced := map[string]any{"vertices": float64(r.Vertices().Len())}, graph.ForceTopology(topology)
+	must := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatalf("%q, %s: %v", c.args(), topology, err)
+		}
+	}
+	switch c.Algorithm {
+	case "bfs":
+		levels, err := r.BFS(t.Context(), *c.Source, forced)
+		must(err)
+		for _, size := range levels.Sizes {
+			sizes, reached = append(sizes, float64(size)), reached+float64(size)
+		}
+		report, keys["level_sizes"], keys["max_depth"] = levels.Report, sizes, float64(slices.Max(levels.Depths))
+	case "sssp":
+		paths, err := r.ShortestPaths(t.Context(), *c.Source, forced)
+		must(err)
+		for _, distance := range paths.Distances {
+			if distance < math.Inf(1) {
+				reached, farthest, sum = reached+1, max(farthest, distance), sum+distance
 			}
 		}
+		report, keys["max_distance"], keys["distance_sum"] = paths.Report, farthest, sum
+	default:
+		parts, err := r.Components(t.Context(), forced)
+		must(err)
+		report, keys["components"], keys["largest"] = parts.Report, float64(parts.Count), float64(parts.Largest)
+	}
+	keys["reached"] = reached
+	c.check(t, keys, topology)
+	return report
+}
+
+// traverseEveryWay forces each topology on each case, and then does so again with
+// the device lost in the middle. Without -soak, only one topology in turn meets a loss.
+func traverseEveryWay(t *testing.T, cases []graphCase, device gpu.Opener) {
+	t.Helper()
+	ctx, faults := t.Context(), chaos.New(0)
+	rt, err := vyre.Start(ctx, vyre.Config{Devices: []gpu.Opener{faults.Wrap(device)}, Store: vyre.StoreConfig{MemoryOnly: true}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rt.Close(ctx)
+	for i, c := range cases {
+		g, err := graph.Load(ctx, c.File, graph.Options{Undirected: c.Undirected})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r, err := graph.Upload(ctx, rt, g)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for j, topology := range graph.Topologies() {
+			clean := c.inLibrary(t, r, topology)
+			if !*soak && j != i%len(graph.Topologies()) {
+				continue
+			}
+			if err := faults.Add(chaos.Fault{Kind: chaos.Lost, At: clean.Launches/2 + 1}); err != nil {
+				t.Fatal(err)
+			}
+			if lost := c.inLibrary(t, r, topology); clean.Reruns != 0 || lost.Reruns != 1 || len(lost.Steps) != 1 || lost.Steps[topology] == 0 {
+				t.Errorf("%q, %s: %+v, and with a loss %+v", c.args(), topology, clean, lost)
+			}
+		}
+		r.Release()
 	}
 }
 
 func TestGraphPublicCases(t *testing.T) {
-	newRunner(t).traverseEveryWay(publicGraphCases(t), 0, "cpu")
+	cases, r := publicGraphCases(t), newRunner(t)
+	for _, c := range cases {
+		r.traverse(c, "--device", "cpu")
+	}
+	traverseEveryWay(t, cases, cpu.New(cpu.Options{}))
 }
 
 func TestGraphOfHighDiameterIsFused(t *testing.T) {
