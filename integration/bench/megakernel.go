@@ -15,6 +15,7 @@ func init() {
 	register("megakernel/widths", func(s *session) { batchAgainstDispatches(s, false, 32, smallItem) })
 	register("megakernel/ragged", func(s *session) { batchAgainstDispatches(s, false, 16, 32, smallItem, 48) })
 	register("megakernel/buffer", func(s *session) { batchAgainstDispatches(s, true, smallItem) })
+	register("megakernel/stream", batchAgainstStream)
 	register("megakernel/waves", fusedAgainstApart)
 }
 
@@ -105,6 +106,22 @@ func batchAgainstDispatches(s *session, oneBuffer bool, widths ...int) {
 	}, batchResults, singleResults)
 	s.report(row{unit: "ms", ours: ours, peer: peer, peerName: fmt.Sprint(count, " dispatches"), target: atMost(0.1),
 		note: fmt.Sprintf("%d launch, with a kernel of %.2f ms", report.Launches, ms(report.KernelTime))})
+}
+
+// batchAgainstStream compares with dispatches that do not wait for each other.
+func batchAgainstStream(s *session) {
+	rt, pipelines := startSmallKernels(s)
+	megakernel, count := must(rt.CompileMegakernel(s.ctx, pipelines...)), s.scaled(10_000)
+	batch, batchResults := smallItems(s, rt, pipelines, count, false, smallItem)
+	singles, singleResults := smallItems(s, rt, pipelines, count, false, smallItem)
+	ours, peer := inTurns(s, func() { must(megakernel.Run(s.ctx, batch)) }, func() {
+		stream := rt.NewStream(s.ctx)
+		for _, item := range singles {
+			check(stream.Dispatch(item.Pipeline, item.Shape, item.Args...))
+		}
+		must(stream.Wait())
+	}, batchResults, singleResults)
+	s.report(row{unit: "ms", ours: ours, peer: peer, peerName: fmt.Sprint("a stream of ", count)})
 }
 
 // fusedAgainstApart runs a chain of small waves as the planner chooses, and unfused.

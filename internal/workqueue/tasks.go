@@ -5,22 +5,31 @@ const claimsPerBlock = 8
 
 type task struct{ job, block, blocks, after int }
 
-// sortByLevel returns the indices of the jobs, in their own order within a level.
+// sortByLevel returns the indices of the jobs. Within a level those that leave part
+// of a warp idle come last, since on the CPU device they can slow all that follow.
 func (l *Launch) sortByLevel() []int32 {
+	const warp = 32
+	rank := func(job int) int32 {
+		block, rank := &l.jobs[job].Block, 2*l.states[job].level
+		if block[0]*block[1]*block[2]%warp != 0 {
+			rank++
+		}
+		return rank
+	}
+	starts := make([]int32, 2*l.levels+1)
+	for i := range l.jobs {
+		starts[rank(i)+1]++
+	}
+	for r := range 2 * l.levels {
+		starts[r+1] += starts[r]
+	}
 	l.sorted = zeroed(l.sorted, len(l.jobs))
-	starts, sorted := make([]int32, l.levels+1), l.sorted
-	for i := range l.states {
-		starts[l.states[i].level+1]++
-	}
-	for level := range l.levels {
-		starts[level+1] += starts[level]
-	}
-	for i := range l.states {
-		start := &starts[l.states[i].level]
-		sorted[*start] = int32(i)
+	for i := range l.jobs {
+		start := &starts[rank(i)]
+		l.sorted[*start] = int32(i)
 		*start++
 	}
-	return sorted
+	return l.sorted
 }
 
 // cut shares each level's blocks among tasks, and sets the megakernel's grid.
