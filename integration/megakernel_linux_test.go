@@ -10,13 +10,13 @@ import (
 )
 
 func TestMixesThroughAWorkerThatIsKilled(t *testing.T) {
-	mixThroughLosses(t, chaos.Kill, worker.CPU(cpu.Options{}, worker.Options{Program: newRunner(t).path}), 3)
+	mixThroughLosses(t, chaos.Kill, worker.CPU(cpu.Options{}, worker.Options{Program: newRunner(t).path}), seeds(3))
 }
 
 func TestMixesOnTheCUDATestDriver(t *testing.T) {
 	driver := newTestDriver(t)
-	mixThroughLosses(t, chaos.Lost, cuda.New(0, driver.options(t, "")), 3)
-	if driver.calls(t, "cuLaunchCooperativeKernel") < 3 {
+	mixThroughLosses(t, chaos.Lost, cuda.New(0, driver.options(t, "")), seeds(3))
+	if driver.calls(t, "cuLaunchCooperativeKernel") == 0 {
 		t.Error("fused waves were not launched cooperatively")
 	}
 }

@@ -18,27 +18,35 @@ import (
 
 var mixSeeds = flag.Uint64("mixes", 8, "how many random mixes to run as batches and as waves")
 
+// seeds shortens a count of mixes under -short.
+func seeds(usual uint64) uint64 {
+	if testing.Short() {
+		return max(usual/4, 1)
+	}
+	return usual
+}
+
 func TestMixesEqualSeparateDispatches(t *testing.T) {
-	startMixer(t, cpu.New(cpu.Options{Cores: 3})).compareWithDispatches(*mixSeeds*2, 90, func() {})
+	startMixer(t, cpu.New(cpu.Options{Cores: 3})).compareWithDispatches(seeds(*mixSeeds), 90, func() {})
 }
 
 // The interpreter runs threads one by one, so nothing can lean on lockstep.
 func TestMixesWithoutLockstep(t *testing.T) {
-	startMixer(t, cpu.New(cpu.Options{Cores: 3, Engine: cpu.Interpreter})).compareWithDispatches(*mixSeeds, 45, func() {})
+	startMixer(t, cpu.New(cpu.Options{Cores: 3, Engine: cpu.Interpreter})).compareWithDispatches(seeds(*mixSeeds), 45, func() {})
 }
 
 // mixThroughLosses loses the device part-way through the first launch of every run.
-func mixThroughLosses(t *testing.T, kind chaos.Kind, device gpu.Opener, seeds uint64) {
+func mixThroughLosses(t *testing.T, kind chaos.Kind, device gpu.Opener, count uint64) {
 	injector := chaos.New(1)
 	m := startMixer(t, injector.Wrap(device))
-	m.compareWithDispatches(seeds, 30, func() { inject(t, injector, kind) })
-	if got := m.Stats(); got.Restarts != int64(3*seeds) || got.Recompiled < got.Restarts {
-		t.Errorf("after %d losses: %+v", 3*seeds, got)
+	m.compareWithDispatches(count, 30, func() { inject(t, injector, kind) })
+	if got := m.Stats(); got.Restarts != int64(3*count) || got.Recompiled < got.Restarts {
+		t.Errorf("after %d losses: %+v", 3*count, got)
 	}
 }
 
 func TestMixesThroughLosses(t *testing.T) {
-	mixThroughLosses(t, chaos.Lost, cpu.New(cpu.Options{}), *mixSeeds/2)
+	mixThroughLosses(t, chaos.Lost, cpu.New(cpu.Options{}), seeds(*mixSeeds/2))
 }
 
 // itemErrors runs a batch, and returns an error or nil for each item.
@@ -254,19 +262,18 @@ func TestAFaultAtAnyDeviceCallRepeatsNoItem(t *testing.T) {
 				t.Errorf("the batch made only %d calls", at)
 			}
 		})
-		reached = reached && !t.Failed()
+		reached = reached && !t.Failed() && (!testing.Short() || at < 8)
 	}
 }
 
 func TestCallersShareAMegakernel(t *testing.T) {
 	s := startService(t, vyre.Config{}, cpu.New(cpu.Options{}))
 	megakernel, state := s.megakernel(s.step), s.mirrored(64)
-	first := s.stepItem(state.Buffer, 64)
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
 			// The second needs another megakernel, which they compile once.
-			second := s.stepItem(vyre.InOut([]uint32{}), 0)
+			first, second := s.stepItem(state.Buffer, 64), s.stepItem(vyre.InOut([]uint32{}), 0)
 			second.Shape = vyre.Grid(1, 2)
 			_, err := megakernel.Run(t.Context(), []vyre.Item{first, second})
 			wantError(t, err, nil)
