@@ -46,7 +46,7 @@ func (r *rack) newest() *card {
 	return r.cards[len(r.cards)-1]
 }
 
-func (r *rack) open(t *testing.T, ctx context.Context, want time.Duration) *card {
+func (r *rack) open(ctx context.Context, t *testing.T, want time.Duration) *card {
 	t.Helper()
 	began := time.Now()
 	c, err := Open(ctx, r, func(ctx context.Context) (*card, error) {
@@ -72,19 +72,19 @@ func TestASpareIsTakenReplacedAndClosed(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			set, r := NewSet(zerolog.Nop()), new(rack)
 			ctx := set.In(t.Context())
-			r.open(t, ctx, opening)
-			if spare := r.newest(); r.open(t, ctx, 0) != spare {
+			r.open(ctx, t, opening)
+			if spare := r.newest(); r.open(ctx, t, 0) != spare {
 				t.Error("the spare was not used")
 			}
 			close(r.newest().lost)
 			r.newest()
-			r.open(t, ctx, 0)
+			r.open(ctx, t, 0)
 
 			r.newest().unfit = true
-			r.open(t, ctx, opening)
+			r.open(ctx, t, opening)
 
 			time.Sleep(firstWait + opening/4)
-			r.open(t, ctx, opening*3/4)
+			r.open(ctx, t, opening*3/4)
 
 			time.Sleep(closeAfter)
 			set.Close()
@@ -100,7 +100,7 @@ func TestASpareIsTakenReplacedAndClosed(t *testing.T) {
 func TestWithoutASetNothingIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := new(rack)
-		if first := r.open(t, (*Set)(nil).In(t.Context()), opening); r.newest() != first {
+		if first := r.open((*Set)(nil).In(t.Context()), t, opening); r.newest() != first {
 			t.Error("a spare was opened")
 		}
 	})

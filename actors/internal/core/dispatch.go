@@ -162,18 +162,20 @@ func (j *job) overwrites() bool {
 	return j.pipeline == nil && j.uses[0].writes && j.request.Args[0].Size == j.buffers[0].size
 }
 
-// awaited yields the older jobs that have to take effect first.
+// awaited yields the older jobs that have to take effect first, without those that
+// one of them waits for on the same buffer.
 func (j *job) awaited(yield func(*job) bool) {
 	if j.before != nil && !yield(j.before) {
 		return
 	}
 	for _, u := range j.uses {
-		for _, older := range u.buffer.users {
-			if older.job == j {
-				break
-			}
+		place, _ := slices.BinarySearchFunc(u.buffer.users, j.order, func(other use, order uint64) int { return cmp.Compare(other.job.order, order) })
+		for _, older := range slices.Backward(u.buffer.users[:place]) {
 			if (older.writes || u.writes) && !yield(older.job) {
 				return
+			}
+			if older.writes {
+				break
 			}
 		}
 	}
