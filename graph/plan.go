@@ -27,7 +27,10 @@ func (t *traversal) choose() (frontier.Topology, error) {
 	}
 	n := t.graph.vertices.Len()
 	size := t.workspaceSize(n)
-	wave := frontier.Wave{FrontierBytes: 4 * uint64(size.queues+size.bitsets), OutputBytes: uint64(4*size.marks + 8*size.distances)}
+	wave := frontier.Wave{
+		FrontierBytes: uint64(4*(size.queues+size.bitsets) + size.touched),
+		OutputBytes:   uint64(4*size.marks + 8*size.distances + tallyBytes*t.fusibleSteps()),
+	}
 	plan, err := t.graph.runtime.Plan(t.workload(), uint64(math.Ceil(t.density()*float64(n))), []frontier.Wave{wave}, nil)
 	if refusal, ok := errors.AsType[*frontier.Error](err); ok {
 		err = tooLarge(refusal)

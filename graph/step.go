@@ -43,7 +43,7 @@ var (
 	}
 )
 
-// start makes the first frontier. The launch also brings the graph to the device.
+// start makes the first frontier.
 func (t *traversal) start(ctx context.Context) error {
 	left, _, err := t.launchOne(ctx, startKernel, t.previousStep())
 	t.frontier, t.step.Frontier = left, left.Vertices
@@ -92,10 +92,8 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 
 // fuse runs steps in one launch for as long as they stay small.
 func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
-	// A launch has room for more steps as the traversal proves long. The bound on
-	// its work keeps it well within a kernel's time limit.
-	const fewestSteps, mostSteps, growth, mostWork = 1 << 12, 1 << 16, 4, 1 << 26
-	tallies := make([]kernels.Tally, min(max(growth*int(t.step.Number), fewestSteps), mostSteps))
+	const mostWork = 1 << 26 // It keeps a launch well within a kernel's time limit.
+	tallies := make([]kernels.Tally, t.fusibleSteps())
 	blocks, limits := t.units, kernels.Limits{Step: 2 * t.smallWork(), Launch: mostWork}
 	switch small := t.frontier.Work() <= limits.Step; {
 	case small && t.isHost:
@@ -115,6 +113,14 @@ func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
 	}
 	t.graph.runtime.Observe(t.workload(), m)
 	return nil
+}
+
+const tallyBytes = int(unsafe.Sizeof(kernels.Tally{}))
+
+// fusibleSteps is the room in a fused launch, which grows as the traversal proves long.
+func (t *traversal) fusibleSteps() int {
+	const fewest, most, growth = 1 << 12, 1 << 16, 4
+	return min(max(growth*int(t.step.Number), fewest), most)
 }
 
 func (t *traversal) launchOne(ctx context.Context, k stepKernel, step kernels.Step) (kernels.Tally, vyre.Measurement, error) {
@@ -151,7 +157,7 @@ func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, 
 	} else {
 		err = dispatch(&pullRows{t.graph.none, t.graph.none.ends})
 	}
-	m.ReadbackBytes, t.forms = uint64(len(tallies))*uint64(unsafe.Sizeof(tallies[0])), k.leaves
+	m.ReadbackBytes, t.forms = uint64(len(tallies)*tallyBytes), k.leaves
 	return m, err
 }
 

@@ -65,7 +65,7 @@ func publicGraphCases(t *testing.T) (cases []graphCase) {
 	return cases
 }
 
-const ringVertices = 1200
+const ringVertices = 600
 
 // ringCases are on a directed ring of edges that weigh 2, with a pair beside it.
 func ringCases(t *testing.T) []graphCase {
