@@ -121,3 +121,16 @@ func TestAStreamEndsAtItsFirstFailure(t *testing.T) {
 		t.Errorf("a later dispatch got %v, and %d streams are kept", w.answers[late], len(w.core.streams))
 	}
 }
+
+func TestAScratchBufferIsNotStakedOnANeighboursSuccess(t *testing.T) {
+	w, pipeline, b := warmed(t, 1, 1)
+	scratch := w.newBuffer(true)
+	w.dispatch(pipeline, writes(scratch))
+	w.drain()
+	first, second := w.dispatch(pipeline, writes(scratch)), w.dispatch(pipeline, writes(scratch))
+	durable := w.dispatch(pipeline, writes(b[0]))
+	w.dispatch(pipeline, writes(scratch))
+	w.wantTasks(runs(first, second, durable)...)
+	w.drain()
+	w.mustRead(scratch)
+}
