@@ -17,6 +17,8 @@ const (
 	newsInterval = time.Millisecond
 	// worthTelling is the time of a command beside which a write costs little.
 	worthTelling = 100 * time.Microsecond
+	// tellEvery lets the service answer some short commands while others run.
+	tellEvery = 16
 )
 
 // serveBatches returns when the service hangs up, or is not understood. It then
@@ -62,7 +64,7 @@ func (r *reporter) Advanced(stage gpu.Stage) {
 	}
 	r.entry.Stage.Store(uint32(stage))
 	r.news.untold.Store(true)
-	if stage == gpu.Done && r.news.left > 0 && r.KernelTime+r.CopyTime >= worthTelling {
+	if stage == gpu.Done && r.news.left > 0 && (r.news.left%tellEvery == 0 || r.KernelTime+r.CopyTime >= worthTelling) {
 		r.news.tell()
 	}
 }
