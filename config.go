@@ -17,6 +17,9 @@ type Config struct {
 	// gpu/chaos. The default is every GPU, or one CPU device on a machine that
 	// has none. Work never moves to a device that is not listed.
 	Devices []gpu.Opener
+	// Provider adds devices that come and go, such as those of package cluster. With
+	// one, Devices has no default, and a runtime may start with no device at all.
+	Provider gpu.Provider
 	// Worker is the program that hosts the default GPUs: vyre-runtime, built
 	// with the tag "cuda". The default is the one that VYRE_WORKER names, else
 	// vyre-runtime beside this executable or on PATH.
@@ -106,7 +109,7 @@ type StoreConfig struct {
 }
 
 func (c *Config) devices(ctx context.Context) ([]gpu.Opener, error) {
-	if len(c.Devices) > 0 {
+	if len(c.Devices) > 0 || c.Provider != nil {
 		return c.Devices, nil
 	}
 	gpus, err := cuda.Discover(ctx, cuda.Options{Worker: c.Worker, Heartbeat: c.Heartbeat, Logger: c.Logger})

@@ -3,12 +3,11 @@ package vyre
 import (
 	"context"
 
-	"github.com/rs/zerolog"
-
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/dump"
 	"github.com/vyre-runtime/vyre/internal/standby"
+	"github.com/vyre-runtime/vyre/internal/wrap"
 )
 
 // ValidationConfig sizes the cache of programs that have passed on a device.
@@ -24,21 +23,17 @@ type ValidationConfig struct {
 
 // withContracts returns the devices with their signatures applied, and dumping
 // their PTX if the environment asks for that.
-func withContracts(openers []gpu.Opener, signatures string, spares *standby.Set, log zerolog.Logger) ([]gpu.Opener, error) {
-	table, err := devices.Load(signatures)
+func withContracts(openers []gpu.Opener, config *Config, spares *standby.Set) ([]gpu.Opener, gpu.Provider, error) {
+	table, err := devices.Load(config.Signatures)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, warning := range table.Warnings() {
-		log.Warn().Msg(warning)
+		config.Logger.Warn().Msg(warning)
 	}
-	wrapped := make([]gpu.Opener, len(openers))
-	for i, opener := range openers {
-		if opener != nil { // which is refused later, by its index
-			wrapped[i] = &signedOpener{opener, table, spares, dump.All(), dump.Failed()}
-		}
-	}
-	return wrapped, nil
+	all, failed := dump.All(), dump.Failed()
+	sign := func(opener gpu.Opener) gpu.Opener { return &signedOpener{opener, table, spares, all, failed} }
+	return wrap.Openers(openers, sign), wrap.Provider(config.Provider, sign), nil
 }
 
 type signedOpener struct {

@@ -38,6 +38,10 @@ const (
 	FailedOver EventKind = EventKind(messages.FailedOver)
 	// DeviceBack: a device that was down has passed its probe.
 	DeviceBack EventKind = EventKind(messages.DeviceBack)
+	// DeviceJoined: a device that [Config.Provider] has come to offer is open.
+	DeviceJoined EventKind = EventKind(messages.DeviceJoined)
+	// DeviceLeft: the provider no longer offers a device.
+	DeviceLeft EventKind = EventKind(messages.DeviceLeft)
 	// BuffersRestored: a journal was replayed on Device.
 	BuffersRestored EventKind = EventKind(messages.BuffersRestored)
 	// BuffersLost: a replay kept failing. See [ErrBufferLost].

@@ -62,7 +62,8 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 	if config.Standby {
 		spares = standby.NewSet(config.Logger)
 	}
-	if openers, err = withContracts(openers, config.Signatures, spares, config.Logger); err != nil {
+	openers, provider, err := withContracts(openers, &config, spares)
+	if err != nil {
 		return nil, err
 	}
 	r := &Runtime{events: config.Events}
@@ -70,7 +71,8 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 	r.admission.maxRequests = cmp.Or(config.QueueRequests, defaultQueueRequests)
 	r.admission.maxBytes = cmp.Or(config.QueueBytes, defaultQueueBytes)
 	r.tree, err = actors.Spawn(ctx, actors.Options{
-		Devices: openers,
+		Devices:  openers,
+		Provider: provider,
 		Store: ptxstore.Options{
 			Root: config.Store.Root, MemoryOnly: config.Store.MemoryOnly, Logger: config.Logger,
 			MemoryBytes: config.Store.MemoryBytes, DiskBytes: config.Store.DiskBytes,
@@ -101,6 +103,7 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 }
 
 // Devices describes the devices as they are now, in the order of [Config.Devices].
+// Those of [Config.Provider] follow, and come and go.
 func (r *Runtime) Devices() []DeviceInfo {
 	var list []DeviceInfo
 	for _, d := range r.tree.Devices() {

@@ -44,10 +44,11 @@ const (
 	defaultReplayTime      = time.Second
 )
 
-// Options configure a tree. Only Devices is required. The Config of package
+// Options configure a tree. One of Devices and Provider is required. The Config of package
 // vyre describes the settings and their defaults.
 type Options struct {
 	Devices     []gpu.Opener
+	Provider    gpu.Provider
 	Store       ptxstore.Options
 	StrictStore bool
 	Validation  engine.ValidatorOptions
@@ -88,6 +89,7 @@ func Spawn(ctx context.Context, o Options) (*Tree, error) {
 	}
 	inner, err := supervisor.Spawn(ctx, supervisor.Options{
 		Devices:       slices.Clone(o.Devices),
+		Provider:      o.Provider,
 		LostMarkers:   slices.Clone(o.LostMarkers),
 		Store:         store,
 		StrictStore:   o.StrictStore,
@@ -118,7 +120,7 @@ func Spawn(ctx context.Context, o Options) (*Tree, error) {
 
 func (o *Options) check() error {
 	switch {
-	case len(o.Devices) == 0:
+	case len(o.Devices) == 0 && o.Provider == nil:
 		return diag.New("no device is listed", "list at least one")
 	case slices.ContainsFunc(o.LostMarkers, func(m string) bool { return strings.TrimSpace(m) == "" }):
 		return diag.New("one of LostMarkers is blank", "remove it")

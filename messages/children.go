@@ -194,6 +194,9 @@ type Parole struct {
 	Pipeline ID
 }
 
+// Offered names every device that the tree's provider has now.
+type Offered struct{ Names []string }
+
 // Overdue is the supervisor's note to itself to start without the devices that
 // are still opening.
 type Overdue struct{}

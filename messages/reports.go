@@ -14,6 +14,8 @@ const (
 	RecompiledPipeline  EventKind = "recompiled_pipeline"
 	DispatchRetried     EventKind = "dispatch_retried"
 	DeviceBack          EventKind = "device_back"
+	DeviceJoined        EventKind = "device_joined"
+	DeviceLeft          EventKind = "device_left"
 	FailedOver          EventKind = "failed_over"
 	BuffersRestored     EventKind = "buffers_restored"
 	BuffersLost         EventKind = "buffers_lost"

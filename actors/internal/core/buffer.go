@@ -51,7 +51,9 @@ type use struct {
 	writes bool
 }
 
-func (b *buffer) isOn(d *device) bool { return b.usedAt[d.life.Device] != 0 }
+func (b *buffer) isOn(d *device) bool {
+	return d.life.Device < len(b.usedAt) && b.usedAt[d.life.Device] != 0
+}
 
 func (c *Core) newBuffer(m *messages.NewBuffer) error {
 	if c.closing {
@@ -75,6 +77,9 @@ func (c *Core) newBuffer(m *messages.NewBuffer) error {
 			Fix: "release other buffers, declare it read-only or scratch, or raise Config.CheckpointBytes",
 			Err: messages.ErrCheckpointLimit,
 		}
+	}
+	if !slices.ContainsFunc(c.devices, func(d *device) bool { return d.wasOpen }) {
+		return c.noDevice()
 	}
 	if !slices.ContainsFunc(c.devices, func(d *device) bool { return d.wasOpen && d.holds(m.Size) == nil }) {
 		return &gpu.Error{Class: gpu.OutOfMemory, Message: fmt.Sprintf("no device has the memory for a buffer of %d bytes", m.Size), Fix: "use smaller buffers"}
@@ -121,6 +126,7 @@ func (b *buffer) setImage(bytes []byte, keepSpare bool) {
 }
 
 func (c *Core) addCopy(b *buffer, d *device) {
+	b.usedAt = append(b.usedAt, make([]uint64, len(c.devices)-len(b.usedAt))...)
 	b.usedAt[d.life.Device], d.resident[b.id] = d.lastTask, b
 	d.usedBytes += b.size
 }

@@ -114,18 +114,17 @@ func New(shell Shell, policy Policy, names []string) *Core {
 		journals:  map[messages.ID]*journal{},
 	}
 	for i, name := range names {
-		c.devices = append(c.devices, &device{
-			name: name, life: messages.Life{Device: i}, trials: map[messages.ID]bool{}, resident: map[messages.ID]*buffer{},
-		})
+		c.devices = append(c.devices, newDevice(name, messages.Life{Device: i}))
 	}
 	return c
 }
 
-// Start opens the devices.
-func (c *Core) Start() {
+// Start opens the devices, and those of a provider's first offer.
+func (c *Core) Start(provided ...string) {
 	for _, d := range c.devices {
 		c.open(d)
 	}
+	c.offered(provided)
 }
 
 // Stats returns the counters.
@@ -179,6 +178,8 @@ func (c *Core) Handle(message any) {
 		if d := c.current(m.Life, resting); d != nil {
 			c.open(d)
 		}
+	case *messages.Offered:
+		c.offered(m.Names)
 	case *messages.Overdue:
 		c.reportStart(nil)
 	case *messages.Shutdown:
@@ -200,7 +201,9 @@ func (c *Core) proceed() {
 		c.stirred = false
 		c.serveCopies()
 		for _, d := range c.devices {
-			if d.isIdle() {
+			if d.isIdle() && d.leaving {
+				c.seeOff(d)
+			} else if d.isIdle() {
 				c.doChore(d)
 			}
 		}

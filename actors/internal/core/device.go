@@ -7,6 +7,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -31,6 +32,10 @@ type device struct {
 	state state
 	// down means that no work waits for it. It stays in the cycle, to be probed.
 	down bool
+	// provided means that it may go again, and leaving that it does: see provided.go.
+	provided, leaving, probeAtOnce bool
+	// firstLife is the generation of its first opening.
+	firstLife uint64
 	// profile is from the last opening, if wasOpen.
 	profile devices.Profile
 	wasOpen bool
@@ -70,15 +75,21 @@ type device struct {
 	lastLoss  error
 }
 
+func newDevice(name string, before messages.Life) *device {
+	return &device{name: name, life: before, firstLife: before.Generation + 1, trials: map[messages.ID]bool{}, resident: map[messages.ID]*buffer{}}
+}
+
 func (d *device) isIdle() bool { return d.state == up && !d.isRunning() }
 
 func (d *device) inService() bool { return d.wasOpen && !d.down }
 
 // Devices describes the devices.
 func (c *Core) Devices() []messages.DeviceStatus {
-	list := make([]messages.DeviceStatus, len(c.devices))
-	for i, d := range c.devices {
-		list[i] = messages.DeviceStatus{Name: d.name, Profile: d.profile, Down: !d.inService()}
+	list := make([]messages.DeviceStatus, 0, len(c.devices))
+	for _, d := range c.devices {
+		if !d.leaving {
+			list = append(list, messages.DeviceStatus{Name: d.name, Profile: d.profile, Down: !d.inService()})
+		}
 	}
 	return list
 }
@@ -93,7 +104,7 @@ func (c *Core) current(life messages.Life, want state) *device {
 
 func (c *Core) open(d *device) {
 	d.life.Generation++
-	d.state = opening
+	d.state, d.probeAtOnce = opening, false
 	c.shell.StartDevice(d.life, d.down || d.mustProbe)
 }
 
@@ -115,8 +126,10 @@ func (c *Core) opened(m *messages.Opened) {
 	if wasDown {
 		d.restarts = 0
 		c.event(messages.DeviceBack, d, nil, nil)
-	} else if d.life.Generation > 1 {
+	} else if d.life.Generation > d.firstLife {
 		c.event(messages.DeviceRestarted, d, nil, nil)
+	} else if d.provided && c.started {
+		c.event(messages.DeviceJoined, d, nil, nil)
 	}
 	c.judgeSuspect(d)
 	d.backlog = inOrder(c.pipelines)
@@ -158,13 +171,14 @@ func (c *Core) checkStart() {
 	if c.started {
 		return
 	}
-	untried := func(d *device) bool { return d.life.Generation == 1 && d.state == opening }
+	untried := func(d *device) bool { return d.life.Generation == d.firstLife && d.state == opening }
 	if slices.ContainsFunc(c.devices, (*device).inService) {
 		if !slices.ContainsFunc(c.devices, untried) {
 			c.reportStart(nil)
 		}
+	} else if d := c.firstStaying(); d == nil {
+		c.reportStart(nil) // A provider may have some later.
 	} else if !slices.ContainsFunc(c.devices, func(d *device) bool { return !d.down }) {
-		d := c.devices[0]
 		c.reportStart(fmt.Errorf("cannot open %s: %w", d.name, d.lastLoss))
 		c.finish()
 	}
@@ -255,7 +269,9 @@ func (c *Core) goDown(d *device) {
 func (c *Core) closed(life messages.Life) {
 	switch d := c.current(life, closing); {
 	case d == nil:
-	case d.restarts <= 1 && !d.down:
+	case d.leaving:
+		d.state = ended
+	case d.probeAtOnce || (d.restarts <= 1 && !d.down):
 		c.open(d)
 	default:
 		c.rest(d)
@@ -276,9 +292,21 @@ func (c *Core) rest(d *device) {
 	c.shell.After(limit-time.Duration(c.jitter.Int64N(int64(limit/2)+1)), &messages.Reopen{Life: d.life})
 }
 
+func (c *Core) firstStaying() *device {
+	if i := slices.IndexFunc(c.devices, func(d *device) bool { return !d.leaving }); i >= 0 {
+		return c.devices[i]
+	}
+	return nil
+}
+
 // noDevice is the error when every device is down.
 func (c *Core) noDevice() error {
-	d := c.devices[0]
+	d := c.firstStaying()
+	if d == nil || d.lastLoss == nil {
+		return runtimeError{&diag.Error{
+			Message: "there is no device: none is on offer, or open yet", Fix: "start a node that has one, and check that it joins the same cluster", Err: messages.ErrNoDevice,
+		}}
+	}
 	return &noDeviceError{device: d.name, cause: d.lastLoss}
 }
 

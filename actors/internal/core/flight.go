@@ -209,7 +209,7 @@ func (c *Core) follow() {
 
 func (c *Core) takesFollowers(d *device) bool {
 	f := &d.flight
-	if !d.isRunning() || f.halted || len(f.tasks) >= maxFlight || d.job != nil || d.crowded || d.spoiledBy != nil || d.restarts > 0 {
+	if !d.isRunning() || f.halted || len(f.tasks) >= maxFlight || d.job != nil || d.crowded || d.leaving || d.spoiledBy != nil || d.restarts > 0 {
 		return false
 	}
 	return !slices.ContainsFunc(c.due, func(k *journal) bool { return k.home == d || (k.home == nil && !k.busy && k.misfit(d) == nil) })

@@ -35,6 +35,10 @@ func (c *Core) ran(m *messages.Ran) {
 	if t == nil {
 		return
 	}
+	if errors.Is(m.Fault.Err, gpu.ErrAlreadyLost) {
+		c.restart(d, m.Fault.Err, true)
+		return
+	}
 	d.flight.remove(t)
 	for _, b := range t.uploads[:m.Uploaded] {
 		c.addCopy(b, d)

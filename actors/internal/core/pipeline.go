@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -91,7 +92,7 @@ func (c *Core) compile(m *messages.Compile) {
 
 // prepare takes a placement's next step towards loaded, unless one is under way.
 func (c *Core) prepare(p *pipeline, d *device) {
-	if d.state != up {
+	if d.state != up || d.leaving {
 		return
 	}
 	switch at := p.on(d); at.stage {
@@ -178,6 +179,10 @@ func (c *Core) gotPTX(p *pipeline, d *device, text string, err error) {
 func (c *Core) loaded(m *messages.Loaded) {
 	d := c.current(m.Life, up)
 	if d == nil {
+		return
+	}
+	if errors.Is(m.Fault.Err, gpu.ErrAlreadyLost) {
+		c.spoil(d, m.Fault.Err)
 		return
 	}
 	p, _ := c.awaiting(messages.Placement{Pipeline: m.Pipeline, Device: m.Life.Device}, loading)

@@ -108,7 +108,7 @@ func (c *Core) assign() {
 	}
 }
 
-func (d *device) isFree() bool { return d.isIdle() && d.job == nil }
+func (d *device) isFree() bool { return d.isIdle() && d.job == nil && !d.leaving }
 
 // choose returns the device where a job would start soonest. Among equals it
 // takes the one with most of the job's bytes, then the one that has idled longest.
@@ -116,7 +116,7 @@ func (c *Core) choose(j *job) (best *device, launch gpu.Launch) {
 	var bestDelay time.Duration
 	var bestBytes int64
 	for _, d := range c.devices {
-		if d.state != up {
+		if d.state != up || d.leaving {
 			continue
 		}
 		l, err := j.planOn(d)

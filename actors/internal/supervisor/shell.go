@@ -18,11 +18,13 @@ func (s *supervisor) StartDevice(life messages.Life, probe bool) {
 	if s.stopping {
 		return
 	}
+	s.slots = append(s.slots, make([]slot, max(0, life.Device+1-len(s.slots)))...)
 	slot := &s.slots[life.Device]
-	slot.life = life
+	opener, name := s.openerOf(life.Device)
+	slot.life, slot.name = life, name
 	slot.pid = s.spawn(deviceName, life.Device, device.New(device.Options{
 		Life:        life,
-		Opener:      s.Devices[life.Device],
+		Opener:      opener,
 		Probe:       probe,
 		LostMarkers: s.LostMarkers,
 		Log:         s.Log.With().Str("device", slot.name).Logger(),
@@ -32,9 +34,9 @@ func (s *supervisor) StartDevice(life messages.Life, probe bool) {
 }
 
 func (s *supervisor) StopDevice(index int) {
-	if slot := &s.slots[index]; slot.pid != nil {
-		s.context.Stop(slot.pid)
-		slot.pid = nil
+	if index < len(s.slots) && s.slots[index].pid != nil {
+		s.context.Stop(s.slots[index].pid)
+		s.slots[index].pid = nil
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
 	"github.com/vyre-runtime/vyre/actors/internal/store"
 	"github.com/vyre-runtime/vyre/actors/internal/validation"
+	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -27,8 +28,9 @@ const maxCrashes = 16
 
 const addressCycle = 16
 
-// begin starts the work once the tree knows the supervisor's address.
-type begin struct{}
+// begin starts the work once the tree knows the supervisor's address, and what its
+// provider has.
+type begin struct{ first *offering }
 
 // crashed says that a child panicked, and is suspended.
 type crashed struct {
@@ -45,6 +47,7 @@ type supervisor struct {
 
 	validation, store *actor.PID
 	slots             []slot
+	provided          map[string]gpu.Opener
 	spawned           map[string]int
 	alarms            map[*alarm]bool
 	crashes           int
@@ -59,11 +62,10 @@ type slot struct {
 }
 
 func newSupervisor(t *Tree, o Options) *supervisor {
-	s := &supervisor{Options: o, tree: t, alarms: map[*alarm]bool{}, spawned: map[string]int{}, slots: make([]slot, len(o.Devices))}
+	s := &supervisor{Options: o, tree: t, alarms: map[*alarm]bool{}, spawned: map[string]int{}}
 	names := make([]string, len(o.Devices))
 	for i, opener := range o.Devices {
 		names[i] = opener.Name()
-		s.slots[i].name = names[i]
 	}
 	s.core = core.New(s, o.Policy, names)
 	return s
@@ -83,16 +85,25 @@ func (s *supervisor) Receive(c actor.Context) {
 	case *actor.Stopped:
 		go func() {
 			s.tree.work.Wait()
+			s.tree.stopWatching()
 			s.tree.system.Shutdown()
 			close(s.tree.done)
 		}()
 	case begin:
+		if s.stopping {
+			return
+		}
 		s.survive(nil, func() {
 			s.spawnValidation()
 			s.spawnStore()
 			s.spawnPlanner(nil)
-			s.core.Start()
+			s.provided = m.first.openers
+			s.core.Start(m.first.names...)
 		})
+	case *offering:
+		s.provided = m.openers
+		s.handle(&messages.Offered{Names: m.names})
+		s.publishDevices()
 	case *crashed:
 		s.survive(nil, func() { s.replace(m) })
 	case *alarm:

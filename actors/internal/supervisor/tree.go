@@ -23,6 +23,7 @@ import (
 // Options are complete: package actors fills in the defaults.
 type Options struct {
 	Devices     []gpu.Opener
+	Provider    gpu.Provider
 	Policy      core.Policy
 	LostMarkers []string
 	Store       store.Store
@@ -44,6 +45,8 @@ type Tree struct {
 	// work counts the goroutines that outlive their actors.
 	work sync.WaitGroup
 	done chan struct{}
+	// stopWatching returns when the provider has stopped.
+	stopWatching func()
 
 	planning planning
 
@@ -57,7 +60,17 @@ func Spawn(ctx context.Context, o Options) (*Tree, error) {
 	t := &Tree{system: newSystem(o.Log), started: make(chan error, 1), done: make(chan struct{})}
 	s := newSupervisor(t, o)
 	t.pid = t.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return s }, actor.WithMailbox(mailbox.Inline)))
-	t.Send(begin{})
+	var watching sync.WaitGroup
+	life, cancel := context.WithCancel(context.Background())
+	t.stopWatching = func() {
+		cancel()
+		watching.Wait()
+	}
+	if o.Provider != nil {
+		watching.Go(func() { t.watch(life, &o) })
+	} else {
+		t.Send(begin{&offering{}})
+	}
 
 	var err error
 	select {
