@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ const (
 type chaosFlags struct {
 	runFlags
 	soak.Options
+	untilInterrupted bool
 }
 
 func newChaosCommand() *cobra.Command {
@@ -42,7 +44,8 @@ func newChaosCommand() *cobra.Command {
 Many callers run in-place kernels on device buffers, and each answer is compared
 with a model in plain Go. Meanwhile devices are lost, workers are killed and frozen,
 actors panic, contexts are cancelled, and some jobs fault on purpose. It uses every
-GPU, or else three CPU devices, and each is in a worker.
+GPU, or else three CPU devices, and each is in a worker. With --etcd it uses the
+cluster's devices, and kills and freezes its own sessions on them.
 
 The exit code is 1 if an answer is wrong or missing, or if anything is left behind.`,
 		Example: "  vyre-runtime chaos --dispatches 100000 --seed 7 --json",
@@ -61,6 +64,7 @@ The exit code is 1 if an answer is wrong or missing, or if anything is left behi
 	f.register(command)
 	flags := command.Flags()
 	flags.IntVar(&f.Dispatches, "dispatches", 2000, "how many dispatches to make")
+	flags.BoolVar(&f.untilInterrupted, "until-interrupted", false, "go on until Ctrl-C or SIGTERM, and then check and report as usual")
 	flags.IntVar(&f.Callers, "callers", 32, "how many goroutines make them")
 	flags.BoolVar(&f.BreakReplay, "break-replay", false, "skip the kernels of every replay, to see the check fail")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object, even on failure")
@@ -70,7 +74,7 @@ The exit code is 1 if an answer is wrong or missing, or if anything is left behi
 
 func (f *chaosFlags) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	log := f.logger(stderr)
-	if f.isolate = true; len(f.devices) == 0 {
+	if f.isolate = true; len(f.devices) == 0 && !f.remote.inUse() {
 		if gpus, err := cuda.Discover(ctx, cuda.Options{Worker: f.worker, Logger: log}); err != nil {
 			return err
 		} else if len(gpus) == 0 {
@@ -85,7 +89,9 @@ func (f *chaosFlags) run(ctx context.Context, stdout, stderr io.Writer) (err err
 	if f.Config, err = f.config(ctx, log); err != nil {
 		return err
 	}
-	f.Seed = f.seed
+	if f.Seed = f.seed; f.untilInterrupted {
+		f.Dispatches, f.Stop, ctx = math.MaxInt, ctx.Done(), context.WithoutCancel(ctx)
+	}
 	result, err := soak.Run(ctx, f.Options)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cuda"
 	"github.com/vyre-runtime/vyre/gpu/worker"
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/wrap"
 )
 
 const cpuEngineVariable = "VYRE_CPU_ENGINE"
@@ -34,28 +35,42 @@ type deviceFlags struct {
 	strictStore       bool
 	storeBytes        int64
 	heartbeat         time.Duration // the limit
+	remote            remoteFlags
 }
 
-// registerSearch adds the flags that say which devices there are.
-func (f *deviceFlags) registerSearch(command *cobra.Command) {
+// registerLocal adds the flags that say which of this machine's devices there are.
+func (f *deviceFlags) registerLocal(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.devices, "device", nil, "use this `device`: cpu, cuda:N or cuda:UUID; repeatable (default: every GPU, else the CPU)")
 	flags.StringVar(&f.worker, "worker", "", "the `program` that hosts devices (default: $VYRE_WORKER, else this one, or for GPUs a vyre-runtime built with -tags cuda)")
+}
+
+// registerHosting adds the flags that say how they run.
+func (f *deviceFlags) registerHosting(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&f.isolate, "isolate", false, "put CPU devices in worker processes too, as GPUs are")
+	flags.DurationVar(&f.heartbeat, "heartbeat-limit", f.heartbeat, "replace a worker that is silent for this `long` (0 means 3s)")
+	flags.StringVar(&f.cpuEngine, "cpu-engine", "", "the CPU device's `engine`, jit, avx2 or interpreter (default: $"+cpuEngineVariable+", else the JIT where it runs)")
+}
+
+// registerSearch adds the flags that say which devices there are, here or elsewhere.
+func (f *deviceFlags) registerSearch(command *cobra.Command) {
+	f.registerLocal(command)
+	f.remote.register(command)
+	flags := command.Flags()
 	flags.StringVar(&f.signatures, "signatures", "", "a `folder` of device signatures, which override the built-in ones by id")
 }
 
 func (f *deviceFlags) register(command *cobra.Command) {
 	f.registerSearch(command)
+	f.registerHosting(command)
 	registerStoreBytes(command, &f.storeBytes)
 	flags := command.Flags()
 	flags.StringArrayVar(&f.faults, "inject", nil, "inject a `fault`, KIND@N or KIND%P, where KIND is lost, kill, hang, stale, oom, dead or error:TEXT; repeatable")
-	flags.BoolVar(&f.isolate, "isolate", false, "put CPU devices in worker processes too, as GPUs are")
 	flags.BoolVar(&f.standby, "standby", false, "keep a second worker ready for each device that is in one")
-	flags.DurationVar(&f.heartbeat, "heartbeat-limit", f.heartbeat, "replace a worker that is silent for this `long` (0 means 3s)")
 	flags.BoolVar(&f.strictStore, "strict-store", false, "fail on any error of the PTX store, instead of logging it")
 	flags.Uint64Var(&f.seed, "seed", 0, "seed the random faults")
 	flags.BoolVar(&f.noRetry, "no-retry", false, "do not retry a dispatch that meets a lost device")
-	flags.StringVar(&f.cpuEngine, "cpu-engine", "", "the CPU device's `engine`, jit, avx2 or interpreter (default: $"+cpuEngineVariable+", else the JIT where it runs)")
 }
 
 // config checks the flags, and finds the default devices if none is named.
@@ -70,14 +85,15 @@ func (f *deviceFlags) config(ctx context.Context, log zerolog.Logger) (vyre.Conf
 		}
 		f.isolate = f.isolate || faults[i].Kind == chaos.Kill || faults[i].Kind == chaos.Hang
 	}
-	openers, err := f.openers(ctx, log)
-	if len(faults) > 0 {
-		injector := chaos.New(f.seed, faults...)
-		for i, opener := range openers {
-			openers[i] = injector.Wrap(opener)
-		}
+	var err error
+	if config.Provider, err = f.remote.provider(log); err != nil {
+		return config, err
 	}
-	config.Devices = openers
+	config.Devices, err = f.openers(ctx, log)
+	if len(faults) > 0 {
+		inject := chaos.New(f.seed, faults...).Wrap
+		config.Devices, config.Provider = wrap.Openers(config.Devices, inject), wrap.Provider(config.Provider, inject)
+	}
 	return config, err
 }
 
@@ -95,7 +111,7 @@ func (f *deviceFlags) openers(ctx context.Context, log zerolog.Logger) ([]gpu.Op
 		return cpu.New(options)
 	}
 	gpuOptions, names := cuda.Options{Worker: f.worker, Heartbeat: heartbeat, Logger: log}, f.devices
-	if len(names) == 0 {
+	if len(names) == 0 && !f.remote.inUse() {
 		if gpus, err := cuda.Discover(ctx, gpuOptions); err != nil || len(gpus) > 0 {
 			return gpus, err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -65,16 +66,18 @@ type foundDevice struct {
 func findDevices(ctx context.Context, flags *deviceFlags, table *devices.Table) (found []foundDevice, first error) {
 	openers, first := flags.openers(ctx, zerolog.Nop())
 	found = []foundDevice{}
-	for _, opener := range openers {
-		row := foundDevice{Name: opener.Name(), Capabilities: []string{}}
-		if err := row.read(ctx, opener, table); err != nil {
-			if row.Error = err.Error(); first == nil {
-				first = err
+	describe := func(openers []gpu.Opener) {
+		for _, opener := range openers {
+			row := foundDevice{Name: opener.Name(), Capabilities: []string{}}
+			if err := row.read(ctx, opener, table); err != nil {
+				row.Error, first = err.Error(), cmp.Or(first, err)
 			}
+			found = append(found, row)
 		}
-		found = append(found, row)
 	}
-	return found, first
+	describe(openers)
+	err := flags.remote.visit(ctx, describe)
+	return found, cmp.Or(first, err)
 }
 
 func (d *foundDevice) read(ctx context.Context, opener gpu.Opener, table *devices.Table) error {

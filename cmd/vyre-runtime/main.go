@@ -70,7 +70,7 @@ when the work is done, 1 when it failed, and 2 when the input or the usage is wr
 			return usageError(command, "no command was given")
 		},
 	}
-	root.AddCommand(newRunCommand(), newChaosCommand(), newCompileCommand(), newDevicesCommand(), newCacheCommand(), newClassifyCommand(), newPlanCommand(), newGraphCommand(), newWorkerCommand())
+	root.AddCommand(newRunCommand(), newChaosCommand(), newCompileCommand(), newDevicesCommand(), newCacheCommand(), newClassifyCommand(), newPlanCommand(), newGraphCommand(), newServeCommand(), newWorkerCommand())
 	return root
 }
 

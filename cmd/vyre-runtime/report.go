@@ -118,6 +118,10 @@ func narrate(out io.Writer, e vyre.Event) {
 		line = e.Kernel + " will be retried."
 	case vyre.DeviceBack:
 		line = e.Device + " passed its probe, and is back."
+	case vyre.DeviceJoined:
+		line = e.Device + " has joined."
+	case vyre.DeviceLeft:
+		line = e.Device + " has left."
 	case vyre.FailedOver:
 		line = fmt.Sprintf("The work failed over to %s.", e.Device)
 	case vyre.BuffersRestored:

@@ -62,6 +62,11 @@ func newCaller(ctx context.Context, r *run, index int) (*caller, error) {
 
 func (c *caller) work(ctx context.Context) {
 	for ; c.next < c.Dispatches && ctx.Err() == nil; c.next += c.Callers {
+		select {
+		case <-c.Stop:
+			return
+		default:
+		}
 		first := c.random.IntN(2)
 		from, to := c.state[first], c.state[1-first]
 		c.director.plan(c.index, c.next, c.random)

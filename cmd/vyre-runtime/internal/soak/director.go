@@ -32,10 +32,14 @@ var (
 
 // director brings about the faults.
 type director struct {
-	cards       []*card
+	seed        uint64
 	breakReplay bool
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	cards []*card
+	// listed counts the cards that no provider can take away.
+	listed int
+	begun  bool
 	// planned holds for each caller the faults of its dispatch's next launches.
 	planned [][]chaos.Fault
 	// doomed counts for each actor the panics that it is owed.
@@ -46,12 +50,23 @@ type director struct {
 }
 
 func newDirector(o Options) *director {
-	d := &director{breakReplay: o.BreakReplay, planned: make([][]chaos.Fault, o.Callers), doomed: map[string]int{}}
-	for i, opener := range o.Config.Devices {
-		injector := chaos.New(o.Seed + uint64(i))
-		d.cards = append(d.cards, &card{Opener: opener, director: d, injector: injector, faulty: injector.Wrap(opener)})
+	d := &director{seed: o.Seed, listed: len(o.Config.Devices), breakReplay: o.BreakReplay, planned: make([][]chaos.Fault, o.Callers), doomed: map[string]int{}}
+	for _, opener := range o.Config.Devices {
+		d.adopt(opener)
 	}
 	return d
+}
+
+// adopt puts a device under the director.
+func (d *director) adopt(opener gpu.Opener) gpu.Opener {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	injector := chaos.New(d.seed + uint64(len(d.cards)))
+	c := &card{Opener: opener, director: d, injector: injector, faulty: injector.Wrap(opener), isListed: len(d.cards) < d.listed}
+	if d.cards = append(d.cards, c); d.begun {
+		c.begin()
+	}
+	return c
 }
 
 func (d *director) openers() (list []gpu.Opener) {
@@ -62,19 +77,27 @@ func (d *director) openers() (list []gpu.Opener) {
 }
 
 func (d *director) begin() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.begun = true
 	for _, c := range d.cards {
-		for _, kind := range []chaos.Kind{chaos.Lost, chaos.Kill} {
-			_ = c.injector.Add(chaos.Fault{Kind: kind, Percent: callPercent, On: chaos.AnyCall &^ chaos.Launch}) // It is valid.
-		}
+		c.begin()
+	}
+}
+
+func (c *card) begin() {
+	for _, kind := range []chaos.Kind{chaos.Lost, chaos.Kill} {
+		_ = c.injector.Add(chaos.Fault{Kind: kind, Percent: callPercent, On: chaos.AnyCall &^ chaos.Launch}) // It is valid.
 	}
 }
 
 func (d *director) end() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, c := range d.cards {
 		c.injector.Clear()
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	d.begun = false
 	clear(d.doomed)
 }
 
@@ -137,6 +160,7 @@ type card struct {
 	gpu.Opener
 	director *director
 	injector *chaos.Injector
+	isListed bool
 
 	// These belong to the director's lock.
 	faulty   gpu.Opener
@@ -215,7 +239,7 @@ func (c *card) arm(caller uint32) {
 	fault := d.planned[caller][0]
 	d.planned[caller] = d.planned[caller][1:]
 	if fault.Kind == chaos.Dead {
-		if c.refusals = shortOutage + 1; d.outages+1 < len(d.cards) {
+		if c.refusals = shortOutage + 1; c.isListed && d.outages+1 < d.listed {
 			c.refusals, c.isOut = longOutage+1, true
 			d.outages++
 		}

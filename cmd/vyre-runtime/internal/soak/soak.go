@@ -18,6 +18,7 @@ import (
 
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/internal/sabotage"
+	"github.com/vyre-runtime/vyre/internal/wrap"
 )
 
 // patience is how long a request may take before it counts as unanswered.
@@ -29,6 +30,8 @@ type Options struct {
 	Config              vyre.Config
 	Dispatches, Callers int
 	Seed                uint64
+	// Stop, when it is closed, ends the dispatches early.
+	Stop <-chan struct{}
 	// BreakReplay has the devices skip replayed kernels, which the model must notice.
 	BreakReplay bool
 }
@@ -77,7 +80,7 @@ type run struct {
 func Run(ctx context.Context, o Options) (Result, error) {
 	r := &run{Options: o, director: newDirector(o), result: Result{Seed: o.Seed, Before: baseline()}}
 	config := o.Config
-	config.Devices, config.Standby = r.director.openers(), true
+	config.Devices, config.Provider, config.Standby = r.director.openers(), wrap.Provider(config.Provider, r.director.adopt), true
 	// Tight bounds, so that a short run meets them all.
 	config.JournalBytes, config.ReplayTime = 256<<10, 20*time.Millisecond
 	config.QueueRequests = max(1, o.Callers*3/4)

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/members"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// Etcd says where the nodes of a cluster are listed.
+type Etcd struct {
+	// Endpoints are each HOST:PORT, or that after http:// or https://.
+	Endpoints []string
+	// Cluster tells apart those that share an etcd. Its keys are under
+	// /vyre/CLUSTER/. The default is "default".
+	Cluster string
+	// TLS is used if it names any file, or if the endpoints start with https://.
+	// The default authorities are the system's.
+	TLS TLS
+	// Username and Password are given together, or not at all.
+	Username string
+	Password Secret
+}
+
+// Secret is text that is never printed, logged or encoded.
+type Secret string
+
+const redacted = "[redacted]"
+
+// Format hides the text from every verb.
+func (Secret) Format(to fmt.State, _ rune) { _, _ = to.Write([]byte(redacted)) }
+
+// MarshalText hides the text from JSON, TOML and structured logs.
+func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+
+var clusterName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,100}$`)
+
+// membership checks the settings.
+func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
+	o := members.Options{Cluster: cmp.Or(e.Cluster, "default"), Username: e.Username, Password: string(e.Password), Log: log}
+	secure := e.TLS != TLS{}
+	for _, endpoint := range e.Endpoints {
+		secure = secure || strings.HasPrefix(strings.TrimSpace(endpoint), "https://")
+	}
+	for _, endpoint := range e.Endpoints {
+		address, isPlain := strings.CutPrefix(strings.TrimSuffix(strings.TrimSpace(endpoint), "/"), "http://")
+		address = strings.TrimPrefix(address, "https://")
+		if err := checkAddress("an endpoint of etcd", address); err != nil {
+			return o, err
+		}
+		if isPlain && secure {
+			return o, diag.New(fmt.Sprintf("etcd is to be reached by TLS, but the endpoint %s says http", address), "write https:// before every endpoint")
+		}
+		o.Endpoints = append(o.Endpoints, address)
+	}
+	switch {
+	case !clusterName.MatchString(o.Cluster):
+		return o, diag.New(fmt.Sprintf("a cluster cannot be named %.100q", o.Cluster), "use up to 100 letters, digits, dots, dashes and underscores")
+	case (o.Username == "") != (o.Password == ""):
+		return o, diag.New("etcd's user and password go together, and one is missing", "give both")
+	case !secure && o.Password != "":
+		log.Warn().Msg("etcd's password is sent with no TLS")
+	case secure:
+		files := e.TLS
+		o.TLS = func() (*tls.Config, error) { return files.load(tls.VersionTLS12) }
+		_, err := o.TLS()
+		return o, err
+	}
+	return o, nil
+}
+
+var hostName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+
+// checkAddress wants the HOST:PORT of something to dial.
+func checkAddress(what, address string) error {
+	if strings.Contains(address, "@") { // The rest may be a password.
+		return diag.New(what+" has a user in it", "write HOST:PORT, and give the user and the password as settings of their own")
+	}
+	host, port, err := net.SplitHostPort(address)
+	number, _ := strconv.ParseUint(port, 10, 32)
+	if ip := net.ParseIP(host); err != nil || number < 1 || number > 65535 || ip.IsUnspecified() || (ip == nil && !hostName.MatchString(host)) {
+		return diag.New(fmt.Sprintf("%s is %.100q, which cannot be dialled", what, address), "write HOST:PORT, such as 10.0.0.5:2379")
+	}
+	return nil
+}

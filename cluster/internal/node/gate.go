@@ -1,0 +1,147 @@
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/asynkron/protoactor-go/remote"
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/wire"
+)
+
+// client is who is at the other end of a stream, as the connection shows it.
+type client struct {
+	// key is the hash of its certificate, or without TLS the connection's address.
+	key   string
+	label string
+}
+
+func clientOf(ctx context.Context) client {
+	p, ok := peer.FromContext(ctx)
+	if !ok {
+		return client{}
+	}
+	address := p.Addr.String()
+	if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
+		certificate := info.State.PeerCertificates[0]
+		hash := sha256.Sum256(certificate.Raw)
+		return client{string(hash[:]), fmt.Sprintf("%q at %s", certificate.Subject.CommonName, address)}
+	}
+	return client{address, address}
+}
+
+// serveStream runs Proto.Actor's reader behind a gate.
+func (n *Node) serveStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, read grpc.StreamHandler) (err error) {
+	c := clientOf(stream.Context())
+	if err := n.enter(c); err != nil {
+		return err
+	}
+	s := newSession(n, c, stream)
+	// The actor runs on the reader's goroutine, so its mailbox never holds a second message.
+	pid := n.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return s }, actor.WithDispatcher(actor.NewSynchronizedDispatcher(300))))
+	g := &gate{ServerStream: stream, session: s, batch: remote.MessageBatch{
+		TypeNames: []string{wire.TypeName}, Targets: []*actor.PID{pid}, Envelopes: []*remote.MessageEnvelope{{}},
+	}}
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("the node panicked: %v", reason)
+		}
+		g.frame.Free()
+		n.system.Root.Stop(pid)
+		end := func() {
+			s.end()
+			n.leave(c)
+		}
+		if err == nil {
+			end() // A client that hangs up waits to hear that its share is free.
+			return
+		}
+		go end() // A reply that is stuck fails only once this function returns.
+		if _, isTransport := status.FromError(err); !isTransport {
+			n.Log.Warn().Str("client", c.label).Err(err).Msg("a message was refused, and its stream ended")
+			err = status.Error(codes.InvalidArgument, err.Error())
+		}
+	}()
+	return read(server, g)
+}
+
+func (n *Node) enter(c client) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.stopped:
+		return status.Error(codes.Unavailable, "the node has stopped")
+	case n.total >= maxStreams || n.clients[c.key] >= streamsPerClient:
+		return status.Errorf(codes.ResourceExhausted, "the node is at its limit of %d streams, or of %d for one client", maxStreams, streamsPerClient)
+	}
+	n.total++
+	n.clients[c.key]++
+	n.streams.Add(1)
+	return nil
+}
+
+func (n *Node) leave(c client) {
+	defer n.streams.Done()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.total--
+	if n.clients[c.key]--; n.clients[c.key] == 0 {
+		delete(n.clients, c.key)
+	}
+}
+
+// gate stands between a stream and Proto.Actor's reader. Left alone, that reader
+// lets a peer stop, watch or spawn any actor, relays to any address, dials any
+// sender, and panics at an unknown type or a bad index. The gate takes only the
+// envelope's bytes from a message, and addresses them to the stream's own actor.
+type gate struct {
+	grpc.ServerStream
+	session *session
+	frame   wire.Frame
+	batch   remote.MessageBatch
+}
+
+func (g *gate) RecvMsg(into any) error {
+	g.batch.Envelopes[0].MessageData = nil
+	if g.frame.Free(); g.session.violation != nil {
+		return g.session.violation
+	}
+	if err := g.ServerStream.RecvMsg(&g.frame); err != nil {
+		return err
+	}
+	data, err := g.frame.Data()
+	g.batch.Envelopes[0].MessageData = data
+	into.(*remote.RemoteMessage).MessageType = &remote.RemoteMessage_MessageBatch{MessageBatch: &g.batch}
+	return err
+}
+
+// SendMsg leaves the stream to the session, which is its only writer.
+func (*gate) SendMsg(any) error { return nil }
+
+// refuseUnary covers the library's two diagnostic calls, which are stubs that panic.
+func refuseUnary(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
+	return nil, status.Error(codes.Unimplemented, "a node answers no such call")
+}
+
+// reporting logs the handshakes that fail, which gRPC keeps to itself.
+type reporting struct {
+	credentials.TransportCredentials
+	log zerolog.Logger
+}
+
+func (r reporting) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, info, err := r.TransportCredentials.ServerHandshake(raw)
+	if err != nil {
+		r.log.Warn().Stringer("from", raw.RemoteAddr()).Err(err).Msg("a connection was refused")
+	}
+	return conn, info, err
+}

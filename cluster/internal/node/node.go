@@ -1,0 +1,194 @@
+// Package node serves devices through Proto.Actor's remote.
+//
+// Each stream has an actor of its own, and a gate that lets it reach no other. A
+// stream that opens a device is a session, and gets a life of that device to
+// itself: for a GPU, its own worker process. So sessions share no memory and no
+// faults, and closing that life frees all that a session held.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/asynkron/protoactor-go/eventstream"
+	"github.com/asynkron/protoactor-go/remote"
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/wire"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+const (
+	// maxStreams bounds those of a node, and streamsPerClient one client's part of them.
+	maxStreams, streamsPerClient = 16384, 4096
+	handshakeLimit               = 10 * time.Second
+	maxHeaderBytes               = 16 << 10
+	keptLosses                   = 64
+)
+
+// Options are complete: package cluster fills in the defaults.
+type Options struct {
+	Listen  *net.TCPAddr
+	TLS     *tls.Config
+	Devices []gpu.Opener
+
+	Sessions, ClientRequests int
+	ClientMemoryBytes        int64
+	ClientTimeout            time.Duration
+	Log                      zerolog.Logger
+}
+
+// Node is a listener and its sessions.
+type Node struct {
+	Options
+	devices []*device
+	system  *actor.ActorSystem
+	remote  *remote.Remote
+	// streams counts those that have not let go of their device.
+	streams sync.WaitGroup
+
+	mu sync.Mutex
+	// clients counts the streams of each, and total those of all.
+	clients           map[string]int
+	total, sessions   int
+	draining, stopped bool
+	// drained is closed when the node is draining and has no session.
+	drained chan struct{}
+	losses  []Loss
+}
+
+// Loss is a life of a device that ended in failure.
+type Loss struct {
+	Time           time.Time
+	Device, Client string
+	Err            error
+}
+
+// Remote.Start sets gRPC's logger with no lock.
+var starting sync.Mutex
+
+// Start tries each device and listens. It fails if no device opens.
+func Start(ctx context.Context, o Options) (_ *Node, err error) {
+	n := &Node{Options: o, clients: map[string]int{}, drained: make(chan struct{})}
+	if n.devices, err = survey(ctx, n); err != nil {
+		return nil, err
+	}
+	// The library only narrates, or repeats what the gate reports.
+	n.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	n.system.EventStream = eventstream.NewEventStream()
+	host, _, _ := net.SplitHostPort(o.Listen.String())
+	if o.Listen.IP != nil && o.Listen.IP.To4() == nil {
+		host = "[" + host + "]"
+	}
+	n.remote = remote.NewRemote(n.system, remote.Configure(host, o.Listen.Port, remote.WithServerOptions(n.serverOptions()...)))
+
+	starting.Lock()
+	defer starting.Unlock()
+	defer func() {
+		if reason := recover(); reason != nil {
+			n.system.Shutdown()
+			err = diag.New(fmt.Sprintf("the node cannot use %s: %v", o.Listen, reason), "listen on a free port, at an address of this machine")
+		}
+	}()
+	n.remote.Start()
+	return n, nil
+}
+
+func (n *Node) serverOptions() []grpc.ServerOption {
+	// gRPC pings no more than once a second.
+	quiet := max(n.ClientTimeout/3, time.Second)
+	options := []grpc.ServerOption{
+		grpc.StreamInterceptor(n.serveStream),
+		grpc.UnaryInterceptor(refuseUnary),
+		grpc.ForceServerCodecV2(wire.Codec{}),
+		grpc.MaxRecvMsgSize(wire.MaxFrameBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.StaticStreamWindowSize(wire.StreamWindow),
+		grpc.StaticConnWindowSize(wire.ConnectionWindow),
+		grpc.ConnectionTimeout(handshakeLimit),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: quiet, Timeout: n.ClientTimeout - quiet, MaxConnectionIdle: handshakeLimit}),
+	}
+	if n.TLS != nil {
+		options = append(options, grpc.Creds(reporting{credentials.NewTLS(n.TLS), n.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})}))
+	}
+	return options
+}
+
+// Port is the one that the node listens on.
+func (n *Node) Port() int {
+	_, text, _ := net.SplitHostPort(n.system.Address())
+	port, _ := strconv.Atoi(text)
+	return port
+}
+
+// HasGPU reports whether any of the devices is one.
+func (n *Node) HasGPU() bool {
+	return slices.ContainsFunc(n.devices, func(d *device) bool { return d.isGPU })
+}
+
+// Drain refuses new sessions, and has clients told to leave. The channel is closed
+// when they have.
+func (n *Node) Drain() <-chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.draining && n.sessions == 0 {
+		close(n.drained)
+	}
+	n.draining = true
+	return n.drained
+}
+
+// Stop cuts every connection, and returns when the devices are closed. It is
+// called once.
+func (n *Node) Stop() {
+	n.mu.Lock()
+	n.stopped = true
+	n.mu.Unlock()
+	n.remote.Shutdown(false) // A graceful one races with its readers.
+	n.streams.Wait()
+	n.system.Shutdown()
+}
+
+// Status describes the node. The losses are the latest, oldest first.
+func (n *Node) Status() (clients int, draining bool, devices []DeviceStatus, losses []Loss) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, d := range n.devices {
+		devices = append(devices, d.status())
+	}
+	return len(n.clients), n.draining, devices, slices.Clone(n.losses)
+}
+
+func (n *Node) offer(withDevices bool) *wire.Offer {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	offer := &wire.Offer{Draining: n.draining}
+	if withDevices {
+		for _, d := range n.devices {
+			offer.Devices, offer.Gpus = append(offer.Devices, d.name), append(offer.Gpus, d.isGPU)
+		}
+	}
+	return offer
+}
+
+func (n *Node) recordLoss(d *device, c client, cause error) {
+	n.Log.Warn().Str("device", d.name).Str("client", c.label).Err(cause).Msg("a session lost its device")
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if d.losses++; len(n.losses) == keptLosses {
+		n.losses = slices.Delete(n.losses, 0, 1)
+	}
+	n.losses = append(n.losses, Loss{time.Now(), d.name, c.label, cause})
+}

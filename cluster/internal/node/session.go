@@ -1,0 +1,161 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/grpc"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/wire"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+const updateFix = "run the same release of vyre-runtime on the client and on the node"
+
+// session is the actor of one stream. It admits requests, and its lane carries
+// them out in order.
+type session struct {
+	node   *Node
+	client client
+	stream grpc.ServerStream
+	ctx    context.Context
+	cancel context.CancelFunc
+	work   sync.WaitGroup
+
+	// These belong to the actor. A violation ends the stream.
+	lastID    uint64
+	violation error
+	device    *device
+	inbox     chan *request
+
+	sending sync.Mutex
+
+	mu sync.Mutex
+	// requests are the unanswered ones, of weight together.
+	requests map[uint64]*request
+	weight   int64
+}
+
+type request struct {
+	*wire.Envelope
+	weight int64
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+func newSession(n *Node, c client, stream grpc.ServerStream) *session {
+	s := &session{node: n, client: c, stream: stream, requests: map[uint64]*request{}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *session) Receive(c actor.Context) {
+	if e, ok := c.Message().(*wire.Envelope); ok {
+		// Proto.Actor would restart the actor, and leave the request unanswered.
+		s.violation = survive(func() error { return s.hear(e) })
+	}
+}
+
+func (s *session) hear(e *wire.Envelope) error {
+	if e.Id <= s.lastID {
+		return fmt.Errorf("request %d came after request %d, and none runs twice", e.Id, s.lastID)
+	}
+	s.lastID = e.Id
+	var refusal error
+	switch body := e.Body.(type) {
+	case *wire.Envelope_Survey:
+		s.send(nil, &wire.Envelope{Id: e.Id, Body: &wire.Envelope_Offer{Offer: s.node.offer(body.Survey.WithDevices)}})
+	case *wire.Envelope_Cancel:
+		s.mu.Lock()
+		if r := s.requests[body.Cancel]; r != nil {
+			r.cancel()
+		}
+		s.mu.Unlock()
+	case *wire.Envelope_Open:
+		refusal = s.open(e)
+	case *wire.Envelope_Load, *wire.Envelope_Unload, *wire.Envelope_Alloc, *wire.Envelope_Free, *wire.Envelope_Batch:
+		refusal = s.admit(e)
+	default:
+		refusal = diag.New("the node does not know this request", updateFix)
+	}
+	if refusal != nil {
+		s.send(nil, refused(e.Id, refusal))
+	}
+	return nil
+}
+
+func (s *session) open(e *wire.Envelope) error {
+	name := e.GetOpen().Device
+	i := slices.IndexFunc(s.node.devices, func(d *device) bool { return d.name == name })
+	switch {
+	case s.device != nil:
+		return diag.New("this stream has opened a device already", "open each on a stream of its own")
+	case i < 0:
+		return diag.New(fmt.Sprintf("the node has no device %.100q", name), "use one that it offers")
+	}
+	d := s.node.devices[i]
+	if err := s.node.take(d, s.client, usage{sessions: 1}); err != nil {
+		return err
+	}
+	s.device, s.inbox = d, make(chan *request, s.node.ClientRequests)
+	s.work.Go(func() { newLane(s).serve(e.Id) })
+	return nil
+}
+
+func (s *session) admit(e *wire.Envelope) error {
+	if s.device == nil {
+		return diag.New("this stream has opened no device", "open one first")
+	}
+	r := &request{Envelope: e, weight: wire.Weight(e, len(e.Payload), s.node.ClientRequests)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.weight > wire.WindowBytes-s.weight || len(s.requests) == cap(s.inbox) {
+		return &gpu.Error{
+			Message: fmt.Sprintf("the session's queue is full: it holds %d requests, or %d MiB", cap(s.inbox), wire.WindowBytes>>20),
+			Fix:     "wait for answers before sending more",
+		}
+	}
+	r.ctx, r.cancel = context.WithCancel(s.ctx)
+	s.requests[e.Id], s.weight = r, s.weight+r.weight
+	s.device.pending.Add(1)
+	s.inbox <- r
+	return nil
+}
+
+// send writes a reply, which is the last to answered unless that is nil. The request
+// leaves the queue just before, so a client that waits for it is never refused, and
+// one that reads nothing gets no more room.
+func (s *session) send(answered *request, reply *wire.Envelope, payload ...[]byte) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	if answered != nil {
+		answered.cancel()
+		s.mu.Lock()
+		delete(s.requests, answered.Id)
+		s.weight -= answered.weight
+		s.mu.Unlock()
+		s.device.pending.Add(-1)
+	}
+	frame, err := wire.Encode(reply, payload...)
+	if err != nil {
+		frame, _ = wire.Encode(refused(0, &gpu.Error{Class: gpu.Lost, Spoiled: true, Message: "the node could not encode a reply", Detail: err.Error()}))
+	}
+	_ = s.stream.SendMsg(frame) // The reader meets a broken stream too.
+}
+
+func refused(id uint64, err error) *wire.Envelope {
+	return &wire.Envelope{Id: id, Body: &wire.Envelope_Refusal{Refusal: wire.FromError(err, false)}}
+}
+
+// end follows the last message, and returns when the device is closed.
+func (s *session) end() {
+	s.cancel()
+	s.work.Wait()
+	if s.device != nil {
+		s.device.pending.Add(-int64(len(s.requests)))
+	}
+}

@@ -1,0 +1,178 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/client"
+	"github.com/vyre-runtime/vyre/cluster/internal/members"
+	"github.com/vyre-runtime/vyre/cluster/internal/node"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+const (
+	defaultSessions       = 32
+	defaultClientRequests = 64
+	defaultClientTimeout  = 15 * time.Second
+	minClientTimeout      = 2 * time.Second
+)
+
+// NodeOptions configure a [Node]. Only Devices is needed.
+type NodeOptions struct {
+	// Devices are what the node offers. Each is opened once for every runtime that
+	// uses it, and those lives must share nothing.
+	Devices []gpu.Opener
+	// Listen is HOST:PORT. Anything but loopback needs TLS. The default is a free
+	// port on 127.0.0.1.
+	Listen string
+	// Advertise is the HOST:PORT that clients dial, whose host the node's certificate
+	// must name. The default is Listen, unless that is every interface.
+	Advertise string
+	// TLS makes the node refuse any client without a certificate from its authority.
+	TLS TLS
+	// Etcd, if it has endpoints, is where the node lists itself.
+	Etcd Etcd
+
+	// Sessions bounds the runtimes that use one device at a time. The default is 32.
+	// One client, which is one certificate, or without TLS one connection, may have
+	// three quarters of them.
+	Sessions int
+	// ClientMemoryBytes bounds one client's memory on one device. The default is
+	// three quarters of the device's.
+	ClientMemoryBytes int64
+	// ClientRequests bounds a session's unanswered requests. The default is 64.
+	ClientRequests int
+	// ClientTimeout is the silence after which a client has vanished, and all that it
+	// held is freed. The default is 15 seconds.
+	ClientTimeout time.Duration
+
+	// Logger hears of losses, refusals and etcd. The default is silent.
+	Logger zerolog.Logger
+}
+
+// Node offers devices to the runtimes of other processes.
+type Node struct {
+	inner   *node.Node
+	address string
+	joined  atomic.Bool
+
+	leave     context.CancelFunc
+	following sync.WaitGroup
+	stop      sync.Once
+}
+
+// StartNode listens, and joins the cluster in the background: while etcd is away it
+// keeps trying. The context bounds the start, and not the life of the node.
+//
+// Proto.Actor silences gRPC's own logger for the whole process when it listens, so
+// call this before any other use of gRPC. A provider has no such effect.
+func StartNode(ctx context.Context, o NodeOptions) (*Node, error) {
+	settled, err := o.settle()
+	if err != nil {
+		return nil, err
+	}
+	membership, err := o.Etcd.membership(o.Logger)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := node.Start(ctx, settled)
+	if err != nil {
+		return nil, err
+	}
+	host, _, _ := net.SplitHostPort(o.Listen)
+	n := &Node{inner: inner, address: cmp.Or(o.Advertise, net.JoinHostPort(host, strconv.Itoa(inner.Port())))}
+	ctx, n.leave = context.WithCancel(context.Background())
+	if len(membership.Endpoints) > 0 {
+		membership.Address, membership.HasGPU = n.address, inner.HasGPU()
+		membership.InTouch = func(err error) { n.joined.Store(err == nil) }
+		n.following.Go(func() {
+			members.Keep(ctx, membership)
+			n.joined.Store(false)
+		})
+	}
+	return n, nil
+}
+
+func (o *NodeOptions) settle() (settled node.Options, err error) {
+	o.Listen = cmp.Or(o.Listen, "127.0.0.1:0")
+	settled = node.Options{
+		Devices: slices.Clone(o.Devices), Log: o.Logger, Sessions: cmp.Or(o.Sessions, defaultSessions), ClientMemoryBytes: o.ClientMemoryBytes,
+		ClientRequests: cmp.Or(o.ClientRequests, defaultClientRequests), ClientTimeout: cmp.Or(o.ClientTimeout, defaultClientTimeout),
+	}
+	load, err := o.TLS.mutual()
+	if err != nil {
+		return settled, err
+	}
+	if load != nil {
+		settled.TLS = &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return load() }}
+	}
+	if settled.Listen, err = net.ResolveTCPAddr("tcp", o.Listen); err != nil {
+		return settled, diag.New(fmt.Sprintf("cannot listen on %.100q: %v", o.Listen, err), "write HOST:PORT, such as 127.0.0.1:7400")
+	}
+	switch ip := settled.Listen.IP; {
+	case load == nil && !ip.IsLoopback():
+		return settled, diag.New(fmt.Sprintf("a node runs code for whoever can reach it, so it needs mutual TLS to listen on %s", o.Listen),
+			"give it a certificate, its key and the clients' authority, or listen on 127.0.0.1")
+	case (ip == nil || ip.IsUnspecified()) && o.Advertise == "" && len(o.Etcd.Endpoints) > 0:
+		return settled, diag.New("the node listens on every interface, so it cannot tell which address clients should dial", "advertise one, or listen on one")
+	case o.Sessions < 0 || o.ClientMemoryBytes < 0:
+		return settled, diag.New("the limit of sessions, or of a client's memory, is negative", "give a positive value, or 0 for the default")
+	case o.ClientRequests < 0 || o.ClientRequests > client.MaxRequests:
+		return settled, diag.New(fmt.Sprintf("a client cannot be allowed %d requests", o.ClientRequests), fmt.Sprintf("allow from 1 to %d", client.MaxRequests))
+	case settled.ClientTimeout < minClientTimeout:
+		return settled, diag.New(fmt.Sprintf("a client's timeout cannot be %v", o.ClientTimeout), fmt.Sprintf("give %v or more", minClientTimeout))
+	case o.Advertise != "":
+		err = checkAddress("the address to advertise", o.Advertise)
+	}
+	return settled, cmp.Or(err, checkDevices(o.Devices))
+}
+
+func checkDevices(devices []gpu.Opener) error {
+	if len(devices) == 0 || slices.Contains(devices, nil) {
+		return diag.New("a node has no device, or a nil one", "list those from cuda.Discover or cpu.New")
+	}
+	names := map[string]bool{}
+	for _, d := range devices {
+		if names[d.Name()] {
+			return diag.New(fmt.Sprintf("two devices are named %q", d.Name()), "list a GPU once, and give each CPU device its own name")
+		}
+		names[d.Name()] = true
+	}
+	return nil
+}
+
+// Address is the HOST:PORT that clients dial.
+func (n *Node) Address() string { return n.address }
+
+// Close drains the node. It leaves the cluster and tells its clients, which finish
+// the work that they have begun on it and move the rest to other nodes.
+//
+// If ctx ends first, the clients that remain lose their devices, and Close returns
+// the context's error. Either way the devices are closed. It may be called again.
+func (n *Node) Close(ctx context.Context) (err error) {
+	drained := n.inner.Drain()
+	n.leave()
+	select {
+	case <-drained:
+	case <-ctx.Done():
+		select {
+		case <-drained:
+		default:
+			err = ctx.Err()
+		}
+	}
+	n.stop.Do(n.inner.Stop)
+	n.following.Wait()
+	return err
+}

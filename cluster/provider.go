@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/client"
+	"github.com/vyre-runtime/vyre/cluster/internal/members"
+	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+const defaultSilence = 3 * time.Second
+
+// Options say how a runtime finds and reaches nodes. One of Etcd and Nodes is needed.
+type Options struct {
+	Etcd Etcd
+	// Nodes lists, as HOST:PORT, nodes to use whether or not etcd has them.
+	Nodes []string
+	// TLS is needed for any node that is not on loopback.
+	TLS TLS
+	// Heartbeat says how soon a node that is frozen or cut off counts as lost. One
+	// that has died is noticed at once.
+	Heartbeat gpu.Heartbeat
+	// Logger hears of nodes and etcd coming and going. The default is silent.
+	Logger zerolog.Logger
+}
+
+// NewProvider returns the devices of a cluster, for a runtime's Config.Provider.
+// It only checks the options: each runtime that uses it has its own connections.
+//
+// The devices are the cluster's GPUs, or its CPU devices for as long as it has never
+// had a GPU. Each is named after its node, as in "10.0.0.5:7400/cuda:0".
+//
+// A runtime fails to start if etcd does not answer, or if there are nodes and none
+// answers. With no node it starts, and is not ready until one joins.
+func NewProvider(o Options) (gpu.Provider, error) {
+	p := &provider{nodes: slices.Clone(o.Nodes), log: o.Logger}
+	limit := cmp.Or(o.Heartbeat.Limit, max(defaultSilence, 3*o.Heartbeat.Interval))
+	interval := cmp.Or(o.Heartbeat.Interval, max(limit/10, time.Millisecond))
+	p.dialing.Heartbeat = gpu.Heartbeat{Interval: interval, Limit: limit}
+	switch {
+	case len(o.Etcd.Endpoints) == 0 && len(o.Nodes) == 0:
+		return nil, diag.New("neither etcd nor a node is named", "give etcd's endpoints, or the addresses of nodes")
+	case interval < time.Millisecond || limit/3 < interval:
+		return nil, diag.New(fmt.Sprintf("a node's heartbeat cannot have an interval of %v and a limit of %v", interval, limit),
+			"give an interval of 1ms or more and a limit of at least three intervals, or 0 for the defaults")
+	}
+	for _, address := range o.Nodes {
+		if err := checkAddress("the address of a node", address); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if p.membership, err = o.Etcd.membership(o.Logger); err != nil {
+		return nil, err
+	}
+	if p.dialing.TLS, err = o.TLS.mutual(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+type provider struct {
+	membership members.Options
+	nodes      []string
+	dialing    client.Dialing
+	log        zerolog.Logger
+}
+
+func (p *provider) Watch(ctx context.Context, offer func([]gpu.Opener)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	fleet := client.NewFleet(ctx, p.dialing, p.log)
+	var following sync.WaitGroup
+	defer fleet.Wait()
+	defer following.Wait()
+	defer cancel()
+
+	if o := p.membership; len(o.Endpoints) == 0 {
+		fleet.List(p.nodes, false)
+	} else {
+		o.Listed = func(addresses []string, hasGPU bool) { fleet.List(append(addresses, p.nodes...), hasGPU) }
+		if err := join(ctx, o, &following); err != nil {
+			return err
+		}
+	}
+	for offered := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-fleet.Changed():
+		}
+		switch devices, settled, err := fleet.Devices(); {
+		case !offered && !settled:
+		case !offered && err != nil:
+			return err
+		default:
+			offered = true
+			offer(devices)
+		}
+	}
+}
+
+// join keeps in touch with etcd until ctx ends, and returns how the first attempt went.
+func join(ctx context.Context, o members.Options, work *sync.WaitGroup) error {
+	first := make(chan error, 1)
+	o.InTouch = func(err error) {
+		select {
+		case first <- err:
+		default:
+		}
+	}
+	work.Go(func() { members.Keep(ctx, o) })
+	select {
+	case err := <-first:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

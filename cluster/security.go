@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// maxPEMBytes is far above any bundle of certificates.
+const maxPEMBytes = 4 << 20
+
+// TLS names three files in PEM form. They are read again for each connection, so
+// renewing them needs no restart.
+type TLS struct {
+	// CertFile and KeyFile are this side's certificate and its private key.
+	CertFile, KeyFile string
+	// CAFile holds the authorities that may sign the other side's certificate.
+	CAFile string
+}
+
+// mutual returns what loads the files, which it has tried, or nil if there are none.
+func (t TLS) mutual() (func() (*tls.Config, error), error) {
+	if t == (TLS{}) {
+		return nil, nil
+	}
+	if t.CertFile == "" || t.KeyFile == "" || t.CAFile == "" {
+		return nil, diag.New("mutual TLS needs a certificate, its key and an authority, and one is missing", "give all three files")
+	}
+	load := func() (*tls.Config, error) { return t.load(tls.VersionTLS13) }
+	_, err := load()
+	return load, err
+}
+
+// load makes a configuration for either side. Its errors never quote a file.
+func (t TLS) load(minVersion uint16) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: minVersion, ClientAuth: tls.RequireAndVerifyClientCert, SessionTicketsDisabled: true}
+	if t.CAFile != "" {
+		text, err := readPEM(t.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = x509.NewCertPool()
+		if config.ClientCAs = config.RootCAs; !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, diag.At(t.CAFile, 0, "the file holds no certificate in PEM form", "give the authority's certificate, which starts with -----BEGIN CERTIFICATE-----")
+		}
+	}
+	if t.CertFile == "" && t.KeyFile == "" {
+		return config, nil
+	}
+	if t.CertFile == "" || t.KeyFile == "" {
+		return nil, diag.New("a certificate and its key go together, and one is missing", "give both files")
+	}
+	certificate, err := readPEM(t.CertFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := readPEM(t.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil {
+		return nil, diag.New(fmt.Sprintf("%s and %s are not a certificate and its key: %v", t.CertFile, t.KeyFile, err), "give both in PEM form, the key with no passphrase")
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
+
+func readPEM(path string) ([]byte, error) {
+	if strings.Contains(path, "-----BEGIN") {
+		return nil, diag.New("the text of a certificate or a key stands where the name of its file belongs", "save it, and give the file's name")
+	}
+	var text []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		text, err = io.ReadAll(io.LimitReader(file, maxPEMBytes+1))
+	}
+	switch {
+	case err != nil:
+		return nil, &diag.Error{Message: "cannot read a file for TLS: " + err.Error(), Fix: "check its name and permissions", Err: err}
+	case len(text) > maxPEMBytes:
+		return nil, diag.At(path, 0, fmt.Sprintf("the file is larger than %d MiB", maxPEMBytes>>20), "give a certificate or a key in PEM form")
+	}
+	return []byte(strings.TrimPrefix(string(text), "\uFEFF")), nil
+}

@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/vyre-runtime/vyre/devices"
+)
+
+// NodeStatus is what a [Node] is doing.
+type NodeStatus struct {
+	// Joined means that it is listed in etcd, as far as it knows.
+	Joined   bool
+	Draining bool
+	// Clients counts those that are connected.
+	Clients int
+	Devices []DeviceStatus
+	// Losses holds the last 64, oldest first.
+	Losses []Loss
+}
+
+// DeviceStatus describes one device of a node, for all of its clients together.
+type DeviceStatus struct {
+	Name    string
+	Profile devices.Profile
+	// Down means that its last opening failed.
+	Down bool
+	// Sessions counts the runtimes that have it open, Pending their unanswered
+	// requests, and MemoryBytes what they have allocated.
+	Sessions, Pending int
+	MemoryBytes       int64
+	// Launches counts the kernels since the node started, and Failed those among them
+	// that did not succeed. Losses counts the sessions that lost the device.
+	Launches, Failed, Losses int64
+	// KernelTime is that of all launches.
+	KernelTime time.Duration
+}
+
+// Loss is the failure of one session's device. The client's runtime opens it again.
+type Loss struct {
+	Time time.Time
+	// Client is an address, after the name in its certificate if it has one.
+	Device, Client string
+	Err            error
+}
+
+// Status never waits for a device, and works after Close.
+func (n *Node) Status() NodeStatus {
+	clients, draining, devices, losses := n.inner.Status()
+	status := NodeStatus{Joined: n.joined.Load(), Draining: draining, Clients: clients}
+	for _, d := range devices {
+		status.Devices = append(status.Devices, DeviceStatus(d))
+	}
+	for _, l := range losses {
+		status.Losses = append(status.Losses, Loss(l))
+	}
+	return status
+}
