@@ -85,13 +85,16 @@ func (t *traversal) gainsByPull() bool {
 
 // pulls says which way a hybrid step goes.
 func (t *traversal) pulls() bool {
-	const fromDensity, fromDensityOfSearch = 0.7, 0.35
+	vertices, arcs := int64(t.graph.vertices.Len()), t.graph.arcs
 	switch {
 	case !t.gainsByPull():
 		return false
 	case !t.settles:
-		return t.density() >= fromDensity
+		return t.density() >= 0.7
+	case arcs-t.settledArcs <= vertices: // A pull is no more than the sweep that follows a push.
+		return true
+	case int64(t.frontier.Arcs/t.frontier.Vertices) > 2*arcs/vertices:
+		return t.density() >= 0.35 // The frontier has the hubs, so guides find it and other rows are short.
 	}
-	// Once few arcs are left, a pull is no more than the sweep that follows a push.
-	return t.density() >= fromDensityOfSearch || t.graph.arcs-t.settledArcs <= int64(t.graph.vertices.Len())
+	return t.density() >= 0.5
 }
