@@ -68,6 +68,7 @@ func everyJIT(t *testing.T) (names []string, all []gpu.Device) {
 			names, all = append(names, fmt.Sprintf("%s with %d lanes", d.Profile().Model, lanes)), append(all, d)
 		}
 	}
+	t.Log("testing", names)
 	return names, all
 }
 

@@ -215,7 +215,15 @@ func (w *writer) statements(depth int) {
 			}
 			w.line("L%d:", end)
 		case choice < 5 && depth > 0:
-			w.loop(depth)
+			w.loop(depth, w.IntN(3) == 0)
+		case choice == 13 && depth > 0: // as a compiler unrolls one
+			skip := w.label()
+			w.line("@%s bra L%d;", w.condition(), skip)
+			w.arithmetic()
+			w.loop(1, true)
+			w.line("L%d:", skip)
+			w.arithmetic()
+			w.loop(1, true)
 		case choice < 7 && len(w.loops) > 0:
 			w.line("@%s bra %s%d;", w.condition(), w.oneOf("break", "next"), w.loops[w.IntN(len(w.loops))])
 		case choice == 7 && w.IntN(3) == 0:
@@ -232,11 +240,13 @@ func (w *writer) statements(depth int) {
 	}
 }
 
-func (w *writer) loop(depth int) {
+// loop writes one that may chase indices, and so be run serially.
+func (w *writer) loop(depth int, chases bool) {
 	id := w.label()
-	if w.IntN(3) == 0 { // one that chases indices, and so may be run serially
+	if chases {
 		w.line("{ .reg .b32 left; mad.wide.u32 %%at, %%t, 1, %%a; ld.global.u8 left, [%%at]; and.b32 left, left, 7;\nL%d:", id)
 		w.line("and.b32 %%r12, left, 15; mad.wide.u32 %%at, %%r12, 4, %%a; ld.global.u32 %s, [%%at]; ld.global.u32 %s, [%%at+64];", w.word(), w.word())
+		w.line("add.u32 %%r5, %%r5, %s;", w.wordOperand())
 	} else {
 		w.line("{ .reg .b32 left; and.b32 left, %s, 3;\nL%d:", w.wordOperand(), id)
 	}

@@ -37,9 +37,9 @@ func (g *grid) runResident(worker int) {
 	seats := g.seats[:g.launch.Grid.Count()]
 	for g.unfinished.Load() > 0 && g.failure.Load() == nil {
 		now, ran, mayAdopt := int64(time.Since(g.started)), false, true
+		isAlone := worker == 0 && (!g.recruited || int(g.vacancies.Load()) == g.workers-1)
 		for rank, s := range seats {
 			isMine := int(s.owner.Load()) == worker
-			isAlone := worker == 0 && !g.recruited
 			isNeglected := !isMine && mayAdopt && now-s.lastTurn.Load() > int64(neglect)
 			if !isMine && !isAlone && !isNeglected || s.taken.Load() || !s.taken.CompareAndSwap(false, true) {
 				continue

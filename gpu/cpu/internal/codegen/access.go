@@ -89,8 +89,10 @@ func (g *generator) access(v *ssa.Value) {
 }
 
 func (a *access) limit(span int64) x64.Mem {
-	return a.g.limit(Limit{Slot: a.Slot, Write: a.v.Op != ssa.Load, Span: span})
+	return a.g.limit(Limit{Slot: a.Slot, Write: a.writes(), Span: span, Scale: 1})
 }
+
+func (a *access) writes() bool { return a.v.Op == ssa.Store || a.v.Op == ssa.Atomic }
 
 func (g *generator) addInt(r x64.Reg, n int64) {
 	if !fitsInt32(n) {
@@ -145,8 +147,13 @@ func (a *access) addBase() {
 // checkOffset adds Offset to RAX, and makes it a host address if the last lane,
 // reach bytes further on, is in bounds too.
 func (a *access) checkOffset(reach int64, refused x64.Label) {
+	a.g.addInt(x64.RAX, a.Offset)
+	a.checkWithin(reach, refused)
+}
+
+func (a *access) checkWithin(reach int64, refused x64.Label) {
 	g, span := a.g, reach+int64(a.v.Size)
-	if g.addInt(x64.RAX, a.Offset); a.Slot == 0 {
+	if a.Slot == 0 {
 		a.findRegion(refused)
 		a.loadLimit(span, refused)
 		g.Do(x64.Cmp, 8, x64.RAX, x64.RDX)
@@ -175,7 +182,7 @@ func (a *access) region() x64.Mem {
 
 // sizeIn is how much of a region the access may touch.
 func (a *access) sizeIn(region x64.Mem) x64.Mem {
-	if a.v.Op == ssa.Load {
+	if !a.writes() {
 		return region.Plus(regionReadable)
 	}
 	return region.Plus(regionWritable)
@@ -301,14 +308,29 @@ func (a *access) trimmedRun() {
 		g.MultiplyInt(8, x64.RCX, x64.RCX, int32(a.v.Size))
 		g.Do(x64.Sub, 8, x64.RAX, x64.RCX)
 	}
-	g.Load(g.maskBytes, pending, activeLanes)
-	laneZero(func() {
+	first := func() { g.TrailingZeros(x64.RCX, pending) }
+	last := func() {
 		g.LeadingZeros(x64.RCX, pending)
 		g.DoInt(x64.Xor, 4, x64.RCX, 31)
-	})
-	g.Store(8, keptAddress, x64.RAX)
-	laneZero(func() { g.TrailingZeros(x64.RCX, pending) })
-	g.Do(x64.Cmp, 8, x64.RAX, keptAddress)
-	g.JumpIf(x64.NotZero, a.careful)
+	}
+	g.Load(g.maskBytes, pending, activeLanes)
+	if a.Index == nil && isa.Window(a.instr.Space) != 0 {
+		// Such is the first vector at each step of a scan.
+		g.Load(8, x64.RAX, a.base)
+		g.addInt(x64.RAX, a.Offset)
+		for _, pick := range []func(){first, last} {
+			pick()
+			g.Lea(8, x64.RCX, x64.At(x64.RAX, 0).By(x64.RCX, a.v.Size))
+			g.Do(x64.Cmp, 8, x64.RCX, a.limit(int64(a.v.Size)))
+			g.JumpIf(x64.AboveOrEqual, a.careful)
+		}
+		a.toHost(a.careful)
+	} else {
+		laneZero(last)
+		g.Store(8, keptAddress, x64.RAX)
+		laneZero(first)
+		g.Do(x64.Cmp, 8, x64.RAX, keptAddress)
+		g.JumpIf(x64.NotZero, a.careful)
+	}
 	a.partOfRun(x64.At(x64.RAX, 0), false)
 }

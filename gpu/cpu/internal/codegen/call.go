@@ -28,10 +28,13 @@ func (g *generator) call(b *ssa.Block) {
 	case g.isWarpOp(b):
 		g.startRun(nil, nil)
 		g.eachActiveVector(func(x64.Label) { g.warpOp(v, in, inGo) })
-	case v.Uses == 0 && (in.Op == isa.Ballot || g.isBlockBarrier(v)):
+	case v.Uses == 0 && in.Op == isa.Ballot, g.isBlockBarrier(v):
 		// A plain barrier has nothing to wait for if every live thread is here.
 		g.DoInt(x64.Cmp, 4, others, 0)
 		g.JumpIf(x64.NotZero, inGo)
+		if v.Uses > 0 {
+			g.countAtBarrier(v)
+		}
 	default:
 		g.Jump(inGo)
 	}
@@ -43,13 +46,34 @@ func (g *generator) isBlockBarrier(v *ssa.Value) bool {
 	return in.Op == isa.Barrier && in.Src[1] == isa.NoReg && v.Args[0].Op == ssa.Const && uint64(v.Args[0].Aux) < isa.Barriers
 }
 
+// countAtBarrier gives every thread the number of those whose operand is true.
+func (g *generator) countAtBarrier(v *ssa.Value) {
+	const count = x64.RBX
+	g.startRun(nil, nil)
+	g.Set(count, 0)
+	g.eachActiveVector(func(x64.Label) {
+		g.signBits(func(slice int) x64.Vec { return g.held(v.Args[2], slice, scratchA) })
+		g.lanesBound(0)
+		g.OnesCount(x64.RCX, x64.RCX)
+		g.Do(x64.Add, 4, count, x64.RCX)
+	})
+	g.broadcast(4, scratchA, count)
+	g.eachActiveVector(func(x64.Label) { g.setEveryLane(v, scratchA) })
+}
+
+func (g *generator) setEveryLane(v *ssa.Value, to x64.Vec) {
+	for slice := range g.slices {
+		g.V2(x64.VmovupsStore, to, g.home(part{v, slice}))
+	}
+}
+
 // isWarpOp reports a call that a vector can do by itself, being a warp.
 func (g *generator) isWarpOp(b *ssa.Block) bool {
 	if b.Call == nil || g.f.Lanes != isa.WarpSize {
 		return false
 	}
 	op := g.f.Program.Instrs[b.Call.Instr].Op
-	return op == isa.ActiveMask || op == isa.Shuffle || op == isa.Ballot || op == isa.Reduce
+	return op.IsWithinWarp() && op != isa.Match
 }
 
 // warpOp leaves every warp to Go if one has to wait. Until then it has written
@@ -73,9 +97,7 @@ func (g *generator) warpOp(v *ssa.Value, in *isa.Instr, inGo x64.Label) {
 	default:
 		g.broadcast(4, scratchA, activeLanes)
 	}
-	for slice := range g.slices {
-		g.V2(x64.VmovupsStore, scratchA, g.home(part{v, slice}))
-	}
+	g.setEveryLane(v, scratchA)
 }
 
 // checkMembers goes on if the active lanes name one set of members, none of

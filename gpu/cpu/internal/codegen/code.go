@@ -82,12 +82,12 @@ type Input struct {
 	Limit Limit
 }
 
-// Limit is the number of offsets at which Span bytes fit in a region. It is
-// stored in 8 bytes, and then in 4 as at most 2³¹-1.
+// Limit is the number of multiples of Scale at which Span bytes fit in a region.
+// It is stored in 8 bytes, and then in 4 as at most 2³¹-1.
 type Limit struct {
-	Slot  int
-	Write bool
-	Span  int64
+	Slot        int
+	Write       bool
+	Span, Scale int64
 }
 
 // Reason says why the code returned.

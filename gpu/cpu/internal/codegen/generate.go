@@ -47,7 +47,7 @@ func Generate(f *ssa.Func) *Code {
 	g.plan()
 	for _, s := range g.stretches {
 		if s.isSerial() {
-			g.serialLoop(s)
+			g.serial(s)
 		} else {
 			g.stretch(s)
 		}
@@ -92,7 +92,7 @@ func (g *generator) stretch(s *stretch) {
 	first, last := s.blocks[0], s.last()
 	g.arrive(first)
 	g.charge(first)
-	if s.findsVectors {
+	if s.findsVectors && !g.hasFewVectors() {
 		g.findActiveVectors()
 	}
 	if first.Call != nil {
@@ -141,23 +141,28 @@ func (g *generator) fence() {
 	g.DoInt(x64.Or, 4, exitTaken, 0)
 }
 
+// hasFewVectors reports that looking at each is faster than finding the active ones.
+func (g *generator) hasFewVectors() bool { return g.f.Vectors() <= 8 }
+
 // eachActiveVector skips to the next vector at the label that it gives body.
 func (g *generator) eachActiveVector(body func(next x64.Label)) {
 	const toBePatched = 1 << 30
 	next := g.NewLabel()
-	if g.f.Vectors() == 1 {
+	if g.hasFewVectors() {
 		g.Set(vector, 0)
 		g.Lea(8, section, inHeader(toBePatched))
-		g.wantHeaderBytes = append(g.wantHeaderBytes, g.Here())
+	} else {
+		g.Load(4, vector, firstVector)
+		g.MultiplyInt(4, section, vector, toBePatched)
+		g.wantBytesPerMaskByte = append(g.wantBytesPerMaskByte, g.Here())
+		g.Lea(8, section, inHeader(toBePatched).By(section, 1))
+	}
+	g.wantHeaderBytes = append(g.wantHeaderBytes, g.Here())
+	if g.f.Vectors() == 1 {
 		body(next)
 		g.Bind(next)
 		return
 	}
-	g.Load(4, vector, firstVector)
-	g.MultiplyInt(4, section, vector, toBePatched)
-	g.wantBytesPerMaskByte = append(g.wantBytesPerMaskByte, g.Here())
-	g.Lea(8, section, inHeader(toBePatched).By(section, 1))
-	g.wantHeaderBytes = append(g.wantHeaderBytes, g.Here())
 
 	top := g.Here()
 	g.DoInt(x64.Cmp, g.maskBytes, activeLanes, 0)
@@ -167,7 +172,11 @@ func (g *generator) eachActiveVector(body func(next x64.Label)) {
 	g.DoInt(x64.Add, 8, section, toBePatched)
 	g.wantVectorBytes = append(g.wantVectorBytes, g.Here())
 	g.DoInt(x64.Add, 4, vector, int32(g.maskBytes))
-	g.Do(x64.Cmp, 4, vector, lastVector)
+	if g.hasFewVectors() {
+		g.DoInt(x64.Cmp, 4, vector, int32((g.f.Vectors()-1)*g.maskBytes))
+	} else {
+		g.Do(x64.Cmp, 4, vector, lastVector)
+	}
 	g.JumpIf(x64.BelowOrEqual, top)
 }
 

@@ -8,20 +8,21 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// serialRegs are free in a serial loop, which keeps vector and pending in memory.
+// serialRegs are free in serial code, which keeps vector and pending in memory.
 var serialRegs = []x64.Reg{x64.RBX, x64.RSI, x64.RDI, x64.R8, x64.R9, x64.R10, pending, vector}
 
-// lifetime is the positions, both included, over which a serial loop needs a value.
+// lifetime is the positions, both included, over which serial code needs a value.
 type lifetime struct {
-	v          *ssa.Value
-	from, to   int
-	uses       int
-	asFloat    bool
-	asInteger  bool
-	isFromLoop bool
+	v         *ssa.Value
+	from, to  int
+	uses      int
+	asFloat   bool
+	asInteger bool
+	// heirs take over the place, each at the last use of the one before.
+	heirs []*ssa.Value
 }
 
-// placeValues gives each value of a serial loop one place for all its life. It
+// placeValues gives each value of serial code one place for all its life. It
 // returns those that come from outside and are copied in.
 func (l *serial) placeValues() (inputs []*ssa.Value) {
 	g, lives := l.g, l.findLifetimes()
@@ -37,7 +38,7 @@ func (l *serial) placeValues() (inputs []*ssa.Value) {
 	tenants := map[x64.Operand][]*lifetime{}
 	for _, life := range lives {
 		v, candidates := life.v, general
-		if life.asFloat && !life.asInteger {
+		if life.isFloat() {
 			candidates = floats
 		}
 		i := slices.IndexFunc(candidates, func(r x64.Operand) bool {
@@ -47,7 +48,7 @@ func (l *serial) placeValues() (inputs []*ssa.Value) {
 		case v.Op == ssa.Const:
 			l.places[v] = g.splat(sizeOf(v), v.Aux)
 			continue
-		case !life.isFromLoop && v.Shape.Uniform() && (i < 0 || !life.asFloat):
+		case !l.Contains(v.Block) && v.Shape.Uniform() && (i < 0 || !life.asFloat):
 			l.places[v] = g.home(part{v, scalarForm})
 			continue
 		case i < 0:
@@ -55,68 +56,142 @@ func (l *serial) placeValues() (inputs []*ssa.Value) {
 		default:
 			l.places[v], tenants[candidates[i]] = candidates[i], append(tenants[candidates[i]], life)
 		}
-		if !life.isFromLoop || v.Op == ssa.Phi && v.Block == l.blocks[0] {
+		for _, heir := range life.heirs {
+			l.places[heir] = l.places[v]
+		}
+		if l.isInput(v) {
 			inputs = append(inputs, v)
 		}
 	}
 	return inputs
 }
 
-func (l *serial) findLifetimes() (lives []*lifetime) {
-	position, byValue := 0, map[*ssa.Value]*lifetime{}
-	var wholeLoop []*lifetime
-	touch := func(v *ssa.Value) *lifetime {
-		life := byValue[v]
-		if life == nil {
-			life = &lifetime{v: v, from: position, isFromLoop: l.loop.Contains(v.Block)}
-			byValue[v], lives = life, append(lives, life)
-			if !life.isFromLoop || v.Op == ssa.Phi && v.Block == l.blocks[0] {
-				wholeLoop = append(wholeLoop, life)
-			}
-		}
-		life.to, life.uses = position, life.uses+1
-		return life
-	}
-	define := func(v *ssa.Value) {
-		for _, arg := range v.Args {
-			life := touch(arg)
-			isFloat := v.IsFloat() && (v.Op != ssa.IntToFloat || arg.Kind != ssa.Long)
-			life.asFloat = life.asFloat || isFloat
-			life.asInteger = life.asInteger || !isFloat && (v.Op != ssa.Store || arg != v.Access.Data || arg == v.Access.Index || arg == v.Access.Base)
-		}
-	}
+func (l *serial) isInput(v *ssa.Value) bool {
+	return !l.Contains(v.Block) || v.Op == ssa.Phi && v.Block == l.blocks[0]
+}
+
+// lifetimes numbers the steps of serial code, in the order of its blocks.
+type lifetimes struct {
+	*serial
+	position int
+	all      []*lifetime
+	byValue  map[*ssa.Value]*lifetime
+}
+
+func (l *serial) findLifetimes() []*lifetime {
+	t := &lifetimes{serial: l, byValue: map[*ssa.Value]*lifetime{}}
 	for _, phi := range l.blocks[0].Phis {
-		touch(phi)
+		t.touch(phi)
+	}
+	spans := map[*ssa.Loop][2]int{}
+	for _, b := range l.blocks {
+		t.position++
+		start := t.position
+		if !l.heads(b) {
+			start = spans[b.Loop][0]
+		}
+		t.visit(b)
+		spans[b.Loop] = [2]int{start, t.position}
 	}
 	for _, b := range l.blocks {
-		for _, v := range b.Values {
-			if v == fusedCondition(b) {
-				continue
-			}
-			position++
-			if define(v); v.Kind != ssa.Void {
-				life := touch(v)
-				life.asFloat = v.IsFloat()
-				life.asInteger = !v.IsFloat() && (v.Op != ssa.Load || v.Size < 4)
+		if !l.heads(b) {
+			continue
+		}
+		for _, phi := range b.Phis {
+			if len(phi.Args) > 1 {
+				t.byValue[phi].inherit(t.byValue)
 			}
 		}
-		position++
-		if cond := fusedCondition(b); cond != nil {
-			define(cond)
-		} else if b.Cond != nil {
-			touch(b.Cond).asInteger = true
-		}
-		for _, m := range moves(b) {
-			if from := touch(m.from); l.loop.Contains(m.to.Block) {
-				to := touch(m.to)
-				to.asFloat = to.asFloat || from.asFloat
+		// What a loop takes in has to last through its every turn.
+		for _, life := range t.all {
+			isPhi := life.v.Op == ssa.Phi && life.v.Block == b
+			if span := spans[b.Loop]; isPhi || life.from < span[0] && life.to >= span[0] && life.uses > 0 {
+				if life.to = max(life.to, span[1]); l.Contains(life.v.Block) {
+					l.carried[b.Loop] = append(l.carried[b.Loop], life.v)
+				}
 			}
 		}
 	}
-	for _, life := range wholeLoop {
-		life.from, life.to = 0, position
+	return slices.DeleteFunc(t.all, func(life *lifetime) bool { return life.uses == 0 })
+}
+
+func (t *lifetimes) touch(v *ssa.Value) *lifetime {
+	life := t.byValue[v]
+	if life == nil {
+		life = &lifetime{v: v}
+		if !t.isInput(v) {
+			life.from = t.position
+		}
+		t.byValue[v], t.all = life, append(t.all, life)
 	}
-	return lives
+	life.to, life.uses = t.position, life.uses+1
+	return life
+}
+
+func (t *lifetimes) read(v *ssa.Value) {
+	for _, arg := range v.Args {
+		life := t.touch(arg)
+		isFloat := v.IsFloat() && (v.Op != ssa.IntToFloat || arg.Kind != ssa.Long)
+		isOnlyStored := v.Op == ssa.Store && arg != v.Access.Index && arg != v.Access.Base
+		life.asFloat, life.asInteger = life.asFloat || isFloat, life.asInteger || !isFloat && !isOnlyStored
+	}
+}
+
+func (t *lifetimes) visit(b *ssa.Block) {
+	for _, phi := range b.Phis {
+		t.touch(phi)
+	}
+	for _, v := range b.Values {
+		if v == fusedCondition(b) {
+			continue
+		}
+		t.position++
+		if t.read(v); v.Kind != ssa.Void {
+			life := t.touch(v)
+			life.asFloat, life.asInteger = v.IsFloat(), !v.IsFloat() && (v.Op != ssa.Load || v.Size < 4)
+		}
+	}
+	t.position++
+	if cond := fusedCondition(b); cond != nil {
+		t.read(cond)
+	} else if b.Cond != nil {
+		t.touch(b.Cond).asInteger = true
+	}
+	for _, m := range moves(b) {
+		if from := t.touch(m.from); t.Contains(m.to.Block) && m.to.Block.Index > b.Index {
+			to := t.touch(m.to)
+			to.asFloat = to.asFloat || from.asFloat
+		}
+	}
+}
+
+// inherit lets a header's phi be updated where it is, if each step from it to its
+// next value is the last use of the one before.
+func (phi *lifetime) inherit(byValue map[*ssa.Value]*lifetime) {
+	var chain []*lifetime
+	for life := byValue[phi.v.Args[len(phi.v.Args)-1]]; life != phi; {
+		before := byValue[overwritten(life.v)]
+		if before == nil || !phi.v.Block.Loop.Contains(life.v.Block) || life.uses == 0 || before.to != life.from || life.isFloat() != phi.isFloat() {
+			return
+		}
+		chain, life = append(chain, life), before
+	}
+	for _, life := range chain {
+		phi.heirs, phi.uses, life.uses = append(phi.heirs, life.v), phi.uses+life.uses, 0
+	}
+}
+
+func (l *lifetime) isFloat() bool { return l.asFloat && !l.asInteger }
+
+// overwritten returns the argument that an operation can put its result in.
+func overwritten(v *ssa.Value) *ssa.Value {
+	switch _, isALU := aluOps[v.Op]; {
+	case v.Op == ssa.FMA && v.Args[2] != v.Args[0] && v.Args[2] != v.Args[1]:
+		return v.Args[2]
+	case isALU && v.Args[0] != v.Args[1], v.Op == ssa.FAdd:
+		return v.Args[0]
+	}
+	return nil
 }
 
 // fusedCondition returns a comparison that only the block's branch needs.
@@ -139,6 +214,8 @@ func (g *generator) copyBetween(size int, to, from x64.Operand) {
 		g.V2(x64.Vmovups.Narrow(), toVec, fromVec)
 	case isToVec:
 		g.V2(bySize(size, x64.Vmovd, x64.Vmovq), toVec, from)
+	case isFromVec && !isToReg:
+		g.V2(bySize(size, x64.VmovssStore, x64.VmovsdStore), fromVec, to)
 	case isFromVec:
 		g.V2(bySize(size, x64.VmovdOut, x64.VmovqOut), fromVec, to)
 	case isToReg:
@@ -151,7 +228,8 @@ func (g *generator) copyBetween(size int, to, from x64.Operand) {
 	}
 }
 
-// The methods of scalarPlaces. A result never shares a place with an argument.
+// The methods of scalarPlaces. A result shares a place only with the argument
+// that is overwritten.
 
 func (l *serial) regOrMem(v *ssa.Value) x64.Operand { return l.places[v] }
 
@@ -173,7 +251,7 @@ func (l *serial) tempReg() x64.Reg {
 
 func (l *serial) ownReg(v *ssa.Value) x64.Reg {
 	r := l.tempReg()
-	l.g.Load(sizeOf(v), r, l.places[v])
+	l.g.copyBetween(sizeOf(v), r, l.places[v])
 	return r
 }
 

@@ -106,7 +106,7 @@ func (g *generator) findIdleBlocks() []bool {
 // parts reports an edge whose threads always park.
 func (g *generator) parts(b *ssa.Block, succ int) bool {
 	if g.stretchOf[b.Index].isSerial() {
-		return !b.Loop.Contains(b.Succs[succ])
+		return !b.Serial.Contains(b.Succs[succ])
 	}
 	return b.Cond != nil && succ != nearer(b) && (!b.Cond.Shape.Uniform() || g.hasSideExit(b))
 }
@@ -122,7 +122,7 @@ func (g *generator) planSearchesForVectors() {
 			first, last := s.blocks[0], s.last()
 			_, joins := g.parkings[first.Index]
 			stale := joins || changed[first.Index]
-			s.findsVectors = stale && (s.visitsVectors() || g.isWarpOp(first))
+			s.findsVectors = stale && (s.visitsVectors() || g.isWarpOp(first) || first.Call != nil && first.Call.Uses > 0)
 			if stale && !s.findsVectors || last.Cond != nil && !last.Cond.Shape.Uniform() {
 				for _, to := range last.Succs {
 					if to != nil && !changed[to.Index] {

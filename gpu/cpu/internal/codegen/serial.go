@@ -1,43 +1,52 @@
 package codegen
 
 import (
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
-	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// fuelLeft stands for Header.Fuel within a serial loop.
+// fuelLeft stands for Header.Fuel within serial code.
 const fuelLeft = x64.R11
 
-// serial is a loop that each active thread in turn runs to its end, and then
-// parks. Once the fuel is gone each gets a single turn and stays active, so
-// that none can keep another from running.
+// serial is code that each active thread in turn runs to its end, and then
+// parks. Once the fuel is gone a thread is suspended at its next back edge, and
+// stays active. So each makes some progress, and none can starve another.
 type serial struct {
+	*ssa.Serial
 	g      *generator
-	loop   *ssa.Loop
 	blocks []*ssa.Block
 	places map[*ssa.Value]x64.Operand
-	value  *ssa.Value
-	labels map[*ssa.Block]x64.Label
+	// carried has, for each loop, the values of a thread that is suspended in it.
+	carried map[*ssa.Loop][]*ssa.Value
+	// lookedUp is what lookUp last loaded, if it is still there.
+	lookedUp *Limit
+	value    *ssa.Value
+	labels   map[*ssa.Block]x64.Label
 
 	keptVector, keptPending x64.Mem
-	nextThread              x64.Label
+	// suspendedAt is the index of a loop's header, for lane RCX.
+	suspendedAt x64.Mem
+	nextThread  x64.Label
 }
 
-func (g *generator) serialLoop(s *stretch) {
+func (g *generator) serial(s *stretch) {
 	head := s.blocks[0]
-	l := &serial{g: g, loop: head.Loop, blocks: s.blocks, places: map[*ssa.Value]x64.Operand{}, labels: map[*ssa.Block]x64.Label{},
-		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()), nextThread: g.NewLabel()}
+	l := &serial{Serial: head.Serial, g: g, blocks: s.blocks, places: map[*ssa.Value]x64.Operand{},
+		carried: map[*ssa.Loop][]*ssa.Value{}, labels: map[*ssa.Block]x64.Label{}, nextThread: g.NewLabel(),
+		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()),
+		suspendedAt: x64.At(section, int32(g.section.bytes(4*g.f.Lanes))).By(x64.RCX, 4)}
 	for _, b := range s.blocks {
 		l.labels[b] = g.NewLabel()
 	}
-	inputs := l.placeValues()
+	inputs, resuming := l.placeValues(), inHeader(g.header.scalar())
 	defer g.withAVX2()()
 	g.startRun(nil, nil)
 	g.arrive(head)
+	g.StoreInt(4, resuming, 0)
 	resume := g.Here()
-	g.findActiveVectors()
+	if !g.hasFewVectors() {
+		g.findActiveVectors()
+	}
 	g.Load(4, fuelLeft, fuel)
 	g.eachActiveVector(func(x64.Label) {
 		g.Store(4, l.keptVector, vector)
@@ -49,6 +58,8 @@ func (g *generator) serialLoop(s *stretch) {
 		for _, v := range inputs {
 			l.copyIn(v)
 		}
+		g.DoInt(x64.Cmp, 4, resuming, 0)
+		g.JumpIf(x64.NotZero, g.Aside(l.resumeThread))
 		for _, b := range s.blocks {
 			l.block(b)
 		}
@@ -62,7 +73,47 @@ func (g *generator) serialLoop(s *stretch) {
 	g.JumpIf(x64.AtLeast, g.drain(s.last()))
 	g.testActive()
 	g.JumpIf(x64.Zero, g.drain(s.last()))
-	g.leave(yieldAt(head), resume, g.drain(s.last()))
+	g.StoreInt(4, resuming, 1)
+	g.leave(yieldAt(s.last()), resume, g.drain(s.last()))
+}
+
+func (l *serial) suspendThread(in *ssa.Loop) {
+	g := l.g
+	g.TrailingZeros(x64.RCX, l.keptPending)
+	g.StoreInt(4, l.suspendedAt, int32(in.First))
+	for _, v := range l.carried[in] {
+		g.copyBetween(sizeOf(v), g.laneHome(v), l.places[v])
+	}
+	l.join(active)
+	g.Jump(l.nextThread)
+}
+
+func (l *serial) resumeThread() {
+	g := l.g
+	for _, b := range l.blocks {
+		if !l.heads(b) {
+			continue
+		}
+		other := g.NewLabel()
+		g.DoInt(x64.Cmp, 4, l.suspendedAt, int32(b.Index))
+		g.JumpIf(x64.NotZero, other)
+		for _, v := range l.carried[b.Loop] {
+			g.copyBetween(sizeOf(v), l.places[v], g.laneHome(v))
+		}
+		g.Jump(l.labels[b])
+		g.Bind(other)
+	}
+	g.Jump(l.nextThread)
+}
+
+func (l *serial) heads(b *ssa.Block) bool { return b.Loop != nil && b.Loop.First == b.Index }
+
+// publish saves a value that later blocks read.
+func (l *serial) publish(v *ssa.Value) {
+	if g := l.g; g.escapes[v.ID] {
+		g.TrailingZeros(x64.RCX, l.keptPending)
+		g.copyBetween(sizeOf(v), g.laneHome(v), l.places[v])
+	}
 }
 
 // laneHome is where lane RCX of a vector is kept.
@@ -91,6 +142,10 @@ func (l *serial) copyIn(v *ssa.Value) {
 func (l *serial) block(b *ssa.Block) {
 	g := l.g
 	g.Bind(l.labels[b])
+	for _, phi := range b.Phis {
+		l.publish(phi)
+	}
+	l.lookedUp = nil
 	for _, l.value = range b.Values {
 		switch v := l.value; {
 		case v == fusedCondition(b):
@@ -107,6 +162,9 @@ func (l *serial) block(b *ssa.Block) {
 		default:
 			g.scalarOp(v, l)
 		}
+		if l.publish(l.value); !l.sparesScratch(l.value) {
+			l.lookedUp = nil
+		}
 	}
 	if b.Cond == nil {
 		l.edge(b, 0)
@@ -119,11 +177,11 @@ func (l *serial) block(b *ssa.Block) {
 	} else {
 		g.DoInt(x64.Cmp, 4, l.places[b.Cond], 0)
 	}
-	if far := b.Succs[1-near]; l.loop.Contains(far) && len(far.Phis) == 0 {
+	if far := b.Succs[1-near]; l.Contains(far) && len(far.Phis) == 0 {
 		g.JumpIf(holds^x64.Cond(1-near), l.labels[far])
 	} else {
 		g.JumpIf(holds^x64.Cond(1-near), g.Aside(func() {
-			if l.edge(b, 1-near); l.loop.Contains(far) && far.Index == b.Index+1 {
+			if l.edge(b, 1-near); l.Contains(far) && far.Index == b.Index+1 {
 				g.Jump(l.labels[far])
 			}
 		}))
@@ -134,7 +192,7 @@ func (l *serial) block(b *ssa.Block) {
 // edge takes the thread to a successor, falling through if that is next.
 func (l *serial) edge(b *ssa.Block, succ int) {
 	g, to := l.g, b.Succs[succ]
-	if !l.loop.Contains(to) {
+	if !l.Contains(to) {
 		l.exit(b, succ)
 		return
 	}
@@ -144,23 +202,18 @@ func (l *serial) edge(b *ssa.Block, succ int) {
 		}
 	}
 	switch {
-	case to == l.blocks[0]:
-		g.DoInt(x64.Sub, 4, fuelLeft, int32(l.cost()))
+	case to.Index <= b.Index:
+		g.DoInt(x64.Sub, 4, fuelLeft, int32(l.cost(to.Loop)))
 		g.JumpIf(x64.AtLeast, l.labels[to])
-		g.TrailingZeros(x64.RCX, l.keptPending)
-		for _, phi := range to.Phis {
-			g.copyBetween(sizeOf(phi), g.laneHome(phi), l.places[phi])
-		}
-		l.join(active)
-		g.Jump(l.nextThread)
+		l.suspendThread(to.Loop)
 	case to.Index != b.Index+1:
 		g.Jump(l.labels[to])
 	}
 }
 
-func (l *serial) cost() (n int) {
+func (l *serial) cost(loop *ssa.Loop) (n int) {
 	const ofAccess = 4
-	for _, b := range l.blocks {
+	for _, b := range l.g.f.Blocks[loop.First : loop.Last+1] {
 		for _, v := range b.Values {
 			if n++; v.Access != nil {
 				n += ofAccess
@@ -213,102 +266,4 @@ func (l *serial) span(v *ssa.Value) {
 	g.Do(x64.Cmp, 4, x64.RCX, l.places[v.Args[1]])
 	g.LoadIf(x64.AtLeast, 4, x64.RDX, x64.RAX)
 	l.defineReg(x64.RDX)
-}
-
-func (l *serial) access(v *ssa.Value) {
-	g, a := l.g, l.g.newAccess(v)
-	a.base = l.places[a.Base]
-	address := func() {
-		index, inReg := l.places[a.Index].(x64.Reg)
-		switch {
-		case a.Index == nil:
-			g.Load(8, x64.RAX, a.base)
-			return
-		case inReg && (!a.Signed || a.Index.Kind == ssa.Long) && (a.Scale == 2 || a.Scale == 4 || a.Scale == 8):
-			g.Lea(8, x64.RAX, x64.Scaled(index, int(a.Scale)))
-		default:
-			a.scaleIndex(x64.RAX, l.places[a.Index])
-		}
-		a.addBase()
-	}
-	finish := func(place x64.Mem, private bool) {
-		data, isFloat := l.places[a.Data].(x64.Vec)
-		switch _, inMemory := l.places[v].(x64.Mem); {
-		case v.Op == ssa.Load && v.Size >= 4 && !inMemory:
-			g.copyBetween(v.Size, l.places[v], place)
-		case v.Op == ssa.Load:
-			g.Load(v.Size, l.tempReg(), place)
-			l.defineReg(l.tempReg())
-		case isFloat:
-			g.copyBetween(sizeOf(a.Data), x64.RDX, data)
-			a.writeRDX(place, private)
-		default:
-			if a.write(place, l.places[a.Data], l.places[a.Swap], private); v.Uses > 0 {
-				l.defineReg(x64.RDX)
-			}
-		}
-	}
-	careful := func() {
-		address()
-		g.addInt(x64.RAX, a.offsetInKernel())
-		l.rank()
-		finish(a.locate(a.fault()), isa.Window(a.instr.Space) != 0)
-	}
-	if a.Slot == 0 || a.Slot == isa.LocalSlot {
-		careful()
-		return
-	}
-	address()
-	a.checkOffset(0, g.Aside(func() {
-		careful()
-		g.Jump(a.done)
-	}))
-	finish(x64.At(x64.RAX, 0), a.Private)
-	g.Bind(a.done)
-}
-
-// float works in the lowest lane of the vector instructions.
-func (l *serial) float(v *ssa.Value) {
-	g, x := l.g, v.Args[0]
-	size := sizeOf(x)
-	arg := func(i int) x64.Vec {
-		r, ok := l.places[v.Args[i]].(x64.Vec)
-		if !ok {
-			r = scratchA + x64.Vec(i)
-			g.copyBetween(sizeOf(v.Args[i]), r, l.places[v.Args[i]])
-		}
-		return r
-	}
-	dst, ok := l.places[v].(x64.Vec)
-	if !ok {
-		dst = scratchC
-	}
-	switch v.Op {
-	case ssa.FMA:
-		g.copyBetween(size, dst, l.places[v.Args[2]])
-		g.V3(bySize(size, x64.Vfmadd231ps, x64.Vfmadd231pd).Narrow(), dst, arg(0), arg(1))
-	case ssa.FCompare:
-		g.V3Int(bySize(size, x64.Vcmpps, x64.Vcmppd).Narrow(), dst, arg(0), arg(1), floatPredicates[v.Relation])
-	case ssa.FSqrt:
-		g.V2(bySize(size, x64.Vsqrtps, x64.Vsqrtpd).Narrow(), dst, arg(0))
-	case ssa.FRound:
-		g.V2Int(bySize(size, x64.Vroundps, x64.Vroundpd).Narrow(), dst, arg(0), roundingBits[arith.Rounding(v.Aux)]|quietly)
-	case ssa.FResize:
-		g.V2(bySize(size, x64.Vcvtps2pd, x64.Vcvtpd2ps).Narrow(), dst, arg(0))
-	case ssa.FloatToInt:
-		g.V2(bySize(size, x64.Vcvttss2si, x64.Vcvttsd2si), x64.RAX, arg(0))
-		g.Load(sizeOf(v), x64.RAX, x64.RAX)
-		l.defineReg(x64.RAX)
-		return
-	case ssa.IntToFloat:
-		if size == 4 {
-			g.V2(bySize(sizeOf(v), x64.Vcvtdq2ps, x64.Vcvtdq2pd).Narrow(), dst, arg(0))
-			break
-		}
-		g.V3(x64.Vpxor.Narrow(), dst, dst, dst)
-		g.V3(bySize(sizeOf(v), x64.Vcvtsi2ss, x64.Vcvtsi2sd), dst, dst, l.places[x])
-	default:
-		g.V3(direct[v.Op][halves(v)-1].Narrow(), dst, arg(0), arg(1))
-	}
-	g.copyBetween(sizeOf(v), l.places[v], dst)
 }

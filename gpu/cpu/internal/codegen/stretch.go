@@ -10,7 +10,7 @@ import (
 // longestStretch bounds the time between chances to stop.
 const longestStretch = 2048
 
-// stretch is a serial loop, or else some blocks that share one visit to each
+// stretch is an ssa.Serial, or else some blocks that share one visit to each
 // vector. Every block but the last has a side exit, so a bounds check or a guard
 // costs a test, and values stay in registers across it.
 type stretch struct {
@@ -45,7 +45,7 @@ type layout struct {
 
 func (s *stretch) last() *ssa.Block { return s.blocks[len(s.blocks)-1] }
 
-func (s *stretch) isSerial() bool { return s.last().Loop != nil && s.last().Loop.Serial }
+func (s *stretch) isSerial() bool { return s.last().Serial != nil }
 
 func (s *stretch) visitsVectors() bool { return len(s.steps)+len(s.neededLast()) > 0 }
 
@@ -82,7 +82,7 @@ func (g *generator) formStretches() {
 	var s *stretch
 	for _, b := range g.f.Blocks {
 		switch {
-		case s != nil && s.isSerial() && b.Loop == s.last().Loop:
+		case s != nil && s.isSerial() && b.Serial == s.last().Serial:
 		case s != nil && g.continues(s, b):
 			s.steps = append(s.steps, step{exit: s.last(), exitPlan: &exitPlan{}})
 		default:
@@ -104,6 +104,7 @@ func (g *generator) formStretches() {
 func (g *generator) continues(s *stretch, b *ssa.Block) bool {
 	before := s.last()
 	if before.Cond == nil || before.Succs[nearer(before)] != b || len(b.Preds) != 1 || b.Loop != before.Loop ||
+		b.Serial != nil || s.isSerial() ||
 		len(s.steps) == 0 || len(s.steps)+len(b.Values) > longestStretch {
 		return false
 	}

@@ -197,6 +197,9 @@ func (o Op) IsService() bool { return o >= Clock && o <= Trap }
 // Ends reports an operation that no thread comes back from.
 func (o Op) Ends() bool { return o == Exit || o == Trap || o == Assert }
 
+// IsWithinWarp reports an operation among the threads of one warp.
+func (o Op) IsWithinWarp() bool { return o >= ActiveMask && o < Barrier }
+
 // Waits reports an operation that meets other threads.
 func (o Op) Waits() bool { return o >= Shuffle }
 

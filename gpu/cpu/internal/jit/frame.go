@@ -78,7 +78,7 @@ func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 			if in.limit.Write {
 				size = memory[in.limit.Slot].Writable
 			}
-			n = uint64(max(int64(size)-in.limit.Span+1, 0))
+			n = uint64(max(int64(size)-in.limit.Span+in.limit.Scale, 0) / in.limit.Scale)
 			native.PutUint32(f[in.at+8:], uint32(min(n, math.MaxInt32)))
 		}
 		native.PutUint64(f[in.at:], n)

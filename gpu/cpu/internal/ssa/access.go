@@ -35,6 +35,10 @@ type Access struct {
 	Fences bool
 	// MayRun reports a Varying Index that could well turn out consecutive.
 	MayRun bool
+	// Members are as they were before a Locate stood in for their checks. The last
+	// is Reach bytes from the first.
+	Members []*Value
+	Reach   int64
 	// Data is the operand of a Store or an Atomic. Swap replaces it in a
 	// compare-and-swap.
 	Data, Swap *Value

@@ -83,7 +83,7 @@ func (f *Func) estimateBlock(b *Block, lastUse []int) float64 {
 	slices, registers := f.Lanes/f.SliceLanes(), 2*f.SliceLanes()-4
 	size := func(v *Value) int { return slices * v.Kind.Bits() / 32 }
 	cost, live := float64(ofLoop), 0
-	if b.Call != nil && b.Call.Uses > 0 && f.Program.Instrs[b.Call.Instr].Op.Waits() && f.Lanes != MaxLanes {
+	if b.Call != nil && b.Call.Uses > 0 && f.Program.Instrs[b.Call.Instr].Op.IsWithinWarp() && f.Lanes != MaxLanes {
 		cost += ofRendezvous * float64(f.Lanes)
 	}
 	for i, v := range b.Values {

@@ -2,13 +2,23 @@ package ssa
 
 import "slices"
 
-// A loop that chases indices from memory, and that each thread leaves in a turn
-// of its own, wastes most lanes and gathers for the rest. It is faster run to
-// its end by one thread after another, in scalar code.
+// Serial is a run of blocks, entered at the first, that one thread after another
+// goes through in scalar code. All its values are Varying.
+//
+// That is faster for a loop that chases indices from memory, and that each
+// thread leaves in a turn of its own: a vector would waste most lanes, and gather
+// for the rest.
+type Serial struct{ First, Last int }
+
+// Contains reports whether b is one of the blocks.
+func (s *Serial) Contains(b *Block) bool { return b != nil && b.Serial == s }
+
 const (
-	longestSerialLoop = 400
+	longestSerial = 400
 	// opsPerGather is how much arithmetic a vector repays a gather with.
 	opsPerGather = 30
+	// longestLink bounds the code that joins two loops in one Serial.
+	longestLink = 80
 )
 
 // traceLoads marks the values that come from what each thread loaded for itself.
@@ -29,40 +39,123 @@ func (f *Func) traceLoads() {
 }
 
 func (f *Func) findSerialLoops() {
+	var last *Serial
 	for _, b := range f.Blocks {
-		if b.isHeader() && f.isBetterSerial(b.Loop) {
-			b.Loop.Serial = true
+		if !b.isHeader() || !f.isBetterSerial(b.Loop) {
+			continue
+		}
+		if last == nil || !f.link(last, b.Loop) {
+			last = &Serial{b.Loop.First, b.Loop.Last}
+		}
+		for _, member := range f.Blocks[last.First : last.Last+1] {
+			member.Serial = last
 		}
 	}
 }
 
 func (f *Func) isBetterSerial(l *Loop) bool {
-	ops, gathers, parts, possible := 0, 0, false, f.Blocks[l.First].Loop == f.Blocks[l.Last].Loop
+	ops, gathers, parts := 0, 0, false
 	for _, b := range f.Blocks[l.First : l.Last+1] {
-		if b.Loop != l || b.Call != nil || ops > longestSerialLoop {
+		if b.Loop != l || !b.hasSerialForm() || ops > longestSerial {
 			return false
 		}
 		b.each(func(v *Value) {
 			if ops++; v.IsAccess() && v.Args[0].loaded {
 				gathers++
 			}
-			possible = possible && v.hasSerialForm()
 		})
-		// An exit that ends the thread, or its kernel, is seldom taken.
+		// An exit that ends the thread is seldom taken.
 		leaves := slices.ContainsFunc(b.Succs, func(to *Block) bool { return to != nil && !l.Contains(to) })
 		parts = parts || b.Cond != nil && b.Cond.loaded && (leaves || b.Index == l.Last || b.Index == l.First)
 	}
-	return possible && parts && ops <= min(opsPerGather*gathers, longestSerialLoop)
+	return parts && ops <= min(opsPerGather*gathers, longestSerial)
 }
 
-func (v *Value) hasSerialForm() bool {
-	switch v.Op {
-	case FromHalf, ToHalf:
-		return false
-	case FRound:
-		return true
+// link extends s over the next loop if little lies between, as when a compiler
+// has unrolled one loop into two. A thread then reads its data once.
+func (f *Func) link(s *Serial, next *Loop) bool {
+	first, added, total := s.First, 0, 0
+	for i := next.Last; i >= first; i-- {
+		b := f.Blocks[i]
+		if total += 1 + len(b.Values); total > longestSerial {
+			return false
+		}
+		if b.Loop != next && !s.Contains(b) {
+			if added += 1 + len(b.Values); added > longestLink || b.Loop != next.Parent || b.isHeader() || b.isSerial() || !b.hasSerialForm() {
+				return false
+			}
+		}
+		for _, from := range b.Preds {
+			if i > first {
+				first = min(first, from.Index)
+			}
+		}
 	}
-	return !v.IsFloat() || v.Aux == 0
+	if f.Blocks[s.Last].Loop.Parent != next.Parent {
+		return false
+	}
+	s.First, s.Last = first, next.Last
+	return true
 }
 
-func (b *Block) isSerial() bool { return b != nil && b.Loop != nil && b.Loop.Serial }
+// shareChecks gives one check to the loads of a serial block that differ only by
+// a small constant, as those of an unrolled loop do. A thread that does one does
+// them all.
+func (f *Func) shareChecks() {
+	const farthest = 1 << 12
+	type key struct {
+		base, index    *Value
+		scale, residue int64
+		signed         bool
+		slot, size     int
+		align          uint8
+	}
+	for _, b := range f.Blocks {
+		if !b.isSerial() {
+			continue
+		}
+		keyOf := func(v *Value) key {
+			a, align := v.Access, f.Program.Instrs[v.Instr].Align
+			return key{a.Base, a.Index, a.Scale, a.Offset & int64(align-1), a.Signed, a.Slot, v.Size, align}
+		}
+		groups, values := map[key][]*Value{}, b.Values
+		for _, v := range values {
+			if v.Op != Load {
+				continue
+			}
+			if group := groups[keyOf(v)]; len(group) == 0 || uint64(v.Access.Offset-group[0].Access.Offset) < farthest {
+				groups[keyOf(v)] = append(group, v)
+			}
+		}
+		b.Values = nil
+		for _, v := range values {
+			if v.Op == Load && !v.Access.InBounds {
+				if group := groups[keyOf(v)]; len(group) > 1 && group[0] == v {
+					b.Values = append(b.Values, f.locate(group))
+				}
+			}
+			b.Values = append(b.Values, v)
+		}
+	}
+}
+
+// locate makes a group of loads, whose first is its lowest, read through one address.
+func (f *Func) locate(group []*Value) *Value {
+	first, whole := group[0], *group[0].Access
+	v := f.newValue(&Value{Op: Locate, Kind: Long, Size: first.Size, Instr: first.Instr, Args: first.Args, Block: first.Block,
+		Access: &whole, Shape: Shape{Class: Varying}})
+	for _, member := range group {
+		distance := member.Access.Offset - whole.Offset
+		whole.Members, whole.Reach = append(whole.Members, new(*member)), max(whole.Reach, distance)
+		member.Args, member.Access = []*Value{v}, &Access{Base: v, Offset: distance, Aligned: true, InBounds: true}
+	}
+	return v
+}
+
+func (b *Block) hasSerialForm() bool {
+	return b.Call == nil && !slices.ContainsFunc(b.Values, func(v *Value) bool {
+		return v.Op == FromHalf || v.Op == ToHalf || v.IsFloat() && v.Op != FRound && v.Aux != 0
+	})
+}
+
+func (b *Block) isSerial() bool { return b != nil && b.Serial != nil }

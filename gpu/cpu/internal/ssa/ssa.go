@@ -86,10 +86,11 @@ type Block struct {
 	Values []*Value
 	// Cond chooses Succs[0] when true: it is a Pred, or a Scalar with a bit for
 	// each lane. A nil successor ends the thread.
-	Cond  *Value
-	Succs []*Block
-	Preds []*Block
-	Loop  *Loop // the innermost one
+	Cond   *Value
+	Succs  []*Block
+	Preds  []*Block
+	Loop   *Loop // the innermost one
+	Serial *Serial
 	// Mixed reports that threads may be here together which came by different
 	// edges, or in different turns of a loop.
 	Mixed bool
@@ -100,8 +101,6 @@ type Loop struct {
 	Parent      *Loop
 	First, Last int
 	Waiting     Waiting
-	// Serial loops are run by one thread at a time. All their values are Varying.
-	Serial bool
 }
 
 // Contains reports whether b is in the loop or one within it.
@@ -202,6 +201,9 @@ const (
 	Load
 	Store  // of Args[1]
 	Atomic // with Args[1], and Args[2] for a compare-and-swap
+	// Locate checks the Members of its Access, and gives the host's address of the
+	// lowest. It exists only in a Serial.
+	Locate
 	Fence
 	Call // of Instr, whose operands Args are
 )
@@ -261,7 +263,7 @@ func Build(p *isa.Program, spec Spec) (*Func, error) {
 	for _, pass := range []func(){
 		f.construct, f.prune, f.findWaits,
 		func() { f.inferShapes(wholeBlock) }, f.peel, f.prune,
-		f.chooseLanes, f.formGuards, f.formAccesses, f.prune, f.findAlike,
+		f.chooseLanes, f.formGuards, f.formAccesses, f.shareChecks, f.prune, f.findAlike,
 	} {
 		if pass(); f.budget < 0 {
 			return nil, ErrTooComplex

@@ -11,8 +11,9 @@ const maxTables = 256
 // tabulate folds an operation on nothing but the thread's index and constants
 // into a Thread leaf. Its table tells the shape and the range exactly.
 func (b *builder) tabulate(v *Value) *Value {
-	if v.Op == Add && v.Args[1].Op == Const || len(b.f.tables) >= maxTables {
-		return nil // accesses that differ by a constant share the rest
+	// An access can use an offset or an extension as it is.
+	if v.Op == Add && v.Args[1].Op == Const || v.Op == Extend && v.Args[0].Lo < 0 || len(b.f.tables) >= maxTables {
+		return nil
 	}
 	var columns [3][]int64
 	for _, arg := range v.Args {

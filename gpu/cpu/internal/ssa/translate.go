@@ -1,8 +1,6 @@
 package ssa
 
 import (
-	"math"
-
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/internal/ptx"
@@ -49,7 +47,9 @@ func (c *constructor) translate(index int, in *isa.Instr) *Value {
 			v = c.append(&Value{Op: Fence})
 		}
 	case in.Op == isa.Load || in.Op == isa.Store || in.Op == isa.Atomic:
-		args[0] = c.widen(c.op(Add, args[0], c.constant(args[0].Kind, in.Offset)), false)
+		// No window reaches 2³¹, so either extension faults alike. This one keeps
+		// the step of a vector whose inactive lanes lie before the window.
+		args[0] = c.widen(c.op(Add, args[0], c.constant(args[0].Kind, in.Offset)), isa.Window(in.Space) != 0)
 		v = c.access(index, in, kind, args)
 	}
 	if v == nil {
@@ -150,137 +150,4 @@ func (b *builder) narrow(t ptx.Type, x *Value) *Value {
 		return x
 	}
 	return b.op(And, x, b.constant(Word, int64(arith.Mask(t))))
-}
-
-var floatOps = map[isa.Op]Op{isa.Add: FAdd, isa.Sub: FSub, isa.Mul: FMul, isa.Div: FDiv, isa.Sqrt: FSqrt, isa.FMA: FMA}
-
-func (b *builder) float(in *isa.Instr, args []*Value) *Value {
-	t, x, y := in.Type, args[0], args[1]
-	switch {
-	case in.Op == isa.Flush:
-		exponent := b.op(And, x, b.real(t, math.Inf(1)))
-		sign := b.op(And, x, b.constant(x.Kind, int64(arith.SignBit(t))))
-		return b.pick(b.compare(exponent, arith.Equal, b.constant(x.Kind, 0), false), sign, x)
-	case t == ptx.BF16, t == ptx.F16 && in.Op == isa.FMA, t == ptx.F16 && in.Rounding != arith.Nearest && in.Op != isa.RoundToWhole:
-		return nil
-	case t == ptx.F16:
-		// A float32 is wide enough that rounding twice changes nothing.
-		single := *in
-		single.Type = ptx.F32
-		v := b.float(&single, []*Value{b.op(FromHalf, x), b.op(FromHalf, y)})
-		if v.Kind == Pred {
-			return v
-		}
-		return b.op(ToHalf, v)
-	case in.Op == isa.Compare:
-		return b.floatCompare(x, in.Relation, y)
-	case in.Op == isa.RoundToWhole:
-		return b.emit(&Value{Op: FRound, Kind: x.Kind, Aux: int64(in.Rounding)}, x)
-	case in.Op == isa.Min:
-		return b.extremum(FMin, Or, x, y)
-	case in.Op == isa.Max:
-		return b.extremum(FMax, And, x, y)
-	case in.Op == isa.Sqrt:
-		args = args[:1]
-	case in.Op == isa.FMA:
-		args = args[:3]
-	default:
-		args = args[:2]
-	}
-	return b.emit(&Value{Op: floatOps[in.Op], Kind: x.Kind, Aux: int64(in.Rounding)}, args...)
-}
-
-func (b *builder) real(t ptx.Type, x float64) *Value {
-	return b.constant(kindOf(t.Width()), int64(arith.Narrow(t, arith.Nearest, x)))
-}
-
-func (b *builder) floatCompare(x *Value, r arith.Relation, y *Value) *Value {
-	return b.emit(&Value{Op: FCompare, Kind: Pred, Relation: r}, x, y)
-}
-
-// extremum tries both orders, which differ only for zeros and NaNs.
-func (b *builder) extremum(op, mergeSigns Op, x, y *Value) *Value {
-	if x.Op == Const {
-		x, y = y, x
-	}
-	// One order is enough if y is a number that wins every tie.
-	t := map[Kind]ptx.Type{Word: ptx.F32, Long: ptx.F64}[x.Kind]
-	if n := arith.Widen(t, uint64(y.Aux)&arith.Mask(t)); y.Op == Const && !math.IsNaN(n) && (n != 0 || math.Signbit(n) == (op == FMin)) {
-		return b.op(op, x, y)
-	}
-	ordered := b.op(mergeSigns, b.op(op, x, y), b.op(op, y, x))
-	return b.pick(b.floatCompare(x, arith.Unordered, x), y, b.pick(b.floatCompare(y, arith.Unordered, y), x, ordered))
-}
-
-func (b *builder) convert(in *isa.Instr, x *Value) *Value {
-	to, from := in.Type, in.From
-	switch from {
-	case ptx.F16:
-		x, from = b.op(FromHalf, x), ptx.F32
-	case ptx.BF16:
-		x, from = b.op(Shl, x, b.constant(Word, 16)), ptx.F32
-	}
-	kind := kindOf(to.Width())
-	switch {
-	case !from.IsFloat() && !to.IsFloat():
-		if x = b.toWord(from, x); kind == Long {
-			return b.widen(x, from.IsSigned())
-		}
-		return b.narrow(to, x)
-	case !to.IsFloat():
-		return b.floatToInteger(in, from, x)
-	case to == from:
-		return x
-	case to == ptx.BF16 || in.Rounding != arith.Nearest:
-		return nil
-	case to == ptx.F16 && from == ptx.F32:
-		return b.op(ToHalf, x)
-	case to == ptx.F16:
-		return nil
-	case from.IsFloat():
-		return b.emit(&Value{Op: FResize, Kind: kind}, x)
-	}
-	x = b.toWord(from, x)
-	switch {
-	case x.Kind == Long && x.FitsWord():
-		if x.Lo < 0 && !from.IsSigned() {
-			return nil
-		}
-		x = b.narrow(ptx.U32, x)
-	case from.IsSigned() || x.Lo >= 0:
-	case x.Kind == Word:
-		x = b.widen(x, false)
-	default:
-		return nil
-	}
-	return b.emit(&Value{Op: IntToFloat, Kind: kind}, x)
-}
-
-func (b *builder) floatToInteger(in *isa.Instr, from ptx.Type, x *Value) *Value {
-	to := in.Type
-	if to == ptx.U64 {
-		return nil
-	}
-	kind := Word
-	if to == ptx.U32 || to == ptx.S64 {
-		kind = Long
-	}
-	whole := b.emit(&Value{Op: FRound, Kind: x.Kind, Aux: int64(in.Rounding)}, x)
-	v := b.narrow(to, b.emit(&Value{Op: FloatToInt, Kind: kind}, whole))
-	floor, ceiling := 0.0, float64(arith.Mask(to))
-	if to.IsSigned() {
-		floor, ceiling = -float64(arith.SignBit(to)), float64(arith.SignBit(to)-1)
-	}
-	for _, edge := range []struct {
-		relation arith.Relation
-		at       float64
-	}{{arith.Less | arith.Equal, floor}, {arith.Greater | arith.Equal, ceiling}, {arith.Unordered, math.NaN()}} {
-		result := arith.Convert(to, from, in.Rounding)(arith.Narrow(from, arith.Nearest, edge.at), 0, 0, 0)
-		bound := edge.at
-		if edge.relation == arith.Unordered {
-			bound = 0
-		}
-		v = b.pick(b.floatCompare(whole, edge.relation, b.real(from, bound)), b.constant(v.Kind, int64(result)), v)
-	}
-	return v
 }

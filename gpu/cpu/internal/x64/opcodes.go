@@ -25,6 +25,8 @@ func quad(prefix, table, opcode uint8) VOp {
 var (
 	Vmovups      = single(0, m0F, 0x10)
 	VmovupsStore = single(0, m0F, 0x11)
+	VmovssStore  = single(pF3, m0F, 0x11).Narrow()
+	VmovsdStore  = double(pF2, m0F, 0x11).Narrow()
 	Vmovntps     = single(0, m0F, 0x2b)
 	Vmovd        = single(p66, m0F, 0x6e).Narrow()
 	Vmovq        = quad(p66, m0F, 0x6e).Narrow()

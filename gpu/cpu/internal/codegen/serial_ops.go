@@ -1,0 +1,179 @@
+package codegen
+
+import (
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
+)
+
+func (l *serial) access(v *ssa.Value) {
+	g, a := l.g, l.g.newAccess(v)
+	if a.InBounds {
+		l.finish(a, x64.At(l.reg(a.Base), int32(a.Offset)), false)
+		return
+	}
+	careful := func() {
+		for _, member := range a.Members {
+			l.locate(g.newAccess(member))
+		}
+		l.finish(a, l.locate(a), isa.Window(a.instr.Space) != 0)
+	}
+	if a.Slot == 0 || a.Slot == isa.LocalSlot {
+		careful()
+		return
+	}
+	const farthest = 1 << 20
+	defer g.Bind(a.done)
+	index, ok := l.scaledIndex(a)
+	if !ok || a.Index.Kind == ssa.Long || !a.baseIsZero() || !a.Aligned || uint64(a.Offset) >= farthest {
+		if l.address(a); !fitsInt32(a.Offset) && l.lookedUp == nil {
+			g.Set(x64.RCX, a.Offset)
+			g.Do(x64.Add, 8, x64.RAX, x64.RCX)
+		} else {
+			g.addInt(x64.RAX, a.Offset)
+		}
+		a.checkWithin(a.Reach, l.aside(careful, a.done))
+		l.finish(a, x64.At(x64.RAX, 0), a.Private)
+		return
+	}
+	limit, base := Limit{Slot: a.Slot, Write: a.writes(), Span: a.Offset + a.Reach + int64(v.Size), Scale: a.Scale}, x64.RDX
+	if a.writes() {
+		base = x64.RAX
+		g.Load(8, base, region(a.Slot).Plus(regionBase))
+		g.Do(x64.Cmp, 4, index, g.limit(limit).Plus(8))
+	} else {
+		l.lookUp(limit)
+		g.Do(x64.Cmp, 4, index, x64.RCX)
+	}
+	g.JumpIf(x64.AboveOrEqual, l.aside(careful, a.done))
+	l.finish(a, x64.At(base, int32(a.Offset)).By(index, int(a.Scale)), a.Private)
+}
+
+// lookUp puts a limit in RCX and its region's address in RDX, unless they are
+// still there. A loop that misses the cache goes only as fast as the processor
+// can keep its loads in flight.
+func (l *serial) lookUp(limit Limit) {
+	if l.lookedUp == nil || *l.lookedUp != limit {
+		l.g.Load(4, x64.RCX, l.g.limit(limit).Plus(8))
+		l.g.Load(8, x64.RDX, region(limit.Slot).Plus(regionBase))
+		l.lookedUp = &limit
+	}
+}
+
+// aside is a path that may change RCX and RDX, and then puts them back.
+func (l *serial) aside(emit func(), back x64.Label) x64.Label {
+	return l.g.Aside(func() {
+		emit()
+		if limit := l.lookedUp; limit != nil {
+			l.lookedUp = nil
+			l.lookUp(*limit)
+		}
+		l.g.Jump(back)
+	})
+}
+
+// sparesScratch reports a step that leaves RCX and RDX alone, but for lookUp.
+func (l *serial) sparesScratch(v *ssa.Value) bool {
+	_, inMemory := l.places[v].(x64.Mem)
+	_, isALU := aluOps[v.Op]
+	isLoad := (v.Op == ssa.Load || v.Op == ssa.Locate) && (v.Access.InBounds || v.Access.Slot != 0 && v.Access.Slot != isa.LocalSlot)
+	return !inMemory && !l.g.escapes[v.ID] && (isLoad || isALU || v.IsFloat())
+}
+
+// scaledIndex returns the index if an address can scale it.
+func (l *serial) scaledIndex(a *access) (x64.Reg, bool) {
+	index, ok := l.places[a.Index].(x64.Reg)
+	return index, ok && a.Scale <= 8 && a.Scale&(a.Scale-1) == 0
+}
+
+// address puts in RAX all of an address but its Offset.
+func (l *serial) address(a *access) {
+	a.base = l.places[a.Base]
+	switch index, ok := l.scaledIndex(a); {
+	case a.Index == nil:
+		l.g.Load(8, x64.RAX, a.base)
+		return
+	case ok && a.Scale > 1 && (!a.Signed || a.Index.Kind == ssa.Long):
+		l.g.Lea(8, x64.RAX, x64.Scaled(index, int(a.Scale)))
+	default:
+		a.scaleIndex(x64.RAX, l.places[a.Index])
+	}
+	a.addBase()
+}
+
+func (l *serial) locate(a *access) x64.Mem {
+	l.address(a)
+	l.g.addInt(x64.RAX, a.offsetInKernel())
+	l.rank()
+	return a.locate(a.fault())
+}
+
+// finish does an access whose place has been checked.
+func (l *serial) finish(a *access, place x64.Mem, private bool) {
+	g, v := l.g, a.v
+	data, isFloat := l.places[a.Data].(x64.Vec)
+	switch _, inMemory := l.places[v].(x64.Mem); {
+	case v.Op == ssa.Locate:
+		g.Lea(8, l.tempReg(), place)
+		l.defineReg(l.tempReg())
+	case v.Op == ssa.Load && v.Size >= 4 && !inMemory:
+		g.copyBetween(v.Size, l.places[v], place)
+	case v.Op == ssa.Load:
+		g.Load(v.Size, l.tempReg(), place)
+		l.defineReg(l.tempReg())
+	case isFloat:
+		g.copyBetween(sizeOf(a.Data), x64.RDX, data)
+		a.writeRDX(place, private)
+	default:
+		if a.write(place, l.places[a.Data], l.places[a.Swap], private); v.Uses > 0 {
+			l.defineReg(x64.RDX)
+		}
+	}
+}
+
+// float works in the lowest lane of the vector instructions.
+func (l *serial) float(v *ssa.Value) {
+	g, x := l.g, v.Args[0]
+	size := sizeOf(x)
+	arg := func(i int) x64.Vec {
+		r, ok := l.places[v.Args[i]].(x64.Vec)
+		if !ok {
+			r = scratchA + x64.Vec(i)
+			g.copyBetween(sizeOf(v.Args[i]), r, l.places[v.Args[i]])
+		}
+		return r
+	}
+	dst, ok := l.places[v].(x64.Vec)
+	if !ok {
+		dst = scratchC
+	}
+	switch v.Op {
+	case ssa.FMA:
+		g.copyBetween(size, dst, l.places[v.Args[2]])
+		g.V3(bySize(size, x64.Vfmadd231ps, x64.Vfmadd231pd).Narrow(), dst, arg(0), arg(1))
+	case ssa.FCompare:
+		g.V3Int(bySize(size, x64.Vcmpps, x64.Vcmppd).Narrow(), dst, arg(0), arg(1), floatPredicates[v.Relation])
+	case ssa.FSqrt:
+		g.V2(bySize(size, x64.Vsqrtps, x64.Vsqrtpd).Narrow(), dst, arg(0))
+	case ssa.FRound:
+		g.V2Int(bySize(size, x64.Vroundps, x64.Vroundpd).Narrow(), dst, arg(0), roundingBits[arith.Rounding(v.Aux)]|quietly)
+	case ssa.FResize:
+		g.V2(bySize(size, x64.Vcvtps2pd, x64.Vcvtpd2ps).Narrow(), dst, arg(0))
+	case ssa.FloatToInt:
+		g.V2(bySize(size, x64.Vcvttss2si, x64.Vcvttsd2si), x64.RAX, arg(0))
+		g.Load(sizeOf(v), x64.RAX, x64.RAX)
+		l.defineReg(x64.RAX)
+		return
+	case ssa.IntToFloat:
+		if size == 4 {
+			g.V2(bySize(sizeOf(v), x64.Vcvtdq2ps, x64.Vcvtdq2pd).Narrow(), dst, arg(0))
+			break
+		}
+		g.V3(x64.Vpxor.Narrow(), dst, dst, dst)
+		g.V3(bySize(sizeOf(v), x64.Vcvtsi2ss, x64.Vcvtsi2sd), dst, dst, l.places[x])
+	default:
+		g.V3(direct[v.Op][halves(v)-1].Narrow(), dst, arg(0), arg(1))
+	}
+	g.copyBetween(sizeOf(v), l.places[v], dst)
+}
