@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"math"
+
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
@@ -60,6 +62,10 @@ func (g *generator) scalarOp(v *ssa.Value, p scalarPlaces) {
 	other := p.regOrMem(y)
 	var dst x64.Reg
 	switch v.Op {
+	case ssa.Below:
+		first := p.reg(x)
+		dst = p.tempReg()
+		g.below(v, dst, first, other)
 	case ssa.LowOnes:
 		count := p.reg(x)
 		dst = p.tempReg()
@@ -121,6 +127,38 @@ func (g *generator) scalarOp(v *ssa.Value, p scalarPlaces) {
 		}
 	}
 	p.defineReg(dst)
+}
+
+// below looks at each lane only if the first and the last do not settle it.
+func (g *generator) below(v *ssa.Value, dst, first x64.Reg, bound x64.Operand) {
+	size, holds, wraps, done := sizeOf(v.Args[0]), condition(v.Relation, v.Signed), x64.Below, g.NewLabel()
+	if v.Signed {
+		wraps = x64.Overflow
+	}
+	eachLane := g.Aside(func() {
+		g.Set(x64.RCX, int64(g.f.Lanes))
+		top := g.Here()
+		g.Set(x64.RDX, 0)
+		g.Do(x64.Cmp, size, x64.RAX, bound)
+		g.SetIf(holds, x64.RDX)
+		g.Lea(4, dst, x64.At(x64.RDX, 0).By(dst, 2))
+		g.DoInt(x64.Sub, size, x64.RAX, int32(v.Aux))
+		g.DoInt(x64.Sub, 4, x64.RCX, 1)
+		g.JumpIf(x64.NotZero, top)
+		g.Jump(done)
+	})
+	g.Set(dst, math.MaxUint32)
+	g.Load(size, x64.RAX, first)
+	g.DoInt(x64.Add, size, x64.RAX, int32(v.Aux)*int32(g.f.Lanes-1))
+	g.JumpIf(wraps, eachLane)
+	g.Do(x64.Cmp, size, x64.RAX, bound)
+	g.JumpIf(holds^1, g.Aside(func() {
+		g.Do(x64.Cmp, size, first, bound)
+		g.JumpIf(holds, eachLane)
+		g.Set(dst, 0)
+		g.Jump(done)
+	}))
+	g.Bind(done)
 }
 
 // wideOp is RAX = RAX op RCX, for the operations that also take RDX.

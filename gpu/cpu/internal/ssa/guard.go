@@ -41,9 +41,17 @@ func (g *guarder) hasBits(v *Value, in *Block, depth int) bool {
 	case v.Op != Compare:
 		return false
 	}
-	x, y, _ := oriented(v, Shape.flat)
-	return y.Shape.flat() && x.Shape.Class == Scalar && x.Shape.PerVector && x.Shape.Step() == 1 && g.shaper.neverWraps(x, v.Signed)
+	const longestStep = 1 << 20
+	x, y, relation := oriented(v, Shape.flat)
+	return y.Shape.flat() && x.Shape.Class == Scalar && x.Shape.PerVector &&
+		(g.isRun(x, v.Signed) || isOrder(relation) && x.Shape.Step() > 0 && x.Shape.Step() < longestStep)
 }
+
+func (g *guarder) isRun(x *Value, signed bool) bool {
+	return x.Shape.Step() == 1 && g.shaper.neverWraps(x, signed)
+}
+
+func isOrder(r arith.Relation) bool { return (r&arith.Less == 0) != (r&arith.Greater == 0) }
 
 // oriented returns a comparison's operands with any bound on the right.
 func oriented(v *Value, isBound func(Shape) bool) (x, y *Value, r arith.Relation) {
@@ -65,7 +73,17 @@ func (g *guarder) bitsOf(v *Value) *Value {
 		return bits
 	}
 	x, y, relation := oriented(v, Shape.flat)
-	s := g.spanOf(g.emit(&Value{Op: First, Kind: x.Kind}, x), relation, y, v.Signed, int64(g.f.Lanes))
+	first := g.emit(&Value{Op: First, Kind: x.Kind}, x)
+	// Below is quickest when every lane is, as is likely unless the bound is a constant.
+	if isOrder(relation) && (y.Op != Const || !g.isRun(x, v.Signed)) {
+		below := &Value{Op: Below, Kind: Word, Signed: v.Signed, Relation: relation, Aux: x.Shape.Step()}
+		if relation&arith.Less != 0 {
+			return g.emit(below, first, y)
+		}
+		below.Relation ^= arith.Less | arith.Equal | arith.Greater
+		return g.not(g.emit(below, first, y))
+	}
+	s := g.spanOf(first, relation, y, v.Signed, int64(g.f.Lanes))
 	bits := g.op(And, g.emit(&Value{Op: LowOnes, Kind: Word}, s.to), g.not(g.emit(&Value{Op: LowOnes, Kind: Word}, s.from)))
 	if s.negated {
 		return g.not(bits)

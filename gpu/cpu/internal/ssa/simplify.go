@@ -19,7 +19,7 @@ func (b *builder) simplify(v *Value) *Value {
 		return b.simplifySelect(v)
 	case Extend:
 		return b.simplifyExtend(v)
-	case OnesCount, LeadingZeros, First:
+	case OnesCount, LeadingZeros, First, Below:
 		return nil
 	case LowOnes:
 		if x.Op == Const {

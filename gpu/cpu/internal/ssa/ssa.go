@@ -174,8 +174,9 @@ const (
 	OnesCount
 	LeadingZeros // these two of a word
 	Copy
-	// These two are only ever Scalar.
+	// These three are only ever Scalar.
 	First   // the base of its argument, without the step
+	Below   // a bit for each lane in which Args[0] plus Aux a lane has the Relation to Args[1]
 	LowOnes // as many as its argument, up to 32
 
 	// Operations that exist only on vectors.
