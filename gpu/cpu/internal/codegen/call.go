@@ -23,6 +23,11 @@ func (g *generator) call(b *ssa.Block) {
 	if v.Uses > 0 {
 		e.Result = Operand{Kind: v.Kind, At: g.offsetOf(v, true)}
 	}
+	if e.Joins = g.live != nil && g.startsWithBarrier(b); e.Joins {
+		for _, v := range g.live[b] {
+			e.Live = append(e.Live, g.describeHome(v))
+		}
+	}
 	inGo := g.Aside(func() { g.leave(e, resume, g.drain(b)) })
 	switch in := &g.f.Program.Instrs[v.Instr]; {
 	case g.isWarpOp(b):
@@ -39,6 +44,10 @@ func (g *generator) call(b *ssa.Block) {
 		g.Jump(inGo)
 	}
 	g.Bind(resume)
+}
+
+func (g *generator) startsWithBarrier(b *ssa.Block) bool {
+	return b.Call != nil && g.isBlockBarrier(b.Call)
 }
 
 func (g *generator) isBlockBarrier(v *ssa.Value) bool {

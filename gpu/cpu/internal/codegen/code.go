@@ -48,6 +48,14 @@ type Header struct {
 	_           [8]byte
 }
 
+// Absorb adds the active threads of another frame at the same place in the code.
+func (h *Header) Absorb(other *Header) {
+	for warp, lanes := range other.Active {
+		h.Active[warp] |= lanes
+	}
+	h.firstVector, h.lastVector = min(h.firstVector, other.firstVector), max(h.lastVector, other.lastVector)
+}
+
 // RegionsAt is the offset of the address space: a machine.Region for each slot.
 const RegionsAt = int(unsafe.Sizeof(Header{}))
 
@@ -109,10 +117,29 @@ type Exit struct {
 	Instr   int
 	Args    [4]Operand
 	Result  Operand
+	// Joins reports a barrier whose Live values are known.
+	Joins bool
+	Live  []Home
 	// Resume carries on. Drain does so with no Active threads, for those that
 	// are parked.
 	Resume, Drain int
 }
+
+// Home is where a value is kept: Size bytes for each of its Scope.
+type Home struct {
+	At, Size int
+	Scope    Scope
+}
+
+// Scope is the threads that share a Home.
+type Scope uint8
+
+// The scopes. Only the first is in the header.
+const (
+	ForBlock Scope = iota
+	ForVector
+	ForThread
+)
 
 // Operand is a constant, or a place in each vector's section.
 type Operand struct {

@@ -125,6 +125,19 @@ func (g *generator) home(p part) x64.Mem {
 	return inHeader(g.offsetOf(p.v, false))
 }
 
+func (g *generator) describeHome(v *ssa.Value) Home {
+	h := Home{At: g.offsetOf(v, v.Shape.Class == ssa.Varying), Size: sizeOf(v), Scope: ForThread}
+	switch {
+	case v.Shape.Uniform():
+		h.Scope = ForBlock
+	case v.Shape.Class == ssa.Scalar:
+		h.Scope = ForVector
+	case v.IsAlike():
+		h.Scope, h.Size = ForVector, g.registerBytes
+	}
+	return h
+}
+
 func (g *generator) limit(l Limit) x64.Mem {
 	at, ok := g.limits[l]
 	if !ok {

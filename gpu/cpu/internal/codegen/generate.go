@@ -44,6 +44,7 @@ func Generate(f *ssa.Func) *Code {
 	g.sumCosts()
 	g.formStretches()
 	g.findEscapes()
+	g.live = f.LiveAt(g.startsWithBarrier)
 	g.plan()
 	for _, s := range g.stretches {
 		if s.isSerial() {

@@ -41,6 +41,7 @@ type layout struct {
 	stretchOf  []*stretch // by block
 	escapes    []bool     // by ID: needed outside the run that computes it
 	costBefore []int
+	live       map[*ssa.Block][]*ssa.Value // at barriers
 }
 
 func (s *stretch) last() *ssa.Block { return s.blocks[len(s.blocks)-1] }

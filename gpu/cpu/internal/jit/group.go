@@ -47,7 +47,6 @@ func (g *group) hasLostPatience(exit *codegen.Exit) bool {
 func (g *group) hasParked() bool { return g.frame.header().Others&^notAlone != 0 }
 
 // parkedCouldHelp reports that a loop may be waiting for some parked thread.
-// Groups never join again, so a needless fork slows the rest of the block.
 func (b *block) parkedCouldHelp(g *group) bool {
 	return slices.ContainsFunc(b.Parkings, func(p codegen.Parking) bool { return !p.Idle && native.Uint32(g.frame[p.Occupied:]) != 0 })
 }
@@ -141,6 +140,7 @@ func (b *block) wait(g *group, exit *codegen.Exit) *machine.Fault {
 			return fault
 		}
 	}
+	b.rejoin(g)
 	return nil
 }
 

@@ -1,0 +1,70 @@
+package jit
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/codegen"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
+)
+
+// rejoin undoes a fork. The group whose turn it is takes in those that wait at
+// the same barrier, if they agree on all that the code keeps only one copy of.
+func (b *block) rejoin(g *group) {
+	exit := g.waitingAt
+	if !exit.Joins || g.hasParked() {
+		return
+	}
+	b.groups = slices.DeleteFunc(b.groups, func(other *group) bool {
+		if other == g || other.waitingAt != exit || other.hasParked() || !b.agree(g.frame, other.frame, exit.Live) {
+			return false
+		}
+		b.absorb(g.frame, other.frame, exit.Live)
+		other.waitingAt, b.spare = nil, append(b.spare, other)
+		return true
+	})
+	if b.turn = slices.Index(b.groups, g); len(b.groups) == 1 {
+		g.frame.header().Others &^= notAlone
+	}
+}
+
+func (k *kernel) activeLanes(f frame, vector int) machine.Lanes {
+	first := vector * k.Lanes
+	return f.header().Active[first/isa.WarpSize] >> (first % isa.WarpSize) & (1<<k.Lanes - 1)
+}
+
+func (k *kernel) section(f frame, vector int) []byte { return f[k.HeaderBytes+vector*k.VectorBytes:] }
+
+func (k *kernel) agree(f, other frame, live []codegen.Home) bool {
+	for _, h := range live {
+		if h.Scope == codegen.ForBlock && !bytes.Equal(f[h.At:][:h.Size], other[h.At:][:h.Size]) {
+			return false
+		}
+		for v := 0; h.Scope == codegen.ForVector && v < k.vectors; v++ {
+			if k.activeLanes(f, v) != 0 && k.activeLanes(other, v) != 0 &&
+				!bytes.Equal(k.section(f, v)[h.At:][:h.Size], k.section(other, v)[h.At:][:h.Size]) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (k *kernel) absorb(f, other frame, live []codegen.Home) {
+	for v := range k.vectors {
+		lanes, to, from := k.activeLanes(other, v), k.section(f, v), k.section(other, v)
+		for _, h := range live {
+			switch {
+			case lanes == 0 || h.Scope == codegen.ForBlock:
+			case h.Scope == codegen.ForVector:
+				copy(to[h.At:][:h.Size], from[h.At:])
+			default:
+				for lane := range lanes.All() {
+					copy(to[h.At+lane*h.Size:][:h.Size], from[h.At+lane*h.Size:])
+				}
+			}
+		}
+	}
+	f.header().Absorb(other.header())
+}

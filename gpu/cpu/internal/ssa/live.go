@@ -1,0 +1,52 @@
+package ssa
+
+import "slices"
+
+// LiveAt returns, for each chosen block, the values from before it that it or a
+// later one reads, its own phis included. It is nil if that takes too long to find.
+func (f *Func) LiveAt(chosen func(*Block) bool) map[*Block][]*Value {
+	if !slices.ContainsFunc(f.Blocks, chosen) {
+		return nil
+	}
+	readers := make([][]*Block, f.Values)
+	read := func(v *Value, in *Block) {
+		if v.Block != nil && (v.Block != in || v.Op == Phi) {
+			readers[v.ID] = append(readers[v.ID], in)
+		}
+	}
+	for _, b := range f.Blocks {
+		b.each(func(v *Value) {
+			for i, arg := range v.Args {
+				if v.Op == Phi {
+					read(arg, b.Preds[i])
+				} else {
+					read(arg, b)
+				}
+			}
+		})
+		if b.Cond != nil {
+			read(b.Cond, b)
+		}
+	}
+	live, visitedBy := map[*Block][]*Value{}, make([]*Value, len(f.Blocks))
+	for _, home := range f.Blocks {
+		home.each(func(v *Value) {
+			for work := readers[v.ID]; len(work) > 0 && f.spend(1); {
+				b := work[len(work)-1]
+				if work = work[:len(work)-1]; visitedBy[b.Index] == v {
+					continue
+				}
+				if visitedBy[b.Index] = v; chosen(b) && (b != home || v.Op == Phi) {
+					live[b] = append(live[b], v)
+				}
+				if b != home {
+					work = append(work, b.Preds...)
+				}
+			}
+		})
+	}
+	if f.budget < 0 {
+		return nil
+	}
+	return live
+}
