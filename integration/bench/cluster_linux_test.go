@@ -1,0 +1,19 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/vyre-runtime/vyre/internal/testenv"
+)
+
+func TestTheClusterIsMeasured(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts etcd and several nodes")
+	}
+	testenv.Tool(t, "etcd")
+	for _, l := range quickly(t, "-run", "^cluster/").Rows {
+		if l.Ours == nil {
+			t.Errorf("%s has no figure: %s", l.Measure, l.Note)
+		}
+	}
+}
