@@ -58,6 +58,9 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 				h.buffers = append(h.buffers, h.newBuffer(i == 0))
 			}
 			for range 600 {
+				if part >= 3 && h.random.IntN(25) == 0 {
+					h.offer(slices.DeleteFunc([]string{"a", "b", "c"}, func(string) bool { return h.random.IntN(2) == 0 })...)
+				}
 				h.act()
 			}
 			h.conclude()
@@ -161,6 +164,10 @@ func (h *history) conclude() {
 	if h.finished {
 		return
 	}
+	if slices.ContainsFunc(h.core.devices, func(d *device) bool { return d.provided }) {
+		h.offer("new") // Those that are left may all have refused a pipeline.
+		h.drain()
+	}
 	for _, id := range slices.Sorted(maps.Keys(h.core.buffers)) {
 		if h.core.buffers[id].lost == nil {
 			h.mustRead(id)
@@ -176,7 +183,7 @@ func (h *history) conclude() {
 		h.t.Fatalf("%d handles and %d journals are left, with %+v", h.liveHandles(), len(h.core.journals), stats)
 	}
 	for i, d := range h.core.devices {
-		if len(h.held[h.lives[i]]) != 0 || d.usedBytes != 0 || d.replayTime != 0 || d.flight.weight != (weight{}) {
+		if (h.alive[i] && len(h.held[h.lives[i]]) != 0) || d.usedBytes != 0 || d.replayTime != 0 || d.flight.weight != (weight{}) {
 			h.t.Fatalf("device %d still holds %v, and counts %d bytes and %v", i, h.held[h.lives[i]], d.usedBytes, d.replayTime)
 		}
 	}

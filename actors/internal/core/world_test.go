@@ -249,6 +249,9 @@ func (w *world) add(life messages.Life, name string, answer func(messages.Fault)
 }
 
 func (w *world) StartDevice(life messages.Life, probe bool) {
+	if life.Device == len(w.lives) { // a provider's
+		w.lives, w.alive, w.profiles = append(w.lives, life), append(w.alive, false), append(w.profiles, devices.Profile{Generation: 90, Limits: testLimits})
+	}
 	isClosing := slices.ContainsFunc(w.tasks, func(t pending) bool { return t.name == "close" && t.life.Device == life.Device })
 	if w.alive[life.Device] || isClosing || w.finished {
 		w.t.Fatalf("%v was opened too early or too late", life)

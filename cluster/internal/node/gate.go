@@ -127,11 +127,6 @@ func (g *gate) RecvMsg(into any) error {
 // SendMsg leaves the stream to the session, which is its only writer.
 func (*gate) SendMsg(any) error { return nil }
 
-// refuseUnary covers the library's two diagnostic calls, which are stubs that panic.
-func refuseUnary(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
-	return nil, status.Error(codes.Unimplemented, "a node answers no such call")
-}
-
 // reporting logs the handshakes that fail, which gRPC keeps to itself.
 type reporting struct {
 	credentials.TransportCredentials

@@ -111,7 +111,7 @@ func (n *Node) serverOptions() []grpc.ServerOption {
 	quiet := max(n.ClientTimeout/3, time.Second)
 	options := []grpc.ServerOption{
 		grpc.StreamInterceptor(n.serveStream),
-		grpc.UnaryInterceptor(refuseUnary),
+		// This also refuses the library's two diagnostic calls, which are stubs that panic.
 		grpc.ForceServerCodecV2(wire.Codec{}),
 		grpc.MaxRecvMsgSize(wire.MaxFrameBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
