@@ -9,7 +9,6 @@ import (
 	"github.com/vyre-runtime/vyre/engine/ir"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/internal/dump"
-	"github.com/vyre-runtime/vyre/internal/gofiles"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -56,20 +55,7 @@ func (r *Runtime) CompileGo(ctx context.Context, source, entry string, options .
 // file with the kernel, which may then use what the files beside it declare.
 func (r *Runtime) CompileGoFS(ctx context.Context, fsys fs.FS, name, entry string, options ...CompileOption) (*Pipeline, error) {
 	o := apply(compileOptions{file: name}, options)
-	return r.compile(ctx, o, func() (*engine.Program, error) {
-		if fsys == nil {
-			return nil, diag.New("the file system is nil", "pass an embed.FS, or os.DirFS of a folder")
-		}
-		found, err := gofiles.Read(fsys, name, o.file)
-		if err != nil {
-			return nil, err
-		}
-		files := make([]engine.GoFile, len(found))
-		for i, file := range found {
-			files[i] = engine.GoFile(file)
-		}
-		return engine.FromGoFiles(files, entry)
-	})
+	return r.compile(ctx, o, func() (*engine.Program, error) { return engine.FromGoFS(o.file, fsys, name, entry) })
 }
 
 // CompileIR compiles a kernel that was built with package engine/ir.

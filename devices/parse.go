@@ -1,8 +1,6 @@
 package devices
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -10,13 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/internal/spelling"
+	"github.com/vyre-runtime/vyre/internal/tomlfile"
 )
 
 // field is a key of a signature file.
@@ -174,41 +169,9 @@ func describe(value any) string {
 
 // decode returns the file's top-level values, and the line of each.
 func decode(text []byte) (values map[string]any, lines map[string]int, _ *diag.Error) {
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, nil, diag.New("the file is UTF-16 or binary, not UTF-8 text", "save it as UTF-8")
+	file, problem := tomlfile.Decode(text)
+	if problem != nil && problem.Line > 0 {
+		problem.Message += fmt.Sprintf(", in %+.80q", tomlfile.Line(text, problem.Line))
 	}
-	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(text), "\ufeff")))
-	if !utf8.Valid(text) {
-		return nil, nil, diag.New("the file is not UTF-8 text", "save it as UTF-8")
-	}
-	if err := toml.Unmarshal(text, &values); err != nil {
-		problem := diag.New("this is not valid TOML: "+strings.TrimPrefix(err.Error(), "toml: "),
-			"write key = value, with text in straight quotes, plain spaces, and numbers without units or commas")
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, column := at.Position()
-			if all := bytes.Split(text, []byte("\n")); line > 0 && line <= len(all) && column > 0 {
-				source := all[line-1]
-				// The parser would name only the first byte, of what is often invisible.
-				if c, size := utf8.DecodeRune(source[min(column-1, len(source)):]); size > 1 {
-					problem.Message = fmt.Sprintf("this is not valid TOML: unexpected character %#U", c)
-				}
-				problem.Line, problem.Message = line, fmt.Sprintf("%s, in %+.80q", problem.Message, source)
-			}
-		}
-		return nil, nil, problem
-	}
-
-	lines = map[string]int{}
-	var parser unstable.Parser
-	parser.Reset(text)
-	for line, counted := 1, 0; parser.NextExpression(); {
-		if keys := parser.Expression().Key(); keys.Next() {
-			key, offset := string(keys.Node().Data), int(keys.Node().Raw.Offset)
-			line, counted = line+bytes.Count(text[counted:offset], []byte("\n")), offset
-			if lines[key] == 0 {
-				lines[key] = line
-			}
-		}
-	}
-	return values, lines, nil
+	return file.Values, file.Lines, problem
 }

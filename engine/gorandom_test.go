@@ -14,8 +14,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/vyre-runtime/vyre/engine"
+	"github.com/vyre-runtime/vyre/engine/internal/gofront"
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
@@ -75,16 +77,16 @@ func TestRandomGoKernelsAgreeWithGo(t *testing.T) {
 }
 
 func checkGoKernels(t *testing.T, first, count int) {
-	files, records := make([]engine.GoFile, count), make([]*goType, count)
+	files, records := make([]gofront.File, count), make([]*goType, count)
 	var calls strings.Builder
 	for i := range files {
 		var text string
 		text, records[i] = randomKernel(first + i)
-		files[i] = engine.GoFile{Name: fmt.Sprintf("k%d.go", first+i), Source: []byte(text)}
+		files[i] = gofront.File{Name: fmt.Sprintf("k%d.go", first+i), Source: []byte(text)}
 		fmt.Fprintf(&calls, "run(K%d)\n", first+i)
 	}
-	prelude := engine.GoFile{Name: "prelude.go", Source: []byte(goPrelude)}
-	oracle := engine.GoFile{Name: "main.go", Source: fmt.Appendf(nil, goOracle, goThreads, goInput(), kernel.Dim{X: goBlocks}, kernel.Dim{X: goWidth}, calls.String())}
+	prelude := gofront.File{Name: "prelude.go", Source: []byte(goPrelude)}
+	oracle := gofront.File{Name: "main.go", Source: fmt.Appendf(nil, goOracle, goThreads, goInput(), kernel.Dim{X: goBlocks}, kernel.Dim{X: goWidth}, calls.String())}
 	outcomes := json.NewDecoder(bytes.NewReader(goRun(t, append(files[:count:count], prelude, oracle))))
 
 	r := newRig(t)
@@ -97,7 +99,8 @@ func checkGoKernels(t *testing.T, first, count int) {
 					noError(t, os.WriteFile(filepath.Join(*goKeep, file.Name), file.Source, 0o600))
 				}
 			})
-			checkGoKernel(t, r, must(engine.FromGoFiles([]engine.GoFile{file, prelude}, ""))(t), records[i], want, communicates.Match(file.Source))
+			folder := fstest.MapFS{file.Name: {Data: file.Source}, prelude.Name: {Data: prelude.Source}}
+			checkGoKernel(t, r, must(engine.FromGoFS(".", folder, ".", ""))(t), records[i], want, communicates.Match(file.Source))
 		})
 	}
 	r.assemble()
@@ -132,7 +135,7 @@ func checkGoKernel(t *testing.T, r *rig, p *engine.Program, record *goType, want
 
 // goRun builds the files as one program, unoptimised since that is quicker, and
 // returns its output.
-func goRun(t *testing.T, files []engine.GoFile) []byte {
+func goRun(t *testing.T, files []gofront.File) []byte {
 	dir := t.TempDir()
 	args := []string{"run", "-gcflags=-N -l -dwarf=false"}
 	for _, f := range files {

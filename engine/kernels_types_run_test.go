@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/engine/kernel"
@@ -16,10 +17,10 @@ import (
 func compileTypes(t *testing.T, entry string) *engine.Program {
 	t.Helper()
 	const file = "kernels_types_test.go"
-	return must(engine.FromGoFiles([]engine.GoFile{
-		{Name: file, Source: must(os.ReadFile(file))(t)},
-		{Name: languageFile, Source: must(os.ReadFile(languageFile))(t), Sibling: true},
-	}, entry))(t)
+	return must(engine.FromGoFS(file, fstest.MapFS{
+		file:          {Data: must(os.ReadFile(file))(t)},
+		"language.go": {Data: must(os.ReadFile(languageFile))(t)},
+	}, file, entry))(t)
 }
 
 func TestTypesAgreeWithGo(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 	"github.com/zeebo/blake3"
 
 	"github.com/vyre-runtime/vyre/devices"
+	"github.com/vyre-runtime/vyre/engine/internal/gofront"
 	"github.com/vyre-runtime/vyre/engine/internal/lower"
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 	"github.com/vyre-runtime/vyre/engine/ir"
@@ -88,7 +89,7 @@ func VSAHash(words []uint32) [32]byte {
 // FromGo reads the kernel called entry, or the only one if entry is empty, from
 // the source of a Go file. The file's name is used in messages alone.
 func FromGo(file string, source []byte, entry string) (*Program, error) {
-	return FromGoFiles([]GoFile{{Name: file, Source: source}}, entry)
+	return fromGoFiles([]gofront.File{{Name: file, Source: source}}, entry)
 }
 
 // FromIR makes a program of a built kernel.

@@ -59,6 +59,12 @@ var targets = []lower.Target{
 // String returns the target's name, such as "sm_90".
 func (t Target) String() string { return "sm_" + strconv.Itoa(targets[t.index].Generation) }
 
+// Generation returns the architecture's number, such as 90.
+func (t Target) Generation() int { return targets[t.index].Generation }
+
+// PTXVersion returns the version that [Lower] declares, as major*100 + minor.
+func (t Target) PTXVersion() int { return targets[t.index].Version }
+
 // ParseTarget returns the target of a name such as "sm_90".
 func ParseTarget(name string) (Target, error) {
 	names := make([]string, len(targets))

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
+	"github.com/vyre-runtime/vyre/internal/textfile"
 )
 
 const (
@@ -96,11 +97,11 @@ func attempt(work func()) (err error) {
 }
 
 func checkText(f File) {
-	at, start := tree.Position{File: f.Name}, f.Source[:min(len(f.Source), 2)]
+	at := tree.Position{File: f.Name}
 	switch {
 	case len(f.Source) > maxSourceBytes:
 		refuse(at, fmt.Sprintf("the file has %d bytes, over the limit of %d", len(f.Source), maxSourceBytes), "split it, and pass large tables as slices")
-	case string(start) == "\xff\xfe" || string(start) == "\xfe\xff" || bytes.Count(start, []byte{0}) == 1 && len(start) == 2:
+	case textfile.IsUTF16(f.Source):
 		refuse(at, "the file is UTF-16", "save it as UTF-8")
 	case bytes.ContainsRune(f.Source, '\r') && !bytes.ContainsRune(f.Source, '\n'):
 		refuse(at, "the file's lines end in a carriage return alone", "save it with LF or CRLF line endings")

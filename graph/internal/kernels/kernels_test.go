@@ -8,7 +8,6 @@ import (
 
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine"
-	"github.com/vyre-runtime/vyre/internal/gofiles"
 	"github.com/vyre-runtime/vyre/internal/testenv"
 )
 
@@ -19,16 +18,8 @@ func TestPtxasAcceptsEveryKernel(t *testing.T) {
 	ptxas, path := testenv.Ptxas(t), filepath.Join(t.TempDir(), "k.ptx")
 	entries := []string{"Start", "Collect", "CollectBits", "Sparse", "WarpSparse", "HybridPush", "HybridPull", "Dense", "BlockDense", "Fused", "Flatten"}
 	for i, source := range []Source{Search, Paths, Components} {
-		found, err := gofiles.Read(source, "entries.go", "entries.go")
-		if err != nil {
-			t.Fatal(err)
-		}
-		var files []engine.GoFile
-		for _, file := range found {
-			files = append(files, engine.GoFile(file))
-		}
 		for j, entry := range entries {
-			program, err := engine.FromGoFiles(files, entry)
+			program, err := engine.FromGoFS("entries.go", source, "entries.go", entry)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -6,9 +6,8 @@ import (
 	"compress/gzip"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/textfile"
 )
 
 const (
@@ -54,21 +53,14 @@ func decode(input io.Reader) (io.Reader, error) {
 	}
 }
 
-func decodeText(r io.Reader, head []byte) (io.Reader, error) {
+func decodeText(r *bufio.Reader, head []byte) (io.Reader, error) {
 	for _, f := range otherFormats {
 		if len(head) > f.at && bytes.HasPrefix(head[f.at:], []byte(f.magic)) {
 			return nil, diag.New("the file is "+f.who, f.fix)
 		}
 	}
-	// Without a mark, UTF-16 shows by the zero in each ASCII character.
-	isWide := func(zero int) bool { return len(head) >= 4 && head[zero]|head[zero+2] == 0 && head[1-zero] != 0 }
-	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe")) || isWide(1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
-	case bytes.HasPrefix(head, []byte("\xfe\xff")) || isWide(0):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
-	case bytes.IndexByte(head, 0) >= 0:
+	if bytes.IndexByte(head, 0) >= 0 && !textfile.IsUTF16(head) {
 		return nil, diag.New("the file is not text", "give an edge list, a Matrix Market file or a DIMACS file, plain or gzipped")
 	}
-	return r, nil
+	return textfile.UTF8(r), nil
 }

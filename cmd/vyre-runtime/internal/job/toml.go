@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/textfile"
 )
 
 // The reader walks go-toml's syntax tree rather than decoding into a struct,
@@ -88,13 +89,10 @@ func parseTOML(text []byte) (*table, *diag.Error) {
 }
 
 func cleanText(text []byte) ([]byte, *diag.Error) {
-	wide := bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))
-	if wide || bytes.IndexByte(text[:min(len(text), 4)], 0) >= 0 {
+	if textfile.IsUTF16(text) || bytes.IndexByte(text[:min(len(text), 4)], 0) >= 0 {
 		return nil, at(0, "the file is UTF-16 or binary, not UTF-8 text", "save the job as UTF-8")
 	}
-	text = bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
+	return []byte(textfile.Clean(string(text))), nil
 }
 
 func (r *tomlReader) line(offset int) int {

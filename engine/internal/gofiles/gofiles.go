@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/vyre-runtime/vyre/engine/internal/gofront"
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
@@ -17,16 +18,9 @@ const (
 	maxBytes = 64 << 20
 )
 
-// File has the fields of engine.GoFile.
-type File struct {
-	Name    string
-	Source  []byte
-	Sibling bool
-}
-
 // Read returns the Go files of a folder, or else one file and then its siblings.
 // Messages call the folder or the file shown.
-func Read(fsys fs.FS, name, shown string) ([]File, error) {
+func Read(fsys fs.FS, name, shown string) ([]gofront.File, error) {
 	r := reader{fsys: fsys, room: maxBytes}
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
@@ -65,7 +59,7 @@ func isSource(entry fs.DirEntry) bool {
 
 type reader struct {
 	fsys  fs.FS
-	files []File
+	files []gofront.File
 	room  int64
 }
 
@@ -89,7 +83,7 @@ func (r *reader) add(name, shown string, sibling bool) error {
 	if err != nil {
 		return unreadable(shown, err)
 	}
-	r.files, r.room = append(r.files, File{shown, source, sibling}), r.room-int64(len(source))
+	r.files, r.room = append(r.files, gofront.File{Name: shown, Source: source, Sibling: sibling}), r.room-int64(len(source))
 	return nil
 }
 
