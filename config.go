@@ -8,7 +8,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/gpu/cpu"
-	"github.com/vyre-runtime/vyre/gpu/cuda"
+	"github.com/vyre-runtime/vyre/gpu/local"
 )
 
 // Config configures a [Runtime]. The zero value works.
@@ -112,12 +112,7 @@ func (c *Config) devices(ctx context.Context) ([]gpu.Opener, error) {
 	if len(c.Devices) > 0 || c.Provider != nil {
 		return c.Devices, nil
 	}
-	gpus, err := cuda.Discover(ctx, cuda.Options{Worker: c.Worker, Heartbeat: c.Heartbeat, Logger: c.Logger})
-	if err != nil || len(gpus) > 0 {
-		return gpus, err
-	}
-	c.Logger.Info().Msg("no GPU was found, so kernels run on the CPU device")
-	return []gpu.Opener{cpu.New(cpu.Options{})}, nil
+	return local.Devices(ctx, local.Options{Worker: c.Worker, Heartbeat: c.Heartbeat, Logger: c.Logger})
 }
 
 // checkpointBytes asks the CPU device, whose memory is the same half of the

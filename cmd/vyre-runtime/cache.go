@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/engine/ptxstore"
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
@@ -53,39 +55,47 @@ func newCacheCommand() *cobra.Command {
 	cache := &cobra.Command{
 		Use:   "cache list|verify|prune",
 		Short: "Inspect and tidy the PTX store",
-		Args:  cobra.NoArgs,
+		Example: `  vyre-runtime cache list
+  vyre-runtime cache verify || vyre-runtime cache prune
+  vyre-runtime cache prune --store-bytes 10000000`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return usageError(command, "cache needs one of list, verify and prune")
 		},
 	}
-	var options ptxstore.Options
 	var asJSON bool
 	cache.PersistentFlags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	add := func(name, short string, work func(*ptxstore.Store, *cacheReport) error) *cobra.Command {
 		command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-			store, err := ptxstore.Open(options)
+			var config vyre.Config
+			settingsOf(command.Context()).Fill(&config)
+			store, err := ptxstore.Open(ptxstore.Options{Root: config.Store.Root, DiskBytes: config.Store.DiskBytes})
 			if err != nil {
 				return err
 			}
 			report := &cacheReport{Root: store.Root(), Files: []cacheFile{}}
-			err = work(store, report)
+			// Each step of the work is one removal, so it can be cut short anywhere.
+			if _, err = interruptible(command.Context(), func() (any, error) { return nil, work(store, report) }); errors.Is(err, context.Canceled) {
+				return err
+			}
 			if report.Error = errorText(err); asJSON {
 				return cmp.Or(err, writeObject(command.OutOrStdout(), report))
 			}
 			return cmp.Or(err, report.write(command.OutOrStdout(), name))
 		}}
+		command.Example = "  vyre-runtime cache " + name + " --json"
 		cache.AddCommand(command)
 		return command
 	}
 	add("list", "List the store's files", listCache)
 	add("verify", "Check every entry, and exit 1 if one is damaged", verifyCache)
 	prune := add("prune", "Remove what is damaged, stale, or over the store's bound", pruneCache)
-	registerStoreBytes(prune, &options.DiskBytes)
+	registerStoreBytes(prune)
 	return cache
 }
 
-func registerStoreBytes(command *cobra.Command, bound *int64) {
-	command.Flags().Int64Var(bound, "store-bytes", 0, "bound the PTX store's folder to this many `bytes` (default 256 MiB)")
+func registerStoreBytes(command *cobra.Command) {
+	command.Flags().Int64("store-bytes", 0, "bound the PTX store's folder to this many `bytes` (default 256 MiB)")
 }
 
 func listCache(store *ptxstore.Store, r *cacheReport) error {

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -83,6 +84,7 @@ func (f *chaosFlags) run(ctx context.Context, stdout, stderr io.Writer) (err err
 		}
 	}
 	log.Info().Uint64("seed", f.seed).Int("dispatches", f.Dispatches).Msg("starting")
+	progressLog := log
 	if !f.verbose {
 		log = zerolog.Nop()
 	}
@@ -92,7 +94,10 @@ func (f *chaosFlags) run(ctx context.Context, stdout, stderr io.Writer) (err err
 	if f.Seed = f.seed; f.untilInterrupted {
 		f.Dispatches, f.Stop, ctx = math.MaxInt, ctx.Done(), context.WithoutCancel(ctx)
 	}
+	f.Made = new(atomic.Int64)
+	stop := logWhileBusy(progressLog, f.progress)
 	result, err := soak.Run(ctx, f.Options)
+	stop()
 	if err != nil {
 		return err
 	}
@@ -102,6 +107,13 @@ func (f *chaosFlags) run(ctx context.Context, stdout, stderr io.Writer) (err err
 		err = writeChaosSummary(stdout, result)
 	}
 	return cmp.Or(verdict(result), err)
+}
+
+func (f *chaosFlags) progress() string {
+	if f.untilInterrupted {
+		return fmt.Sprintf("running: %d dispatches made", f.Made.Load())
+	}
+	return fmt.Sprintf("running: %d of %d dispatches made", f.Made.Load(), f.Dispatches)
 }
 
 func verdict(r soak.Result) error {

@@ -2,12 +2,9 @@ package main
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -29,18 +26,13 @@ func newClassifyCommand() *cobra.Command {
 		Short: "Say which class each line of error text is",
 		Long: `Read error lines from FILE or standard input, and print one word for each:
 lost, kernel_fault, out_of_memory or other. A blank line is other.`,
+		Example: `  dmesg | vyre-runtime classify
+  vyre-runtime classify errors.log --lost-marker "link down" --json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, operands []string) error {
-			in := command.InOrStdin()
-			if len(operands) == 1 && operands[0] != "-" {
-				file, err := os.Open(operands[0])
-				if err != nil {
-					return diag.New(err.Error(), "name a file of error lines, or pipe them in")
-				}
-				defer file.Close()
-				in = file
-			}
-			return writeClasses(command.OutOrStdout(), in, markers, asJSON)
+			return readLines(command, operands, "error lines", func(in io.Reader, _ string) error {
+				return writeClasses(command.OutOrStdout(), in, markers, asJSON)
+			})
 		},
 	}
 	command.Flags().StringArrayVar(&markers, "lost-marker", nil, "take this `text` for a lost device too; repeatable")
@@ -49,7 +41,7 @@ lost, kernel_fault, out_of_memory or other. A blank line is other.`,
 }
 
 func writeClasses(w io.Writer, in io.Reader, markers []string, asJSON bool) error {
-	out, lines, classes := bufio.NewWriter(w), bufio.NewReaderSize(asUTF8(in), windowBytes), []string{}
+	out, lines, classes := bufio.NewWriter(w), bufio.NewReaderSize(in, windowBytes), []string{}
 	for {
 		class, err := classifyLine(lines, markers)
 		switch {
@@ -88,49 +80,4 @@ func classifyLine(lines *bufio.Reader, markers []string) (class gpu.Class, _ err
 			return class, err
 		}
 	}
-}
-
-// asUTF8 drops a byte-order mark, and decodes the UTF-16 that PowerShell writes.
-func asUTF8(in io.Reader) io.Reader {
-	text := bufio.NewReader(in)
-	if first, _ := text.Peek(1); len(first) == 0 || first[0] == '\n' {
-		return text
-	}
-	switch mark, _ := text.Peek(2); {
-	case len(mark) < 2:
-	case string(mark) == "\xff\xfe" || mark[1] == 0 && looksWide(text, 0):
-		return asUTF8(&utf16Reader{text, binary.LittleEndian})
-	case string(mark) == "\xfe\xff" || mark[0] == 0 && looksWide(text, 1):
-		return asUTF8(&utf16Reader{text, binary.BigEndian})
-	case string(mark) == "\xef\xbb":
-		_, _ = text.Discard(3)
-	}
-	return text
-}
-
-// looksWide reports two letters, the first at an offset, each beside a zero byte.
-func looksWide(text *bufio.Reader, offset int) bool {
-	b, _ := text.Peek(4)
-	return len(b) == 4 && b[offset] >= ' ' && b[offset+2] >= ' ' && b[3-offset] == 0
-}
-
-// utf16Reader replaces each half of a surrogate pair, which no marker has.
-type utf16Reader struct {
-	from  *bufio.Reader
-	order binary.ByteOrder
-}
-
-func (r *utf16Reader) Read(into []byte) (n int, _ error) {
-	for len(into)-n >= utf8.UTFMax && (n == 0 || r.from.Buffered() >= 2) {
-		unit, err := r.from.Peek(2)
-		if err != nil {
-			return n, err
-		}
-		n += utf8.EncodeRune(into[n:], rune(r.order.Uint16(unit)))
-		_, _ = r.from.Discard(2)
-	}
-	if n == 0 && len(into) > 0 {
-		return 0, io.ErrShortBuffer
-	}
-	return n, nil
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"unicode/utf16"
+
+	"github.com/vyre-runtime/vyre/internal/textfile"
 )
 
 func wide(order binary.AppendByteOrder, text string) string {
@@ -25,6 +27,7 @@ func TestClassifyGivesOneWordForEachLine(t *testing.T) {
 		"one blank line":      {"\n", "other"},
 		"no last newline":     {strings.TrimSpace(lines), classes},
 		"a BOM and CRLF":      {"\ufeff" + strings.ReplaceAll(lines, "\n", "\r\n"), classes},
+		"CR alone":            {strings.ReplaceAll(lines, "\n", "\r"), classes},
 		"UTF-16":              {wide(binary.LittleEndian, "\ufeff"+lines), classes},
 		"big-endian UTF-16":   {wide(binary.BigEndian, "\ufeff"+lines), classes},
 		"UTF-16 with no mark": {wide(binary.LittleEndian, lines), classes},
@@ -35,7 +38,7 @@ func TestClassifyGivesOneWordForEachLine(t *testing.T) {
 		"the gravest of two":  {"out of memory" + pad(2*windowBytes) + "device lost", "lost"},
 	} {
 		var out strings.Builder
-		err := writeClasses(&out, iotest.HalfReader(strings.NewReader(test.in)), []string{"Link down"}, false)
+		err := writeClasses(&out, textfile.NewReader(iotest.HalfReader(strings.NewReader(test.in))), []string{"Link down"}, false)
 		if got := strings.TrimSpace(strings.ReplaceAll(out.String(), "\n", " ")); err != nil || got != test.want {
 			t.Errorf("%s: %q, %v", name, got, err)
 		}

@@ -2,30 +2,18 @@ package main
 
 import (
 	"context"
-	"io"
-	"os"
-	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/vyre-runtime/vyre/cluster"
 	"github.com/vyre-runtime/vyre/gpu"
-	"github.com/vyre-runtime/vyre/internal/diag"
-)
-
-const (
-	// The password has no flag, since anyone can read a command line.
-	etcdPasswordVariable = "VYRE_ETCD_PASSWORD"
-	maxPasswordBytes     = 4 << 10
 )
 
 // clusterFlags are those that nodes and their clients share.
 type clusterFlags struct {
-	etcd         cluster.Etcd
-	tls          cluster.TLS
-	passwordFile string
+	etcd cluster.Etcd
+	tls  cluster.TLS
 }
 
 func (f *clusterFlags) register(command *cobra.Command) {
@@ -39,68 +27,50 @@ func (f *clusterFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.etcd.TLS.KeyFile, "etcd-key", "", "the `file` of its private key")
 	flags.StringVar(&f.etcd.TLS.CAFile, "etcd-ca", "", "the `file` of the authority that signs etcd's certificate")
 	flags.StringVar(&f.etcd.Username, "etcd-user", "", "the `name` to log in to etcd with")
-	flags.StringVar(&f.passwordFile, "etcd-password-file", "", "the `file` of that user's password (default: $"+etcdPasswordVariable+" holds it)")
+	// The password has no flag, since anyone can read a command line.
+	flags.String("etcd-password-file", "", "the `file` of that user's password (default: $VYRE_ETCD_PASSWORD holds it)")
 }
 
 // etcdSettings adds the password.
-func (f *clusterFlags) etcdSettings() (cluster.Etcd, error) {
+func (f *clusterFlags) etcdSettings(ctx context.Context) (cluster.Etcd, error) {
 	etcd := f.etcd
-	if f.passwordFile == "" {
-		if etcd.Username != "" {
-			etcd.Password = cluster.Secret(os.Getenv(etcdPasswordVariable))
-		}
-		return etcd, nil
-	}
-	var text []byte
-	file, err := os.Open(f.passwordFile)
-	if err == nil {
-		defer file.Close()
-		text, err = io.ReadAll(io.LimitReader(file, maxPasswordBytes))
-	}
-	password := strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")
-	// The name is not repeated, in case it is the password itself.
-	const fix = "give --etcd-password-file the name of a file in UTF-8 that holds only the password"
-	switch {
-	case err != nil:
-		return etcd, diag.New("the file of etcd's password cannot be read", fix)
-	case password == "" || len(text) == maxPasswordBytes || strings.ContainsAny(password, "\r\n\x00"):
-		return etcd, diag.New("the file of etcd's password is not one short line of text", fix)
-	}
+	password, err := settingsOf(ctx).Password(etcd.Username)
 	etcd.Password = cluster.Secret(password)
-	return etcd, nil
+	return etcd, err
 }
 
 // remoteFlags say which nodes a command uses.
 type remoteFlags struct {
 	clusterFlags
-	nodes     []string
-	heartbeat time.Duration // the limit
+	nodes []string
 }
 
 func (f *remoteFlags) register(command *cobra.Command) {
 	f.clusterFlags.register(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&f.nodes, "node", nil, "use the node at this `address`, with or without etcd; repeatable")
-	flags.DurationVar(&f.heartbeat, "node-heartbeat-limit", 0, "give up on a node that is silent for this `long` (0 means 3s)")
+	flags.Duration("node-heartbeat-limit", 0, "give up on a node that is silent for this `long` (0 means 3s)")
 }
 
 func (f *remoteFlags) inUse() bool { return len(f.etcd.Endpoints) > 0 || len(f.nodes) > 0 }
 
 // provider returns nil if no cluster is named.
-func (f *remoteFlags) provider(log zerolog.Logger) (gpu.Provider, error) {
+func (f *remoteFlags) provider(ctx context.Context, log zerolog.Logger) (gpu.Provider, error) {
 	if !f.inUse() {
 		return nil, nil
 	}
-	etcd, err := f.etcdSettings()
+	etcd, err := f.etcdSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return cluster.NewProvider(cluster.Options{Etcd: etcd, Nodes: f.nodes, TLS: f.tls, Heartbeat: gpu.Heartbeat{Limit: f.heartbeat}, Logger: log})
+	options := cluster.Options{Etcd: etcd, Logger: log}
+	settingsOf(ctx).Fill(&options)
+	return cluster.NewProvider(options)
 }
 
 // visit passes on the devices that the cluster has now, which can be opened until use returns.
 func (f *remoteFlags) visit(ctx context.Context, use func([]gpu.Opener)) error {
-	provider, err := f.provider(zerolog.Nop())
+	provider, err := f.provider(ctx, zerolog.Nop())
 	if provider == nil {
 		return err
 	}

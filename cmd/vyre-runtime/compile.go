@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,6 @@ import (
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/internal/diag"
-	"github.com/vyre-runtime/vyre/internal/gofiles"
 )
 
 type compileFlags struct {
@@ -31,7 +29,11 @@ func newCompileCommand() *cobra.Command {
 		Example: "  vyre-runtime compile histogram.go --arch sm_90",
 		Args:    oneOperand("Go file"),
 		RunE: func(command *cobra.Command, operands []string) error {
-			return flags.compile(command.OutOrStdout(), operands[0])
+			text, err := interruptible(command.Context(), func() (string, error) { return flags.compile(operands[0]) })
+			if err == nil {
+				_, err = io.WriteString(command.OutOrStdout(), text)
+			}
+			return err
 		},
 	}
 	command.Flags().StringVar(&flags.entry, "entry", "", "the kernel's `name`, if the file has several")
@@ -51,7 +53,7 @@ func (f *compileFlags) target() (engine.Target, error) {
 	if err != nil {
 		return plain, err
 	}
-	generation, _ := strconv.Atoi(strings.TrimPrefix(plain.String(), "sm_"))
+	generation := plain.Generation()
 	signature, found := table.ByGeneration(generation)
 	if !found {
 		return plain, nil
@@ -74,33 +76,21 @@ func readGoKernel(path, entry string) (*engine.Program, error) {
 			return engine.FromGo(path, source, entry)
 		}
 	}
-	found, err := gofiles.Read(os.DirFS(cmp.Or(folder, ".")), name, path)
-	if err != nil {
-		return nil, err
-	}
-	files := make([]engine.GoFile, len(found))
-	for i, file := range found {
-		files[i] = engine.GoFile(file)
-	}
-	return engine.FromGoFiles(files, entry)
+	return engine.FromGoFS(path, os.DirFS(cmp.Or(folder, ".")), name, entry)
 }
 
-func (f *compileFlags) compile(out io.Writer, path string) error {
+func (f *compileFlags) compile(path string) (string, error) {
 	target, err := f.target()
 	if err != nil {
-		return err
+		return "", err
 	}
 	program, err := readGoKernel(path, f.entry)
 	if err != nil {
-		return err
+		return "", err
 	}
 	text, err := engine.Lower(program, target)
-	if err != nil {
-		return err
-	}
-	if f.json {
+	if err == nil && f.json {
 		text = `{"entry": ` + quote(program.Entry()) + `, "arch": ` + quote(target.String()) + `, "ptx": ` + quote(text) + "}\n"
 	}
-	_, err = io.WriteString(out, text)
-	return err
+	return text, err
 }

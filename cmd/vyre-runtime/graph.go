@@ -116,10 +116,12 @@ func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutco
 	}
 	// Each phase leaves garbage the size of the graph, which the next must not add to.
 	debug.FreeOSMemory()
+	stop := logWhileBusy(log, func() string { return fmt.Sprintf("traversing: %d launches done", rt.Stats().Succeeded) })
 	resident, err := graph.Upload(ctx, rt, g)
 	if debug.FreeOSMemory(); err == nil {
 		o.result, err = traversals[o.algorithm](ctx, resident, source, graph.ForceTopology(frontier.Topology(f.topology)))
 	}
+	stop()
 	_ = rt.Close(ctx) // No work is left for it to cut short.
 	for o.stats = rt.Stats(); len(events) > 0 && !f.json; {
 		narrate(command.OutOrStdout(), <-events)
@@ -144,9 +146,9 @@ func (f *graphFlags) load(ctx context.Context, path string, stdin io.Reader, log
 	began := time.Now()
 	options := graph.Options{Undirected: f.undirected, Unweighted: o.algorithm != "sssp", MaxBytes: f.maxBytes, Progress: logProgress(log)}
 	if path == "-" {
-		g, err = graph.Read(ctx, stdin, "standard input", options)
+		g, err = interruptible(ctx, func() (*graph.Graph, error) { return graph.Read(ctx, stdin, "standard input", options) })
 	} else {
-		g, err = graph.Load(ctx, path, options)
+		g, err = interruptible(ctx, func() (*graph.Graph, error) { return graph.Load(ctx, path, options) })
 	}
 	if err != nil {
 		return nil, 0, err

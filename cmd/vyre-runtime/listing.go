@@ -24,7 +24,9 @@ func newDevicesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "devices",
 		Short: "List the devices found and the signatures known",
-		Args:  cobra.NoArgs,
+		Example: `  vyre-runtime devices
+  vyre-runtime devices --match "RTX 5090" --json`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			table, err := devices.Load(flags.signatures)
 			if err != nil {

@@ -11,11 +11,13 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/settings"
 )
 
 // The exit codes, which scripts depend on.
@@ -32,13 +34,18 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	out := &countingWriter{Writer: stdout}
+	out := &watchedWriter{Writer: stdout}
 	root := newRootCommand()
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(stderr)
 	began := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if began = true; !needsSettings(command) {
+			return nil
+		}
+		return loadSettings(command)
+	}
 
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -49,7 +56,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	err = explained(ctx, err)
 	fmt.Fprintln(stderr, "vyre-runtime:", printable(err.Error()))
-	if out.written == 0 && asksForJSON(args) {
+	if !out.written.Load() && asksForJSON(args) {
 		_ = writeJSON(out, &outcome{err: err}) // The failure is reported already.
 	}
 	return exitCode(err)
@@ -62,7 +69,13 @@ func newRootCommand() *cobra.Command {
 		Long: `Run GPU kernels, and survive the loss of a device.
 
 Results go to standard output and logs to standard error. The exit code is 0
-when the work is done, 1 when it failed, and 2 when the input or the usage is wrong.`,
+when the work is done, 1 when it failed, and 2 when the input or the usage is wrong.
+
+Settings come from flags, then from VYRE_ variables, then from the file of --config.`,
+		Example: `  vyre-runtime doctor
+  vyre-runtime run job.toml --device cpu --inject lost@1
+  vyre-runtime help run`,
+		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -70,7 +83,12 @@ when the work is done, 1 when it failed, and 2 when the input or the usage is wr
 			return usageError(command, "no command was given")
 		},
 	}
-	root.AddCommand(newRunCommand(), newChaosCommand(), newCompileCommand(), newDevicesCommand(), newCacheCommand(), newClassifyCommand(), newPlanCommand(), newGraphCommand(), newServeCommand(), newWorkerCommand())
+	root.PersistentFlags().String(configFlag, "", "read settings from this TOML `file` (default: $"+settings.FileVariable+")")
+	root.Flags().Bool("version", false, "print the version") // Cobra's own would take -v.
+	root.AddCommand(newRunCommand(), newChaosCommand(), newCompileCommand(), newDevicesCommand(), newCacheCommand(), newClassifyCommand(), newPlanCommand())
+	root.AddCommand(newGraphCommand(), newServeCommand(), newDoctorCommand(), newConfigCommand(), newVersionCommand(), newWorkerCommand())
+	addCompletions(root)
+	root.AddCommand(newCompletionCommand())
 	return root
 }
 
@@ -116,12 +134,12 @@ func exitCode(err error) int {
 	return exitFailed
 }
 
-type countingWriter struct {
+type watchedWriter struct {
 	io.Writer
-	written int
+	written atomic.Bool
 }
 
-func (w *countingWriter) Write(p []byte) (int, error) {
-	w.written += len(p)
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.written.Store(true)
 	return w.Writer.Write(p)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,22 +24,17 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan [FILE]",
 		Short: "Plan waves of frontier work",
 		Long:  "Read one JSON request a line from FILE or standard input, and print one plan a line.",
-		Args:  cobra.MaximumNArgs(1),
+		Example: `  vyre-runtime plan requests.jsonl
+  vyre-runtime plan --stats < requests.jsonl`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, operands []string) error {
-			in, name := command.InOrStdin(), "standard input"
-			if len(operands) == 1 && operands[0] != "-" {
-				file, err := os.Open(operands[0])
-				if err != nil {
-					return diag.New(err.Error(), "name a file of requests, or pipe them in")
+			return readLines(command, operands, "requests", func(in io.Reader, name string) error {
+				planner, out := frontier.NewPlanner(int(maxEntries)), json.NewEncoder(command.OutOrStdout())
+				if err := writePlans(out, planner, in, name); err != nil || !stats {
+					return err
 				}
-				defer file.Close()
-				in, name = file, operands[0]
-			}
-			planner, out := frontier.NewPlanner(int(maxEntries)), json.NewEncoder(command.OutOrStdout())
-			if err := writePlans(out, planner, in, name); err != nil || !stats {
-				return err
-			}
-			return out.Encode(planner.Stats())
+				return out.Encode(planner.Stats())
+			})
 		},
 	}
 	command.Flags().Uint32Var(&maxEntries, "max-entries", frontier.DefaultEntries, "how many choices the cache keeps")
@@ -49,7 +43,7 @@ func newPlanCommand() *cobra.Command {
 }
 
 func writePlans(out *json.Encoder, planner *frontier.Planner, in io.Reader, name string) error {
-	lines, number := bufio.NewScanner(asUTF8(in)), 0
+	lines, number := bufio.NewScanner(in), 0
 	lines.Buffer(nil, maxRequestBytes)
 	var scratch frontier.Scratch
 	for lines.Scan() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -81,7 +82,7 @@ func (f *runFlags) run(ctx context.Context, path string, stdout, stderr io.Write
 
 // logger leaves out the recoveries that a person reads on standard output.
 func (f *runFlags) logger(stderr io.Writer) zerolog.Logger {
-	writer := zerolog.ConsoleWriter{Out: zerolog.SyncWriter(stderr), NoColor: true, TimeFormat: time.TimeOnly}
+	writer := zerolog.ConsoleWriter{Out: zerolog.SyncWriter(stderr), NoColor: !hasColour(stderr), TimeFormat: time.TimeOnly}
 	log := zerolog.New(writer).With().Timestamp().Logger()
 	if f.verbose {
 		return log
@@ -98,7 +99,7 @@ func (o *outcome) run(ctx context.Context, path string, flags *deviceFlags, log 
 	if err != nil {
 		return err
 	}
-	if o.job, err = job.Load(path, limit); err != nil {
+	if o.job, err = interruptible(ctx, func() (*job.Job, error) { return job.Load(path, limit) }); err != nil {
 		return err
 	}
 	config, err := flags.config(ctx, log)
@@ -106,7 +107,7 @@ func (o *outcome) run(ctx context.Context, path string, flags *deviceFlags, log 
 		return err
 	}
 	events := make(chan vyre.Event, eventRoom)
-	config.Events, config.CheckpointBytes = events, limit
+	config.Events, config.CheckpointBytes = events, cmp.Or(config.CheckpointBytes, limit)
 	reportEvents := func() {
 		for len(events) > 0 {
 			report(<-events)
@@ -119,7 +120,11 @@ func (o *outcome) run(ctx context.Context, path string, flags *deviceFlags, log 
 		return err
 	}
 	o.devices = rt.Devices()
+	stop := logWhileBusy(log, func() string {
+		return fmt.Sprintf("running: %d of %d launches done", rt.Stats().Succeeded, o.job.Repeat)
+	})
 	err = o.launch(ctx, rt, reportEvents)
+	stop()
 	_ = rt.Close(ctx) // No work is left for it to cut short.
 	if o.stats = rt.Stats(); err != nil {
 		return locate(o.job, err)

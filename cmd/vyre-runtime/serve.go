@@ -65,7 +65,7 @@ It prints its addresses once it listens. SIGTERM or Ctrl-C drains it.`,
 func (f *serveFlags) serve(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	log := f.logger(stderr)
 	f.node.TLS, f.node.Logger = f.membership.tls, log
-	if f.node.Etcd, err = f.membership.etcdSettings(); err != nil {
+	if f.node.Etcd, err = f.membership.etcdSettings(ctx); err != nil {
 		return err
 	}
 	if f.node.Devices, err = f.openers(ctx, log); err != nil {

@@ -28,11 +28,6 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/internal/remote"
 )
 
-const (
-	cpuBackend    = "cpu"
-	hostedBackend = "hosted"
-)
-
 // Requested reports whether this process was started to be a worker, which is
 // with the one argument "worker".
 func Requested() bool { return len(os.Args) == 2 && os.Args[1] == remote.WorkerArgument }
@@ -41,7 +36,7 @@ func Requested() bool { return len(os.Args) == 2 && os.Args[1] == remote.WorkerA
 // a GPU, or one of hosted, which [New] asks for by name. It returns when that
 // service closes the device or dies, and the process must then exit.
 func Serve(hosted ...gpu.Opener) error {
-	return remote.Serve(map[string]remote.Backend{"cuda": cudriver.Backend{}, cpuBackend: cpus{}, hostedBackend: byName(hosted)})
+	return remote.Serve(map[string]remote.Backend{"cuda": cudriver.Backend{}, remote.CPUBackend: cpus{}, remote.HostedBackend: byName(hosted)})
 }
 
 // cpus takes a device's options, as JSON, for its id.

@@ -22,6 +22,6 @@ func notBuilt() error {
 		Message: "the worker was built without CUDA, which takes cgo and -tags cuda",
 		Detail:  os.Args[0],
 		Fix:     remote.WorkerFix,
-		Err:     wire.ErrUnavailable,
+		Err:     wire.ErrNotBuilt,
 	}
 }

@@ -6,7 +6,10 @@ package testdriver
 import "C"
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"strconv"
 	"unsafe"
 
 	"github.com/vyre-runtime/vyre/gpu"
@@ -65,7 +68,8 @@ func initialize(c *call) result {
 }
 
 func driverGetVersion(c *call) result {
-	*arg[*C.int](c, 0) = driverVersion
+	version, _ := strconv.Atoi(os.Getenv("VYRE_TEST_DRIVER_VERSION"))
+	*arg[*C.int](c, 0) = C.int(cmp.Or(version, driverVersion))
 	return success
 }
 

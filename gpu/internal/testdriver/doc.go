@@ -19,6 +19,7 @@
 //	VYRE_TEST_DRIVER_GPUS    a letter for each GPU, which makes its UUID ("a"), in upper
 //	                         case for a MIG instance; "-" for none
 //	CUDA_VISIBLE_DEVICES     as for NVIDIA's driver
+//	VYRE_TEST_DRIVER_VERSION the CUDA version that it claims, as 13020
 //	VYRE_TEST_DRIVER_LOG     a file that gets the name of each call, and notes after "#"
 //	VYRE_TEST_DRIVER_EAGER   if set, any wait runs all the queued work, so a fault comes early
 //	VYRE_TEST_DRIVER_FAULTS  a list such as "cuMemAlloc@2=2,cuLaunchKernel@1=999!"

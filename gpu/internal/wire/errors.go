@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/vyre-runtime/vyre/gpu"
@@ -13,8 +14,11 @@ import (
 // device of a kind to offer, as opposed to one that is broken.
 var ErrUnavailable = errors.New("no such device is available")
 
+// ErrNotBuilt is the [ErrUnavailable] of a worker that was built without CUDA.
+var ErrNotBuilt = fmt.Errorf("%w in this build", ErrUnavailable)
+
 // sentinels are the causes that errors.Is still finds on the other side.
-var sentinels = []error{gpu.ErrStalePipeline, context.Canceled, context.DeadlineExceeded, ErrUnavailable, gpu.ErrNotResident}
+var sentinels = []error{gpu.ErrStalePipeline, context.Canceled, context.DeadlineExceeded, ErrUnavailable, gpu.ErrNotResident, ErrNotBuilt}
 
 // maxTextBytes bounds each text of an error, so that any error fits a reply.
 const maxTextBytes = 128 << 10

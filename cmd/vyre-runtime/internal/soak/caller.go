@@ -71,7 +71,9 @@ func (c *caller) work(ctx context.Context) {
 		from, to := c.state[first], c.state[1-first]
 		c.director.plan(c.index, c.next, c.random)
 		c.dispatch(ctx, from, to)
-		c.count(&c.result.Dispatches, nil)
+		if c.count(&c.result.Dispatches, nil); c.Made != nil {
+			c.Made.Add(1)
+		}
 
 		switch n := c.random.IntN(200); {
 		case n < 24:

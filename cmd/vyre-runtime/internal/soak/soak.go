@@ -32,6 +32,8 @@ type Options struct {
 	Seed                uint64
 	// Stop, when it is closed, ends the dispatches early.
 	Stop <-chan struct{}
+	// Made, if set, counts the dispatches as they are made.
+	Made *atomic.Int64
 	// BreakReplay has the devices skip replayed kernels, which the model must notice.
 	BreakReplay bool
 }

@@ -1,0 +1,64 @@
+// Package doctor checks an installation, and says how to mend what is wrong.
+package doctor
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+)
+
+// Status is how a check came out.
+type Status string
+
+// The statuses. Only Failed makes a machine unhealthy.
+const (
+	OK      Status = "ok"
+	Skipped Status = "skipped"
+	Warning Status = "warning"
+	Failed  Status = "failed"
+)
+
+// Check is one finding.
+type Check struct {
+	// Name is "worker", "driver", "store", "signatures", "devices", "cluster", "ptx" or "kernel".
+	Name   string `json:"name"`
+	Device string `json:"device,omitempty"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Title names the check for a person.
+func (c Check) Title() string {
+	if c.Device == "" {
+		return c.Name
+	}
+	return c.Name + " on " + c.Device
+}
+
+// Failure makes a check of an error. The fix is for one that has none of its own.
+func Failure(name string, err error, fix string) Check {
+	detail, own, found := strings.Cut(err.Error(), " Fix: ")
+	if found {
+		fix = own
+	}
+	return Check{Name: name, Status: Failed, Detail: detail, Fix: fix}
+}
+
+// Verdict returns nil if no check failed.
+func Verdict(checks []Check) error {
+	var failed []string
+	var first Check
+	for _, c := range checks {
+		if c.Status == Failed {
+			if failed = append(failed, c.Title()); len(failed) == 1 {
+				first = c
+			}
+		}
+	}
+	if len(failed) == 0 {
+		return nil
+	}
+	return fmt.Errorf("checks failed: %s; %s", strings.Join(failed, ", "), diag.WithFix(first.Detail, first.Fix))
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vyre-runtime/vyre/internal/settings"
+)
+
+const configFlag = "config"
+
+type settingsKey struct{}
+
+// settingsOf returns the file, the environment and the flags, laid over each other.
+func settingsOf(ctx context.Context) *settings.Set {
+	if given, ok := ctx.Value(settingsKey{}).(*settings.Set); ok {
+		return given
+	}
+	return new(settings.Set)
+}
+
+// needsSettings leaves out what has to work whatever they are.
+func needsSettings(command *cobra.Command) bool {
+	for command.HasParent() && command.Parent().HasParent() {
+		command = command.Parent()
+	}
+	switch command.Name() {
+	case "worker", "version", "help", "completion", cobra.ShellCompRequestCmd:
+		return false
+	}
+	return command.HasParent()
+}
+
+// loadSettings gives the settings the flags that were used, and the other flags the
+// settings' values. So a command may read either.
+func loadSettings(command *cobra.Command) error {
+	ctx, flags := command.Context(), command.Flags()
+	path, _ := flags.GetString(configFlag) // Every command has it.
+	given, err := interruptible(ctx, func() (*settings.Set, error) { return settings.Load(path) })
+	if err != nil {
+		return err
+	}
+	for _, key := range settings.Keys {
+		switch flag, value := flags.Lookup(key.Flag), given.Value(key); {
+		case flag != nil && flag.Changed:
+			err = given.SetFlag(key, textsOf(flag)...)
+		case flag != nil && value != nil:
+			err = assign(flag, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	command.SetContext(context.WithValue(ctx, settingsKey{}, given))
+	return nil
+}
+
+func negates(flag *pflag.Flag) bool { return strings.HasPrefix(flag.Name, "no-") }
+
+func textsOf(flag *pflag.Flag) []string {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return list.GetSlice()
+	}
+	if negates(flag) {
+		return []string{strconv.FormatBool(flag.Value.String() != "true")}
+	}
+	return []string{flag.Value.String()}
+}
+
+func assign(flag *pflag.Flag, value any) error {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return list.Replace(value.([]string))
+	}
+	if negates(flag) {
+		value = value == false
+	}
+	return flag.Value.Set(fmt.Sprint(value))
+}
+
+func newConfigCommand() *cobra.Command {
+	var flags deviceFlags
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "config",
+		Short: "Check the configuration, and show where each setting comes from",
+		Long: `Check the configuration, and show where each setting comes from.
+
+Flags override the environment, which overrides the file. What is not shown has its
+default. Secrets are never shown.`,
+		Example: `  vyre-runtime config --config vyre.toml
+  VYRE_STORE_DISK_BYTES=1GiB vyre-runtime config --json`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			given := settingsOf(command.Context())
+			if asJSON {
+				return writeObject(command.OutOrStdout(), map[string]any{"file": given.File, "settings": given.Show()})
+			}
+			return writeSettings(command.OutOrStdout(), given.Show())
+		},
+	}
+	flags.registerSettings(command)
+	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return command
+}
+
+func writeSettings(w io.Writer, shown []settings.Shown) error {
+	if len(shown) == 0 {
+		_, err := fmt.Fprintln(w, "Every setting has its default. Name a file with --config or "+settings.FileVariable+".")
+		return err
+	}
+	out := newColumns(w, "SETTING", "VALUE", "FROM")
+	for _, s := range shown {
+		if list, ok := s.Value.([]string); ok {
+			s.Value = strings.Join(list, ", ")
+		}
+		out.row(s.Key, s.Value, s.From)
+	}
+	return out.Flush()
+}

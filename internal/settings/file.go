@@ -1,0 +1,155 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/spelling"
+	"github.com/vyre-runtime/vyre/internal/textfile"
+	"github.com/vyre-runtime/vyre/internal/tomlfile"
+)
+
+const (
+	// version rises only if a key has to change its meaning, and older files then
+	// keep theirs. A file that does not say is of version 1.
+	version  = 1
+	maxBytes = 1 << 20
+)
+
+func readText(path string) ([]byte, error) {
+	var text []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		text, err = io.ReadAll(io.LimitReader(textfile.NewReader(file), maxBytes+1))
+	}
+	if inPath, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, inPath.Err
+	}
+	if len(text) > maxBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxBytes>>20)
+	}
+	return text, err
+}
+
+func (s *Set) readFile() *diag.Error {
+	text, err := readText(s.File)
+	if err != nil {
+		return &diag.Error{Message: "cannot read the configuration: " + err.Error(), Fix: "name a TOML file that you can read, or unset " + FileVariable, Err: err}
+	}
+	file, problem := tomlfile.Decode(text)
+	if problem != nil {
+		return problem
+	}
+	if stated, ok := file.Values["version"]; ok && stated != any(int64(version)) {
+		return diag.At("", file.Lines["version"], fmt.Sprintf("this release reads version %d of the format, and the file is of another", version),
+			fmt.Sprintf("use a newer release of vyre, or write version = %d", version))
+	}
+	delete(file.Values, "version")
+
+	values := flatten(file.Values)
+	lineOf := func(name string) int {
+		table, _, _ := strings.Cut(name, ".")
+		return cmp.Or(file.Lines[name], file.Lines[table]) // An inline table has one line.
+	}
+	inOrder := func(a, b string) int { return cmp.Or(lineOf(a)-lineOf(b), strings.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(values), inOrder) {
+		if problem := s.setFromFile(name, values[name], lineOf(name)); problem != nil {
+			problem.Line = lineOf(name)
+			return problem
+		}
+	}
+	return nil
+}
+
+// flatten names the keys of each table by their dotted paths.
+func flatten(top map[string]any) map[string]any {
+	values := map[string]any{}
+	for name, value := range top {
+		table, isTable := value.(map[string]any)
+		if !isTable || Named(name) != nil || len(table) == 0 && !isTableName(name) {
+			values[name] = value
+			continue
+		}
+		for inner, value := range table {
+			values[name+"."+inner] = value
+		}
+	}
+	return values
+}
+
+func isTableName(name string) bool {
+	return slices.ContainsFunc(Keys, func(k *Key) bool { return strings.HasPrefix(k.Name, name+".") })
+}
+
+func (s *Set) setFromFile(name string, decoded any, line int) *diag.Error {
+	key := Named(name)
+	if key == nil {
+		return unknown(name)
+	}
+	value, ok := key.fromTOML(decoded)
+	if !ok {
+		return diag.New(key.misfit(name, decoded), "make it "+key.wanted())
+	}
+	if path, _ := value.(string); path != "" && (key.Kind == Path || key.Kind == Program && strings.ContainsAny(path, `/\`)) {
+		var err error
+		if value, err = beside(s.File, path); err != nil {
+			return diag.New(fmt.Sprintf("%s cannot be made a full path: %v", name, err), "write it in full")
+		}
+	}
+	s.set(key, given{value, File, fmt.Sprintf("%s:%d", s.File, line)})
+	return nil
+}
+
+// beside makes a path absolute, so that it outlasts a change of folder.
+func beside(file, path string) (string, error) {
+	if below, inHome := strings.CutPrefix(filepath.ToSlash(path), "~/"); inHome {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, below), err
+	}
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	return filepath.Abs(filepath.Join(filepath.Dir(file), path))
+}
+
+func unknown(name string) *diag.Error {
+	message := fmt.Sprintf("there is no setting %.60q", name)
+	switch {
+	case isTableName(name):
+		return diag.New(name+" is a table of settings", fmt.Sprintf("write [%s] on a line, in single brackets, and its keys below", name))
+	case name == "kernel" || name == "arg":
+		return diag.New(message+", so this looks like a job file", "give a job to `vyre-runtime run`, and settings to --config")
+	}
+	table, key, inTable := strings.Cut(nearest(name), ".")
+	if !inTable {
+		return diag.New(message, fmt.Sprintf("did you mean %s, above the first table?", table))
+	}
+	return diag.New(message, fmt.Sprintf("did you mean %s, under [%s]?", key, table))
+}
+
+// nearest knows a key that is in the wrong table, or written as its flag.
+func nearest(name string) string {
+	name = strings.ToLower(strings.ReplaceAll(name, "-", "_"))
+	leaf := func(name string) string { return name[strings.LastIndex(name, ".")+1:] }
+	var names, misplaced []string
+	for _, key := range Keys {
+		names = append(names, key.Name)
+		if leaf(key.Name) == leaf(name) || key.Flag != "" && strings.ReplaceAll(key.Flag, "-", "_") == leaf(name) {
+			misplaced = append(misplaced, key.Name)
+		}
+	}
+	if misplaced != nil {
+		return spelling.Nearest(name, misplaced)
+	}
+	return spelling.Nearest(name, append(names, "version"))
+}
