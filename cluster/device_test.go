@@ -147,10 +147,11 @@ func TestWorkLeavesADeadNodeOfManyDevicesAndComesBack(t *testing.T) {
 	var all sync.WaitGroup
 	defer all.Wait()
 	defer stop.Store(true)
-	for range 16 {
+	var steps [16]atomic.Int64
+	for caller := range steps {
 		a := s.newArray(100)
 		all.Go(func() {
-			for !stop.Load() {
+			for ; !stop.Load(); steps[caller].Add(1) {
 				a.step()
 			}
 			a.verify()
@@ -160,6 +161,10 @@ func TestWorkLeavesADeadNodeOfManyDevicesAndComesBack(t *testing.T) {
 		await(t, "the node has work", func() bool {
 			return !slices.ContainsFunc(doomed.Status().Devices, func(d cluster.DeviceStatus) bool { return d.Launches < 10 })
 		})
+		for caller := range steps { // A dispatch that met two deaths would rightly fail.
+			before := steps[caller].Load()
+			await(t, "a caller is answered", func() bool { return steps[caller].Load() > before || t.Failed() })
+		}
 		if kill(doomed); round == 0 {
 			await(t, "its devices are down", func() bool {
 				return len(slices.DeleteFunc(s.Devices(), func(d vyre.DeviceInfo) bool { return d.Down })) == 1

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -41,7 +40,9 @@ func (Secret) Format(to fmt.State, _ rune) { _, _ = to.Write([]byte(redacted)) }
 // MarshalText hides the text from JSON, TOML and structured logs.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
-var clusterName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,100}$`)
+func isPlainName(name string, maxLength int) bool {
+	return name != "" && len(name) <= maxLength && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-") == ""
+}
 
 // membership checks the settings.
 func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
@@ -62,7 +63,7 @@ func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
 		o.Endpoints = append(o.Endpoints, address)
 	}
 	switch {
-	case !clusterName.MatchString(o.Cluster):
+	case !isPlainName(o.Cluster, 100):
 		return o, diag.New(fmt.Sprintf("a cluster cannot be named %.100q", o.Cluster), "use up to 100 letters, digits, dots, dashes and underscores")
 	case (o.Username == "") != (o.Password == ""):
 		return o, diag.New("etcd's user and password go together, and one is missing", "give both")
@@ -77,8 +78,6 @@ func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
 	return o, nil
 }
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
-
 // checkAddress wants the HOST:PORT of something to dial.
 func checkAddress(what, address string) error {
 	if strings.Contains(address, "@") { // The rest may be a password.
@@ -86,7 +85,7 @@ func checkAddress(what, address string) error {
 	}
 	host, port, err := net.SplitHostPort(address)
 	number, _ := strconv.ParseUint(port, 10, 32)
-	if ip := net.ParseIP(host); err != nil || number < 1 || number > 65535 || ip.IsUnspecified() || (ip == nil && !hostName.MatchString(host)) {
+	if ip := net.ParseIP(host); err != nil || number < 1 || number > 65535 || ip.IsUnspecified() || (ip == nil && !isPlainName(host, 254)) {
 		return diag.New(fmt.Sprintf("%s is %.100q, which cannot be dialled", what, address), "write HOST:PORT, such as 10.0.0.5:2379")
 	}
 	return nil

@@ -156,7 +156,8 @@ func checkDevices(devices []gpu.Opener) error {
 func (n *Node) Address() string { return n.address }
 
 // Close drains the node. It leaves the cluster and tells its clients, which finish
-// the work that they have begun on it and move the rest to other nodes.
+// the work that they have begun on it and move the rest to other nodes. One that has
+// no other finishes all that it has accepted.
 //
 // If ctx ends first, the clients that remain lose their devices, and Close returns
 // the context's error. Either way the devices are closed. It may be called again.

@@ -238,6 +238,8 @@ func TestAClientsQueueAndMemoryAreBounded(t *testing.T) {
 	memory := p.ask(alloc(600)).GetHandle()
 	p.wantRefusal(alloc(600), "allows one client")
 	p.wantRefusal(alloc(math.MaxInt64), "allows one client")
+	p.wantRefusal(load(addPTX+".global .b8 table[600];"), "allows one client")
+	p.wantRefusal(load("not PTX"), "1:")
 	p.wantRefusal(alloc(-600), "cannot allocate")
 	openPeer(t, node).ask(alloc(600))
 

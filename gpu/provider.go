@@ -14,8 +14,8 @@ type Provider interface {
 	// first offer fails the runtime's start.
 	//
 	// A name keeps its first Opener while it is on offer. A device that an offer leaves
-	// out finishes the work that it has begun, and is closed. One that is down is
-	// probed at each offer.
+	// out finishes the work that it has begun, or all that there is if no other can,
+	// and is closed. One that is down is probed at each offer.
 	Watch(ctx context.Context, offer func([]Opener)) error
 }
 

@@ -201,9 +201,10 @@ func (c *Core) proceed() {
 		c.stirred = false
 		c.serveCopies()
 		for _, d := range c.devices {
-			if d.isIdle() && d.leaving {
+			if d.withdrawn {
 				c.seeOff(d)
-			} else if d.isIdle() {
+			}
+			if d.isIdle() {
 				c.doChore(d)
 			}
 		}

@@ -32,8 +32,8 @@ type device struct {
 	state state
 	// down means that no work waits for it. It stays in the cycle, to be probed.
 	down bool
-	// provided means that it may go again, and leaving that it does: see provided.go.
-	provided, leaving, probeAtOnce bool
+	// provided means that it may go again: see provided.go.
+	provided, withdrawn, leaving, probeAtOnce bool
 	// firstLife is the generation of its first opening.
 	firstLife uint64
 	// profile is from the last opening, if wasOpen.

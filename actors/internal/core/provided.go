@@ -6,7 +6,8 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// A provided device that is no longer on offer is leaving: it is down, finishes its
+// A provided device that is no longer on offer is withdrawn. It works on only while
+// no other can, and there is work. Then it is leaving: it is down, finishes its
 // flight, has its journals cut, and is closed. Its index is then vacant, and the
 // next device to come takes it, so the tables are as long as the most there have been.
 
@@ -36,16 +37,8 @@ func (c *Core) offered(names []string) {
 		}
 		wanted[name] = true
 	}
-	left := false
 	for _, d := range c.devices {
-		if d.provided && !d.leaving && !wanted[d.name] {
-			c.dismiss(d)
-			left = true
-		}
-	}
-	if left {
-		c.sweepQueue()
-		c.settleCompiles()
+		d.withdrawn = d.provided && !wanted[d.name]
 	}
 	c.checkStart()
 }
@@ -99,8 +92,25 @@ func (c *Core) revive(d *device) {
 	}
 }
 
+// seeOff takes the next step for a device that is withdrawn.
+func (c *Core) seeOff(d *device) {
+	if !d.leaving {
+		if d.state == up && !slices.ContainsFunc(c.devices, func(other *device) bool { return other.inService() && !other.withdrawn }) {
+			// Its buffers are saved before it is down, since no other could serve a read of them.
+			if d.isRunning() || len(c.jobs) > 0 || len(c.compiling) > 0 || c.saveNext(d) {
+				return
+			}
+		}
+		c.dismiss(d)
+	}
+	if d.isIdle() && !c.saveNext(d) {
+		c.endLife(d, d.lastLoss)
+		c.stirred = true
+	}
+}
+
 func (c *Core) dismiss(d *device) {
-	d.leaving, d.down = true, true
+	d.leaving, d.down, c.stirred = true, true, true
 	c.requeue(d.job)
 	c.event(messages.DeviceLeft, d, nil, nil)
 	switch d.state {
@@ -109,17 +119,19 @@ func (c *Core) dismiss(d *device) {
 	case resting:
 		d.state = ended
 	}
+	c.sweepQueue()
+	c.settleCompiles()
+	c.checkStart()
 }
 
-// seeOff takes the next step for an idle device that is leaving. Checkpoints spare
-// the others a replay, but a failed one is not tried again.
-func (c *Core) seeOff(d *device) {
+// saveNext reports whether it began a checkpoint on an idle device. That spares the
+// others a replay, but one that has failed is not tried again.
+func (c *Core) saveNext(d *device) bool {
 	for _, k := range inOrder(c.journals) {
 		if k.home == d && k.failures == 0 {
 			c.checkpoint(k, d)
-			return
+			return true
 		}
 	}
-	c.endLife(d, d.lastLoss)
-	c.stirred = true
+	return false
 }

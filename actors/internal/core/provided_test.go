@@ -45,6 +45,23 @@ func TestChurnGrowsNoTableAndCostsNoReplay(t *testing.T) {
 	w.wantAnswer(w.dispatch(pipeline), messages.ErrNoDevice)
 }
 
+func TestTheLastDeviceFinishesTheAcceptedWorkBeforeItLeaves(t *testing.T) {
+	w, pipeline := provided(t, "a")
+	buffer := w.newBuffer(false)
+	var accepted []messages.ID
+	for range 5 {
+		accepted = append(accepted, w.dispatch(pipeline, messages.Arg{Buffer: buffer, Written: true}))
+	}
+	w.offer()
+	w.drain()
+	for _, id := range accepted {
+		w.wantAnswer(id, nil)
+	}
+	if w.mustRead(buffer); w.alive[0] {
+		t.Error("the device is still open")
+	}
+}
+
 func TestADeviceThatWasAlreadyLostSpendsNoRetry(t *testing.T) {
 	w, pipeline := provided(t, "a")
 	id := w.dispatch(pipeline)

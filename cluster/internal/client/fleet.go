@@ -103,7 +103,7 @@ func (f *Fleet) follow(p *peer) {
 		if err == nil {
 			err = link.Watch(f.ctx, func(offer *wire.Offer) { f.offered(p, link, offer) })
 		}
-		if f.unlinked(p, err) && time.Since(began) > lastRedial {
+		if f.unlinked(p, err) && time.Since(began) > firstRedial {
 			delay = firstRedial
 		}
 		if f.forgetUnlisted(p) {

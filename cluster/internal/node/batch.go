@@ -118,7 +118,7 @@ func (u *unpacker) copy(c *gpu.Command, sent *wire.Copy, inBytes, outBytes int64
 func (u *unpacker) launch(c *gpu.Command, sent *wire.Launch) (err error) {
 	grid, isGrid := sent.Grid.Array()
 	block, isBlock := sent.Block.Array()
-	if _, known := u.lane.sizeOf(gpu.Pipeline(sent.Pipeline)); !known {
+	if _, known := u.lane.costOf(gpu.Pipeline(sent.Pipeline)); !known {
 		return unknown("pipeline", sent.Pipeline)
 	}
 	if !isGrid || !isBlock || sent.SharedBytes < 0 || sent.SharedBytes > math.MaxInt32 || sent.Purpose > uint32(gpu.Probe) {

@@ -77,11 +77,12 @@ func (n *Node) serveStream(server any, stream grpc.ServerStream, _ *grpc.StreamS
 func (n *Node) enter(c client) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	each := spareStreams + min(n.Sessions, 1<<16)*len(n.devices)
 	switch {
 	case n.stopped:
 		return status.Error(codes.Unavailable, "the node has stopped")
-	case n.total >= maxStreams || n.clients[c.key] >= streamsPerClient:
-		return status.Errorf(codes.ResourceExhausted, "the node is at its limit of %d streams, or of %d for one client", maxStreams, streamsPerClient)
+	case n.total >= busyClients*each || n.clients[c.key] >= each:
+		return status.Errorf(codes.ResourceExhausted, "the node is at its limit of %d streams, or of %d for one client", busyClients*each, each)
 	}
 	n.total++
 	n.clients[c.key]++

@@ -8,7 +8,6 @@ import (
 	"github.com/vyre-runtime/vyre/cluster/internal/wire"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
-	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
 // lane is the goroutine that owns a session's life of a device. Each load has one
@@ -23,18 +22,18 @@ type lane struct {
 	// text is the PTX that has come so far.
 	text []byte
 	news newsroom
-	// memories and pipelines hold the size of what each handle stands for.
+	// memories and pipelines hold what each handle costs.
 	memories map[gpu.Memory]int64
 
 	holding   sync.Mutex
-	pipelines map[gpu.Pipeline]int64
+	pipelines map[gpu.Pipeline]usage
 	held      usage
 }
 
 func newLane(s *session) *lane {
 	return &lane{
 		session: s, losses: make(chan error, 1), held: usage{sessions: 1},
-		memories: map[gpu.Memory]int64{}, pipelines: map[gpu.Pipeline]int64{},
+		memories: map[gpu.Memory]int64{}, pipelines: map[gpu.Pipeline]usage{},
 	}
 }
 
@@ -195,71 +194,4 @@ func (l *lane) free(m gpu.Memory) error {
 	delete(l.memories, m)
 	defer l.giveBack(usage{handles: 1, memoryBytes: size})
 	return l.life.Free(l.ctx, m)
-}
-
-// gather takes a piece of PTX, and starts the load at the last.
-func (l *lane) gather(r *request, piece *wire.Load) error {
-	if err := l.addText(piece.Offset, r.Payload); err != nil || !piece.Last {
-		return l.answer(r, func() (uint64, error) { return 0, err })
-	}
-	module := gpu.Module{File: string(piece.File), Entry: string(piece.Entry), PTX: string(l.text)}
-	l.text = nil
-	l.beside.Go(func() { l.tellOfLoss(l.answer(r, func() (uint64, error) { return l.load(r.ctx, module) })) })
-	return nil
-}
-
-func (l *lane) addText(offset int64, piece []byte) error {
-	if offset == 0 && l.text != nil {
-		l.giveBack(usage{textBytes: int64(len(l.text))})
-		l.text = nil
-	}
-	switch {
-	case offset != int64(len(l.text)):
-		return diag.New("a piece of PTX is out of order", "send the pieces one after another")
-	case len(l.text)+len(piece) > ptx.MaxBytes:
-		return diag.New(fmt.Sprintf("the PTX is longer than %d MiB", ptx.MaxBytes>>20), "split the module")
-	}
-	if err := l.take(usage{textBytes: int64(len(piece))}); err != nil {
-		return err
-	}
-	l.text = append(l.text, piece...)
-	return nil
-}
-
-// load takes over the account of the module's text.
-func (l *lane) load(ctx context.Context, module gpu.Module) (uint64, error) {
-	cost := usage{textBytes: int64(len(module.PTX))}
-	var p gpu.Pipeline
-	err := l.take(usage{handles: 1})
-	if err == nil {
-		cost.handles = 1
-		p, err = l.life.Load(ctx, module)
-	}
-	if err != nil {
-		l.giveBack(cost)
-		return 0, err
-	}
-	l.holding.Lock()
-	defer l.holding.Unlock()
-	l.pipelines[p] = cost.textBytes
-	return uint64(p), nil
-}
-
-func (l *lane) sizeOf(p gpu.Pipeline) (size int64, known bool) {
-	l.holding.Lock()
-	defer l.holding.Unlock()
-	size, known = l.pipelines[p]
-	return size, known
-}
-
-func (l *lane) unload(p gpu.Pipeline) error {
-	size, known := l.sizeOf(p)
-	if !known {
-		return unknown("pipeline", uint64(p))
-	}
-	l.holding.Lock()
-	delete(l.pipelines, p)
-	l.holding.Unlock()
-	defer l.giveBack(usage{handles: 1, textBytes: size})
-	return l.life.Unload(l.ctx, p)
 }

@@ -31,11 +31,12 @@ import (
 )
 
 const (
-	// maxStreams bounds those of a node, and streamsPerClient one client's part of them.
-	maxStreams, streamsPerClient = 16384, 4096
-	handshakeLimit               = 10 * time.Second
-	maxHeaderBytes               = 16 << 10
-	keptLosses                   = 64
+	// A client may have spareStreams beside those of sessions, and all together as
+	// many as busyClients would.
+	spareStreams, busyClients = 256, 16
+	handshakeLimit            = 10 * time.Second
+	maxHeaderBytes            = 16 << 10
+	keptLosses                = 64
 )
 
 // Options are complete: package cluster fills in the defaults.
