@@ -145,14 +145,20 @@ func (h *bufferHandle) create(ctx context.Context, options []BufferOption) error
 }
 
 // copy moves count elements between the buffer and a slice.
-func (h *bufferHandle) copy(ctx context.Context, offset, count int, s Slice) error {
+func (h *bufferHandle) copy(ctx context.Context, offset, count int, s Slice) (err error) {
 	if h == nil {
 		return diag.New("the buffer is unset", "make it with vyre.NewBuffer or vyre.Upload")
 	}
 	if offset < 0 || offset > h.length-count {
 		return diag.New(fmt.Sprintf("%d elements from index %d do not fit a buffer of %d", count, offset, h.length), "keep the copy within the buffer")
 	}
-	r, bytes := h.runtime, int64(len(s.bytes))
+	r, bytes, kind := h.runtime, int64(len(s.bytes)), OperationRead
+	if s.in {
+		kind = OperationWrite
+	}
+	var answer messages.Dispatched
+	seen := r.observe(kind, "")
+	defer func() { r.conclude(ctx, seen, Report{Device: answer.Device}, err) }()
 	if err := r.admission.enter(ctx, bytes, true); err != nil {
 		return err
 	}
@@ -162,8 +168,8 @@ func (h *bufferHandle) copy(ctx context.Context, offset, count int, s Slice) err
 		arg.Data = append([]byte(nil), s.bytes...) // It becomes a checkpoint or a journal's entry.
 	}
 	request := r.newCall()
-	request.Args = []messages.Arg{arg}
-	answer, err := r.submit(ctx, request)
+	request.Args, request.Trail = []messages.Arg{arg}, seen.follow()
+	answer, err = r.submit(ctx, request)
 	if err != nil || s.in {
 		return err
 	}

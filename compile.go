@@ -76,21 +76,25 @@ func (r *Runtime) CompilePTX(ctx context.Context, ptx, entry string, options ...
 	})
 }
 
-func (r *Runtime) compile(ctx context.Context, o compileOptions, read func() (*engine.Program, error)) (*Pipeline, error) {
+func (r *Runtime) compile(ctx context.Context, o compileOptions, read func() (*engine.Program, error)) (_ *Pipeline, err error) {
+	seen := r.observe(OperationCompile, "")
+	defer func() { r.conclude(ctx, seen, Report{}, err) }()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	program, err := survive(read)
 	if err != nil {
+		seen.parsed("", err)
 		return nil, err
 	}
+	seen.parsed(program.Name(), nil)
 	p := &Pipeline{runtime: r, id: r.nextID(), name: program.Name(), params: program.Params(), gridParam: -1}
 	p.program, p.repeatable = program, o.repeatable || program.Repeatable()
 	if param, ok := program.IndirectGrid(); ok {
 		p.gridParam = param
 	}
 	reply := make(chan messages.Compiled, 1)
-	r.tree.Send(&messages.Compile{ID: p.id, Program: program, Repeatable: o.repeatable, Reply: reply})
+	r.tree.Send(&messages.Compile{ID: p.id, Program: program, Repeatable: o.repeatable, Trail: seen.follow(), Reply: reply})
 	answer, err := await(ctx, r.tree, reply)
 	if err != nil {
 		p.Release()

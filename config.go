@@ -45,6 +45,9 @@ type Config struct {
 	// it concerns returns. The runtime never waits for it or closes it: give it a
 	// buffer, and watch [Stats.EventsDropped].
 	Events chan<- Event
+	// Observers hear of every dispatch, copy, compile and recovery: see package
+	// monitor. With none, nothing is recorded.
+	Observers []Observer
 
 	// RetryDeviceLossOnce says whether a dispatch that meets a lost device is run
 	// a second time. The default is true; new(false) turns it off. The device is

@@ -15,6 +15,8 @@ type Event struct {
 	Kernel string
 	// Err is what led to the step, if it was a failure.
 	Err error
+	// Outage is how long the device was out, for [DeviceRestarted] and [DeviceBack].
+	Outage time.Duration
 }
 
 // EventKind names a step of a recovery. Releases may add kinds.
@@ -53,6 +55,12 @@ const (
 )
 
 func (r *Runtime) publish(e messages.Event) {
+	event := Event{Kind: EventKind(e.Kind), Time: e.Time, Device: e.Device, Kernel: e.Kernel, Err: e.Err, Outage: e.Outage}
+	r.tell(func(to *Observer) {
+		if to.Event != nil {
+			to.Event(event)
+		}
+	})
 	if r.events == nil {
 		return
 	}
@@ -62,7 +70,7 @@ func (r *Runtime) publish(e messages.Event) {
 		}
 	}()
 	select {
-	case r.events <- Event{Kind: EventKind(e.Kind), Time: time.Now(), Device: e.Device, Kernel: e.Kernel, Err: e.Err}:
+	case r.events <- event:
 	default:
 		r.eventsDropped.Add(1)
 	}

@@ -71,6 +71,13 @@ func (p *Pipeline) DispatchWithReport(ctx context.Context, shape Shape, args ...
 }
 
 func (p *Pipeline) dispatch(ctx context.Context, shape Shape, args []any) (Report, error) {
+	seen := p.runtime.observe(OperationDispatch, p.name)
+	report, err := p.run(ctx, shape, args, seen.follow())
+	p.runtime.conclude(ctx, seen, report, err)
+	return report, err
+}
+
+func (p *Pipeline) run(ctx context.Context, shape Shape, args []any, trail *messages.Trail) (Report, error) {
 	r := p.runtime
 	request, bound, err := p.request(shape, args)
 	if err != nil {
@@ -80,6 +87,7 @@ func (p *Pipeline) dispatch(ctx context.Context, shape Shape, args []any) (Repor
 		return Report{}, err
 	}
 	defer r.admission.leave(bound.sliceBytes)
+	request.Trail = trail
 	answer, err := r.submit(ctx, request)
 	if err != nil {
 		return Report{}, err

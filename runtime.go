@@ -3,8 +3,11 @@ package vyre
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rs/zerolog"
 
 	"github.com/vyre-runtime/vyre/actors"
 	"github.com/vyre-runtime/vyre/devices"
@@ -23,6 +26,9 @@ type Runtime struct {
 	admission     admission
 	events        chan<- Event
 	eventsDropped atomic.Int64
+	observers     []Observer
+	observed      bool // Some observer wants operations.
+	log           zerolog.Logger
 	lastID        atomic.Uint64
 	fusedWaves    megakernelCache
 	// calls holds those that the tree has done with. One pool for the package
@@ -44,9 +50,9 @@ type DeviceInfo struct {
 // Start opens the devices and returns a runtime. The context bounds the start,
 // and not the life of the runtime.
 //
-// A device that cannot be opened starts as down, and stops no other. Start fails
-// if none opens, or if the machine has a GPU but no worker or driver for it: it
-// never moves to the CPU unasked.
+// Each runs a small kernel as a probe. One that cannot starts as down, and stops no
+// other. Start fails if none opens, or if the machine has a GPU but no worker or
+// driver for it: it never moves to the CPU unasked.
 func Start(ctx context.Context, config Config) (*Runtime, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -67,7 +73,8 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 		return nil, err
 	}
 	r := &Runtime{events: config.Events}
-	r.spares = spares
+	r.spares, r.observers, r.log = spares, slices.Clone(config.Observers), config.Logger
+	r.observed = slices.ContainsFunc(r.observers, func(o Observer) bool { return o.Operation != nil })
 	r.admission.maxRequests = cmp.Or(config.QueueRequests, defaultQueueRequests)
 	r.admission.maxBytes = cmp.Or(config.QueueBytes, defaultQueueBytes)
 	r.tree, err = actors.Spawn(ctx, actors.Options{
@@ -99,6 +106,11 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 		spares.Close()
 		return nil, err
 	}
+	r.tell(func(to *Observer) {
+		if to.Started != nil {
+			to.Started(r)
+		}
+	})
 	return r, nil
 }
 
@@ -112,8 +124,9 @@ func (r *Runtime) Devices() []DeviceInfo {
 	return list
 }
 
-// Ready reports whether the runtime takes work: it is not closing, and some
-// device is not down. A device that is only restarting counts.
+// Ready reports whether the runtime takes work: it is not closing, and some device
+// has passed its probe and is up. One that is restarting counts for three seconds,
+// unless it fails to reopen.
 func (r *Runtime) Ready() bool { return r.tree.Stats().Ready }
 
 // Close refuses new work, lets accepted work finish, and closes the devices.

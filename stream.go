@@ -47,6 +47,7 @@ type queued struct {
 	request *call
 	outputs [][]byte
 	bytes   int64
+	seen    *observation
 }
 
 // NewStream returns an empty stream. When ctx ends, the dispatches that have not
@@ -68,8 +69,13 @@ func (r *Runtime) NewStream(ctx context.Context) *Stream {
 // An error means that the stream has failed, here or earlier. Checking that of
 // Wait is enough.
 func (s *Stream) Dispatch(p *Pipeline, shape Shape, args ...any) error {
-	err := s.dispatch(p, shape, args)
+	var seen *observation
+	if p != nil {
+		seen = s.runtime.observe(OperationDispatch, p.name)
+	}
+	err := s.dispatch(p, shape, args, seen)
 	if err != nil {
+		s.runtime.conclude(s.ctx, seen, Report{}, err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.refusal = cmp.Or(s.refusal, err)
@@ -77,7 +83,7 @@ func (s *Stream) Dispatch(p *Pipeline, shape Shape, args ...any) error {
 	return err
 }
 
-func (s *Stream) dispatch(p *Pipeline, shape Shape, args []any) error {
+func (s *Stream) dispatch(p *Pipeline, shape Shape, args []any, seen *observation) error {
 	r := s.runtime
 	if err := s.makeRoom(args, !shape.noWait); err != nil {
 		return err
@@ -92,12 +98,12 @@ func (s *Stream) dispatch(p *Pipeline, shape Shape, args []any) error {
 	if err := r.admission.enter(s.ctx, bound.sliceBytes, !shape.noWait); err != nil {
 		return err
 	}
-	request.Stream = s.shared
+	request.Stream, request.Trail = s.shared, seen.follow()
 	r.send(request)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queued = append(s.queued, queued{request, bound.outputs, bound.sliceBytes}); len(s.queued) == 1 {
+	if s.queued = append(s.queued, queued{request, bound.outputs, bound.sliceBytes, seen}); len(s.queued) == 1 {
 		go s.collect(s.queued[0])
 	}
 	return nil
@@ -136,6 +142,7 @@ func (s *Stream) collect(q queued) {
 			report = deliver(answer, q.outputs)
 		}
 		s.runtime.admission.leave(q.bytes)
+		s.runtime.conclude(s.ctx, q.seen, report, err)
 
 		s.mu.Lock()
 		if s.failure = cmp.Or(s.failure, err); err == nil {

@@ -73,6 +73,7 @@ type Options struct {
 // Tree is a running tree. It is safe for concurrent use.
 type Tree struct {
 	inner         *supervisor.Tree
+	store         *ptxstore.Store
 	kernelTimeout time.Duration
 }
 
@@ -115,7 +116,7 @@ func Spawn(ctx context.Context, o Options) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tree{inner: inner, kernelTimeout: cmp.Or(o.KernelTimeout, defaultTimeLimit)}, nil
+	return &Tree{inner: inner, store: store, kernelTimeout: cmp.Or(o.KernelTimeout, defaultTimeLimit)}, nil
 }
 
 func (o *Options) check() error {

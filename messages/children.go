@@ -26,6 +26,7 @@ type Validate struct {
 type Validated struct {
 	Placement Placement
 	Err       error
+	Took      Interval
 }
 
 // Lower asks the store actor for a program's PTX for a device.
@@ -40,6 +41,7 @@ type Lowered struct {
 	Placement Placement
 	PTX       string
 	Err       error
+	Took      Interval
 	// Fresh means that the program was lowered for this request, and
 	// StoreErrors counts the failures of the store on the way. Of the requests
 	// that shared one lowering, only the first reports them.
@@ -92,6 +94,7 @@ type Loaded struct {
 	Pipeline ID
 	Handle   gpu.Pipeline
 	Fault    Fault
+	Took     Interval
 }
 
 // Unload asks a device actor to free a handle. It has no answer.
@@ -120,6 +123,7 @@ type Run struct {
 	// Step is one attempt at a dispatch, if Lease is set.
 	Step  Step
 	Lease *Lease
+	Trail *Trail
 	// Record asks for Step's arguments with their own copies of the slices.
 	Record bool
 	// Saves are the buffers of a checkpoint. Their Bytes are room to use, or nil.

@@ -41,6 +41,8 @@ type Compile struct {
 	Program *engine.Program
 	// Repeatable vouches that the same inputs always give the same outputs.
 	Repeatable bool
+	// Trail is nil unless the request is observed.
+	Trail *Trail
 	// Reply gets one answer, and must have room for it.
 	Reply chan<- Compiled
 }
@@ -87,6 +89,8 @@ type Dispatch struct {
 	Stream *Stream
 	// Lease guards the Data of the slices among Args.
 	Lease Lease
+	// Trail is nil unless the request is observed.
+	Trail *Trail
 	// Reply gets one answer, and must have room for it.
 	Reply chan<- Dispatched
 }

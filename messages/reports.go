@@ -1,6 +1,10 @@
 package messages
 
-import "github.com/vyre-runtime/vyre/devices"
+import (
+	"time"
+
+	"github.com/vyre-runtime/vyre/devices"
+)
 
 // EventKind names a step of a recovery.
 type EventKind string
@@ -30,6 +34,9 @@ type Event struct {
 	// Kernel is empty when the event concerns no one kernel.
 	Kernel string
 	Err    error
+	// The shell sets these.
+	Time   time.Time
+	Outage time.Duration
 }
 
 // DeviceStatus describes one device.
@@ -48,7 +55,8 @@ type Stats struct {
 	Checkpoints, Replayed, Evictions int64
 	JournalBytes, CheckpointBytes    int64
 	Pipelines, Buffers, Pending      int
-	Ready                            bool
+	// Open means that some device is up.
+	Ready, Open bool
 	// Aborted counts the requests that an aborting Shutdown cut short.
 	Aborted int
 }

@@ -62,6 +62,8 @@ type Store struct {
 	log        zerolog.Logger
 	temps      atomic.Uint32
 
+	memoryHits, diskHits, misses, repairs atomic.Uint64
+
 	mu         sync.Mutex
 	memory     *lru.Cache[Key, *resident]
 	untilPrune int64 // the bytes that can be written before the next Prune
@@ -114,6 +116,17 @@ func (s *Store) Root() string { return s.root }
 // Get of it is a miss.
 func (s *Store) Get(key Key) (ptx string, found bool, err error) {
 	ptx, found, touch := s.recall(key)
+	inMemory := found
+	defer func() {
+		switch {
+		case inMemory:
+			s.memoryHits.Add(1)
+		case found:
+			s.diskHits.Add(1)
+		default:
+			s.misses.Add(1)
+		}
+	}()
 	if s.root == "" {
 		return ptx, found, nil
 	}
@@ -123,6 +136,7 @@ func (s *Store) Get(key Key) (ptx string, found bool, err error) {
 		case errors.Is(err, fs.ErrNotExist):
 			return "", false, nil
 		case errors.Is(err, ErrDamaged):
+			s.repairs.Add(1)
 			return "", false, s.setAside(s.path(key), err)
 		case err != nil:
 			return "", false, &Error{Op: "read", Path: s.path(key), Err: err}
@@ -159,6 +173,25 @@ func (s *Store) Put(key Key, ptx string) error {
 		return s.prune(s.path(key))
 	}
 	return nil
+}
+
+// Stats counts a store's work since it was opened.
+type Stats struct {
+	// Each Get is one of these three.
+	MemoryHits, DiskHits, Misses uint64
+	// Repairs counts the misses that found a damaged entry, for the next Put to replace.
+	Repairs uint64
+	// Entries counts those that are in memory now.
+	Entries int
+}
+
+// Stats does not touch the disk.
+func (s *Store) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return Stats{
+		MemoryHits: s.memoryHits.Load(), DiskHits: s.diskHits.Load(), Misses: s.misses.Load(), Repairs: s.repairs.Load(), Entries: s.memory.Len(),
+	}
 }
 
 // recall looks in memory, and says whether the disk should hear of the use.

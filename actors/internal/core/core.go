@@ -131,7 +131,7 @@ func (c *Core) Start(provided ...string) {
 func (c *Core) Stats() messages.Stats {
 	stats := c.stats
 	stats.Pipelines, stats.Buffers, stats.Pending = len(c.pipelines), len(c.buffers), len(c.jobs)
-	stats.Ready = !c.closing && slices.ContainsFunc(c.devices, (*device).inService)
+	stats.Open, stats.Ready = c.readiness()
 	return stats
 }
 

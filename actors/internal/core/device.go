@@ -39,6 +39,8 @@ type device struct {
 	// profile is from the last opening, if wasOpen.
 	profile devices.Profile
 	wasOpen bool
+	// failedToOpen is of the last attempt.
+	failedToOpen bool
 
 	// job is the next to run here, once the flight is over.
 	job    *job
@@ -105,7 +107,7 @@ func (c *Core) current(life messages.Life, want state) *device {
 func (c *Core) open(d *device) {
 	d.life.Generation++
 	d.state, d.probeAtOnce = opening, false
-	c.shell.StartDevice(d.life, d.down || d.mustProbe)
+	c.shell.StartDevice(d.life, !d.wasOpen || d.down || d.mustProbe)
 }
 
 func (c *Core) opened(m *messages.Opened) {
@@ -113,7 +115,7 @@ func (c *Core) opened(m *messages.Opened) {
 	if d == nil {
 		return
 	}
-	if m.Fault.Err != nil {
+	if d.failedToOpen = m.Fault.Err != nil; d.failedToOpen {
 		c.openFailed(d, m.Fault)
 		return
 	}

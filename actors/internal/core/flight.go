@@ -100,7 +100,7 @@ func (c *Core) newTask(j *job, d *device) *task {
 	if j.pipeline != nil {
 		j.launch.Pipeline = j.pipeline.on(d).handle
 	}
-	t.job, t.weight = j, c.weigh(j)
+	t.job, t.weight, t.run.Trail = j, c.weigh(j), j.request.Trail
 	t.run.Dispatch, t.run.Lease, t.run.Record = j.request.ID, &j.request.Lease, j.writesDurable && j.sliceBytes > 0
 	if t.run.Step = j.step(c.policy.TimeLimit); j.request.Stream != nil {
 		t.run.Stream = j.request.Stream.ID

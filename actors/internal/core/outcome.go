@@ -151,6 +151,7 @@ func (c *Core) retryOrFail(j *job, d *device, how failure) {
 	}
 	if !j.answered {
 		j.retries++
+		j.request.Trail.Retry(d.name, how.Err)
 		c.stats.Retries++
 		c.event(messages.DispatchRetried, d, j.pipeline, how.Err)
 	}

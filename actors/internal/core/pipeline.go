@@ -148,6 +148,7 @@ func (c *Core) validated(m *messages.Validated) {
 	if p == nil {
 		return
 	}
+	c.trace(messages.PhaseValidate, p, d, m.Took, m.Err)
 	if text, isPTX := p.program.PTX(); isPTX || m.Err != nil {
 		c.gotPTX(p, d, text, m.Err)
 		return
@@ -162,6 +163,7 @@ func (c *Core) lowered(m *messages.Lowered) {
 	}
 	c.stats.StoreErrors += int64(m.StoreErrors)
 	if p, d := c.awaiting(m.Placement, lowering); p != nil {
+		c.trace(messages.PhaseLower, p, d, m.Took, m.Err)
 		c.gotPTX(p, d, m.PTX, m.Err)
 	}
 }
@@ -188,7 +190,9 @@ func (c *Core) loaded(m *messages.Loaded) {
 	p, _ := c.awaiting(messages.Placement{Pipeline: m.Pipeline, Device: m.Life.Device}, loading)
 	d.loads--
 	wasOnlySuspect := p != nil && d.trials[p.id] && len(d.trials) == 1 && !d.isRunning()
-	delete(d.trials, m.Pipeline)
+	if delete(d.trials, m.Pipeline); p != nil {
+		c.trace(messages.PhaseCompile, p, d, m.Took, m.Fault.Err)
+	}
 	switch {
 	case p != nil && m.Fault.Err == nil:
 		c.gotHandle(p, d, m.Handle)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/actors/internal/mailbox"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/probe"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -28,6 +29,7 @@ const (
 
 // Options describe one life.
 type Options struct {
+	Name   string
 	Life   messages.Life
 	Opener gpu.Opener
 	// Probe runs a kernel as part of the opening.
@@ -169,7 +171,7 @@ func (a *Actor) open() (ok bool) {
 		return err
 	})
 	if result.Fault.Err == nil && a.Probe {
-		a.try(&result.Fault, func() error { return probe(ctx, a.device) })
+		a.try(&result.Fault, func() error { return probe.Run(ctx, a.device) })
 	}
 	return result.Fault.Err == nil
 }
@@ -197,8 +199,11 @@ func (a *Actor) awaitLoss() {
 }
 
 func (a *Actor) load(m *messages.Load) {
-	result := &messages.Loaded{Life: a.Life, Pipeline: m.Pipeline}
-	defer a.Report(result)
+	result := &messages.Loaded{Life: a.Life, Pipeline: m.Pipeline, Took: messages.Interval{Start: time.Now()}}
+	defer func() {
+		result.Took.End = time.Now()
+		a.Report(result)
+	}()
 	a.try(&result.Fault, func() (err error) {
 		if m.Replaces != 0 {
 			// A stale handle may well be refused, and a loss shows in Load too.

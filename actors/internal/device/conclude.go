@@ -80,6 +80,7 @@ func (t *task) suspicion() (rank int) {
 }
 
 func (a *Actor) answerRest(unowned messages.Fault) {
+	a.traceRest()
 	var culprit *task
 	for i := range a.tasks {
 		if t := &a.tasks[i]; t.suspicion() > 0 && (culprit == nil || t.suspicion() > culprit.suspicion()) {

@@ -2,6 +2,7 @@ package device
 
 import (
 	"context"
+	"time"
 
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/bytepool"
@@ -28,6 +29,8 @@ type lane struct {
 	fault   messages.Fault
 	// uploading is memory that is not yet a buffer's.
 	uploading gpu.Memory
+	// submitted is when the batch began, or zero if none of it is observed.
+	submitted time.Time
 }
 
 // task is a Run under way. It changes nothing that outlives the device: what it
@@ -118,6 +121,7 @@ func (a *Actor) submit() (ok bool, err error) {
 	for _, u := range a.units {
 		a.commands = append(a.commands, &u.Command)
 	}
+	a.traceSubmit()
 	err = a.device.Submit(a.watch.begin(a.units), a.commands)
 	a.verdict = a.watch.end()
 	for _, u := range a.units {

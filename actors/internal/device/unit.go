@@ -18,6 +18,7 @@ type unit struct {
 	// dispatch and lease are the task's, for the watch to read.
 	dispatch messages.ID
 	lease    *messages.Lease
+	timing
 
 	program *engine.Program
 	status  []byte
@@ -46,6 +47,7 @@ func (a *Actor) addUnit(t *task) *unit {
 	}
 	u := a.units[n]
 	u.Owner, u.actor, u.task, u.dispatch, u.lease = u, a, t, t.Dispatch, t.Lease
+	u.trail, u.index = t.Trail, n
 	return u
 }
 
@@ -126,18 +128,26 @@ func (u *unit) Advanced(stage gpu.Stage) {
 	if result == nil {
 		return
 	}
-	if result.Touched = result.Touched || u.changesBuffers; stage != gpu.Done || !counts {
+	if result.Touched = result.Touched || u.changesBuffers; !counts {
+		return
+	}
+	var trap error
+	if stage == gpu.Done && u.program != nil {
+		trap = u.program.Trap(u.status)
+	}
+	if !a.submitted.IsZero() {
+		a.traceStage(u, stage, trap)
+	}
+	if stage != gpu.Done {
 		return
 	}
 	if u.isAttempt {
 		result.KernelTime, result.StepTime = u.KernelTime, u.KernelTime+u.CopyTime
 	}
-	if u.program != nil {
-		if trap := u.program.Trap(u.status); trap != nil {
-			result.Fault = classify(trap, nil)
-			a.answer(t)
-			return
-		}
+	if trap != nil {
+		result.Fault = classify(trap, nil)
+		a.answer(t)
+		return
 	}
 	if u.succeeded = true; t.left > 0 {
 		if t.left--; t.left == 0 {

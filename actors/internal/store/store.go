@@ -3,6 +3,7 @@ package store
 
 import (
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
@@ -57,10 +58,11 @@ func (a *Actor) Receive(c actor.Context) {
 		}
 		root, self := c.ActorSystem().Root, c.Self()
 		a.Work.Go(func() {
-			done := &fetched{key: key}
+			done, start := &fetched{key: key}, time.Now()
 			if err := guard.Call(&a.Log, "the PTX compiler", func() { done.result = a.fetch(key, m.Program, target) }); err != nil {
 				done.result.Err = err
 			}
+			done.result.Took = messages.Interval{Start: start, End: time.Now()}
 			root.Send(self, done)
 		})
 	case *fetched:

@@ -26,6 +26,7 @@ func (s *supervisor) StartDevice(life messages.Life, probe bool) {
 		Life:        life,
 		Opener:      opener,
 		Probe:       probe,
+		Name:        slot.name,
 		LostMarkers: s.LostMarkers,
 		Log:         s.Log.With().Str("device", slot.name).Logger(),
 		Report:      s.tree.Send,
@@ -94,8 +95,12 @@ func offer[T any](to chan<- T, value T) {
 
 func (s *supervisor) publish() {
 	stats := s.core.Stats()
+	stats.Ready = stats.Ready && !s.stopping
 	s.tree.mu.Lock()
 	defer s.tree.mu.Unlock()
+	if s.tree.stats.Open && !stats.Open {
+		s.tree.lastOpen = time.Now()
+	}
 	s.tree.stats = stats
 }
 
@@ -108,6 +113,7 @@ func (s *supervisor) publishDevices() {
 // of a change.
 func (s *supervisor) Event(e messages.Event) {
 	s.publishDevices()
+	s.history.note(&e)
 	level := zerolog.InfoLevel
 	switch e.Kind {
 	case messages.DeviceLost, messages.StalePipeline:

@@ -9,6 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
 	"github.com/vyre-runtime/vyre/actors/internal/store"
 	"github.com/vyre-runtime/vyre/actors/internal/validation"
+	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -52,6 +53,7 @@ type supervisor struct {
 	alarms            map[*alarm]bool
 	crashes           int
 	stopping          bool
+	history           history
 }
 
 // slot is the shell's side of a device.
@@ -67,7 +69,7 @@ func newSupervisor(t *Tree, o Options) *supervisor {
 	for i, opener := range o.Devices {
 		names[i] = opener.Name()
 	}
-	s.core = core.New(s, o.Policy, names)
+	s.core, s.history = core.New(s, o.Policy, names), newHistory()
 	return s
 }
 
@@ -106,6 +108,8 @@ func (s *supervisor) Receive(c actor.Context) {
 		s.publishDevices()
 	case *crashed:
 		s.survive(nil, func() { s.replace(m) })
+	case *messages.Inspect:
+		s.survive(nil, func() { offer(m.Reply, s.inspect()) })
 	case *alarm:
 		delete(s.alarms, m)
 		s.handle(m.message)
@@ -137,6 +141,7 @@ func (s *supervisor) survive(message any, handle func()) {
 		return
 	}
 	s.crashes++
+	s.history.restarts[supervisorName]++
 	if s.crashes > maxCrashes || guard.Call(&s.Log, "the supervisor", func() { s.core.Recover(message, cause) }) != nil {
 		// Whoever still waits sees the tree's end.
 		s.Started(cause)
@@ -161,12 +166,15 @@ func (s *supervisor) replace(m *crashed) {
 	switch {
 	case s.stopping:
 	case m.child.Equal(s.validation):
+		s.history.restarts[validationName]++
 		s.spawnValidation()
 		s.core.ValidationCrashed(m.cause)
 	case m.child.Equal(s.store):
+		s.history.restarts[storeName]++
 		s.spawnStore()
 		s.core.StoreCrashed(m.cause)
 	case m.child.Equal(s.tree.planning.life.Load().pid):
+		s.history.restarts[plannerName]++
 		s.spawnPlanner(m.cause)
 	default:
 		for _, slot := range s.slots {
@@ -178,7 +186,8 @@ func (s *supervisor) replace(m *crashed) {
 }
 
 func (s *supervisor) spawnValidation() {
-	s.validation = s.spawn(validationName, 0, validation.New(s.Validation))
+	s.history.validated, s.history.validator = s.history.validation(), engine.NewValidator(s.Validation)
+	s.validation = s.spawn(validationName, 0, validation.New(s.history.validator))
 }
 
 func (s *supervisor) spawnStore() {

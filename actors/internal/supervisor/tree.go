@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/eventstream"
@@ -52,6 +53,8 @@ type Tree struct {
 
 	mu    sync.Mutex
 	stats messages.Stats
+	// lastOpen is when the last device that was up stopped being so.
+	lastOpen time.Time
 }
 
 // Spawn starts a tree and waits until it can work. On failure it
@@ -111,5 +114,7 @@ func (t *Tree) Devices() []messages.DeviceStatus { return *t.devices.Load() }
 func (t *Tree) Stats() messages.Stats {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.stats
+	stats := t.stats
+	stats.Ready = stats.Ready && (stats.Open || time.Since(t.lastOpen) < restartPatience)
+	return stats
 }

@@ -2,25 +2,27 @@
 package validation
 
 import (
+	"time"
+
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// Actor answers Validate. It owns the cache, so a crash leaves none of it behind.
+// Actor answers Validate. The cache ends with it, so a crash leaves none of it behind.
 type Actor struct {
 	validator *engine.Validator
 }
 
-// New returns an actor with an empty cache.
-func New(o engine.ValidatorOptions) *Actor {
-	return &Actor{validator: engine.NewValidator(o)}
-}
+// New returns the actor of a new validator.
+func New(validator *engine.Validator) *Actor { return &Actor{validator} }
 
 // Receive does bounded work on the processor, and waits for nothing.
 func (a *Actor) Receive(c actor.Context) {
 	if m, ok := c.Message().(*messages.Validate); ok {
-		c.Send(c.Parent(), &messages.Validated{Placement: m.Placement, Err: a.validator.Validate(m.Program, m.Profile)})
+		start := time.Now()
+		err := a.validator.Validate(m.Program, m.Profile)
+		c.Send(c.Parent(), &messages.Validated{Placement: m.Placement, Err: err, Took: messages.Interval{Start: start, End: time.Now()}})
 	}
 }

@@ -1,4 +1,5 @@
-package device
+// Package probe checks that a device works, by running a kernel on it.
+package probe
 
 import (
 	"context"
@@ -7,8 +8,8 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// probeModule has each thread add its index to its own word.
-var probeModule = gpu.Module{File: "probe.ptx", Entry: "vyre_probe", PTX: `.version 6.3
+// module has each thread add its index to its own word.
+var module = gpu.Module{File: "probe.ptx", Entry: "vyre_probe", PTX: `.version 6.3
 .target sm_75
 .address_size 64
 .visible .entry vyre_probe(.param .u64 words)
@@ -27,15 +28,15 @@ var probeModule = gpu.Module{File: "probe.ptx", Entry: "vyre_probe", PTX: `.vers
 }
 `}
 
-// probe makes each kind of device call, and checks a kernel's result. After a
+// Run makes each kind of device call, and checks a kernel's result. After a
 // failure the device is closed, which frees what the probe holds.
-func probe(ctx context.Context, device gpu.Device) error {
+func Run(ctx context.Context, device gpu.Device) error {
 	const threads, start = 32, 0x5a5a0000
 	var words []byte
 	for range threads {
 		words = binary.LittleEndian.AppendUint32(words, start)
 	}
-	pipeline, err := device.Load(ctx, probeModule)
+	pipeline, err := device.Load(ctx, module)
 	if err != nil {
 		return err
 	}

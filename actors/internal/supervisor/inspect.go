@@ -1,0 +1,100 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+
+	"github.com/vyre-runtime/vyre/engine"
+	"github.com/vyre-runtime/vyre/messages"
+)
+
+// restartPatience is how long a tree whose devices are all restarting stays ready.
+// Callers do not notice a short restart, so a load balancer should not either.
+const restartPatience = 3 * time.Second
+
+// history is what the shell remembers of its children's failures.
+type history struct {
+	// restarts is by the name of an actor that is no device.
+	restarts map[string]int64
+	devices  map[string]*deviceHistory
+	// validator is the present validation actor's, and validated the counts of those before.
+	validator *engine.Validator
+	validated engine.ValidatorStats
+}
+
+type deviceHistory struct {
+	losses int64
+	// outage is when the device was last in service, or zero if it is.
+	lastLoss, outage time.Time
+}
+
+func newHistory() history {
+	return history{restarts: map[string]int64{}, devices: map[string]*deviceHistory{}}
+}
+
+// note stamps an event, and gives one that ends an outage its length.
+func (h *history) note(e *messages.Event) {
+	e.Time = time.Now()
+	past := h.devices[e.Device]
+	switch e.Kind {
+	case messages.DeviceLost, messages.DeviceDown:
+		if past == nil {
+			past = &deviceHistory{}
+			h.devices[e.Device] = past
+		}
+		if past.outage.IsZero() {
+			past.outage = e.Time
+		}
+		if e.Kind == messages.DeviceLost {
+			past.losses, past.lastLoss = past.losses+1, e.Time
+		}
+	case messages.DeviceRestarted, messages.DeviceBack:
+		if past != nil && !past.outage.IsZero() {
+			e.Outage, past.outage = e.Time.Sub(past.outage), time.Time{}
+		}
+	case messages.DeviceLeft:
+		delete(h.devices, e.Device)
+	}
+}
+
+func (h *history) validation() engine.ValidatorStats {
+	if h.validator == nil {
+		return h.validated
+	}
+	s := h.validator.Stats()
+	s.Stamped, s.Hits, s.Misses = s.Stamped+h.validated.Stamped, s.Hits+h.validated.Hits, s.Misses+h.validated.Misses
+	return s
+}
+
+func (s *supervisor) inspect() messages.Inspection {
+	found, h := s.core.Inspect(), &s.history
+	found.Validation = h.validation()
+	root := messages.Actor{Name: supervisorName, Restarts: h.restarts[supervisorName]}
+	for _, name := range []string{validationName, storeName, plannerName} {
+		root.Children = append(root.Children, messages.Actor{Name: name, Restarts: h.restarts[name]})
+	}
+	for i := range found.Devices {
+		d := &found.Devices[i]
+		if past := h.devices[d.Name]; past != nil {
+			d.Losses, d.LastLoss = past.losses, past.lastLoss
+		}
+		root.Children = append(root.Children, messages.Actor{Name: d.Name, Restarts: d.Losses})
+	}
+	found.Supervisor = root
+	return found
+}
+
+// Inspect waits for the supervisor's answer, for the tree's end, or for ctx.
+func (t *Tree) Inspect(ctx context.Context) (messages.Inspection, error) {
+	reply := make(chan messages.Inspection, 1)
+	// A sender may have to run the supervisor, and this one must outlast one that is stuck.
+	go t.Send(&messages.Inspect{Reply: reply})
+	select {
+	case found := <-reply:
+		return found, nil
+	case <-t.done:
+		return messages.Inspection{}, messages.ErrClosed
+	case <-ctx.Done():
+		return messages.Inspection{}, ctx.Err()
+	}
+}

@@ -1,0 +1,146 @@
+package messages
+
+import (
+	"sync"
+	"time"
+)
+
+// PhaseKind names a part of a request's time. Package vyre describes each.
+type PhaseKind string
+
+// The parts of a request's time.
+const (
+	PhaseWait     PhaseKind = "wait"
+	PhaseCompile  PhaseKind = "compile"
+	PhaseValidate PhaseKind = "validate"
+	PhaseLower    PhaseKind = "lower"
+	PhaseCopy     PhaseKind = "copy"
+	PhaseLaunch   PhaseKind = "launch"
+	PhaseRetry    PhaseKind = "retry"
+)
+
+// maxPhases bounds a trail. Only a compile for dozens of devices comes near it.
+const maxPhases = 256
+
+// Phase is one stretch of a request's time.
+type Phase struct {
+	Kind       PhaseKind
+	Device     string
+	Start, End time.Time
+	Err        error
+}
+
+// Interval is when a step of a compile ran.
+type Interval struct{ Start, End time.Time }
+
+// Trail collects the phases of one request from the actors that handle it, and
+// fills the gaps between them with waits. It is safe for concurrent use. A nil
+// Trail is that of a request which nobody observes, and does nothing.
+type Trail struct {
+	mu     sync.Mutex
+	phases []Phase
+	room   [4]Phase
+	// reached is the end of the latest phase. open, unless zero, has not ended.
+	reached time.Time
+	open    Phase
+	// setback is what the request is waiting to be retried after.
+	setback Phase
+	retries int
+	closed  bool
+}
+
+// NewTrail returns the trail of a request that was made at start.
+func NewTrail(start time.Time) *Trail {
+	t := &Trail{reached: start}
+	t.phases = t.room[:0]
+	return t
+}
+
+func (t *Trail) change(do func()) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.closed {
+		do()
+	}
+}
+
+// Begin says that a device has started on the request. The phase stands only if
+// [Trail.Interrupt] or [Trail.Close] comes before the next [Trail.Add].
+func (t *Trail) Begin(p Phase) { t.change(func() { t.open = p }) }
+
+// Interrupt ends the phase that was begun, if there is one.
+func (t *Trail) Interrupt(at time.Time, err error) { t.change(func() { t.interrupt(at, err) }) }
+
+func (t *Trail) interrupt(at time.Time, err error) {
+	if p := t.open; p.Kind != "" {
+		p.End, p.Err = at, err
+		t.add(p)
+	}
+}
+
+// Add records phases that have ended.
+func (t *Trail) Add(phases ...Phase) {
+	t.change(func() {
+		for _, p := range phases {
+			t.add(p)
+		}
+	})
+}
+
+// Retry makes the gaps until the next attempt a retry's.
+func (t *Trail) Retry(device string, cause error) {
+	t.change(func() { t.setback, t.retries = Phase{Kind: PhaseRetry, Device: device, Err: cause}, t.retries+1 })
+}
+
+// Retries counts the calls of [Trail.Retry]. It is for a trail that is closed.
+func (t *Trail) Retries() int { return t.retries }
+
+func (t *Trail) add(p Phase) {
+	if len(t.phases) >= maxPhases {
+		return
+	}
+	onDevice := p.Kind == PhaseCopy || p.Kind == PhaseLaunch
+	if p.Start.Before(t.reached) && (onDevice || len(t.phases) == 0 || t.setback.Kind != "") {
+		p.Start = t.reached
+	}
+	if p.End.Before(p.Start) {
+		p.End = p.Start
+	}
+	t.fill(p.Start)
+	if t.phases = append(t.phases, p); p.End.After(t.reached) {
+		t.reached = p.End
+	}
+	if onDevice {
+		t.open, t.setback = Phase{}, Phase{}
+	}
+}
+
+func (t *Trail) fill(until time.Time) {
+	if until.After(t.reached) {
+		gap := t.setback
+		if gap.Start, gap.End = t.reached, until; gap.Kind == "" {
+			gap.Kind = PhaseWait
+		}
+		t.phases, t.reached = append(t.phases, gap), until
+	}
+}
+
+// Close returns the phases of a request that has ended with err, and ignores
+// whatever comes later.
+func (t *Trail) Close(end time.Time, err error) (phases []Phase) {
+	t.change(func() {
+		t.interrupt(end, err)
+		last := len(t.phases) - 1
+		switch {
+		case err != nil || last < 0:
+			t.fill(end)
+		case t.phases[last].Kind == PhaseCopy:
+			t.phases[last].End = end // The caller has made the last leg of it.
+		}
+		phases, t.closed = t.phases, true
+	})
+	return phases
+}
