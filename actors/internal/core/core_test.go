@@ -26,7 +26,7 @@ func TestALossRecompilesTheAwaitedPipelineFirstAndRetries(t *testing.T) {
 	w.step(success, "load ", second)
 	w.wantTasks()
 
-	if got, want := w.core.Stats(), (messages.Stats{Succeeded: 1, Retries: 1, Restarts: 1, Recompiled: 3, Lowered: 3, Pipelines: 3, Ready: true}); got != want {
+	if got, want := w.core.Stats(), (messages.Stats{Succeeded: 1, Retries: 1, Restarts: 1, Recompiled: 3, Lowered: 3, Pipelines: 3, Ready: true, Open: true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	want := []messages.EventKind{messages.DeviceLost, messages.DispatchRetried, messages.DeviceRestarted, messages.RecompiledPipeline}
@@ -226,7 +226,7 @@ func TestAStartNeedsOneDevice(t *testing.T) {
 	} {
 		w := newWorld(t, testPolicy, len(c.opens))
 		for _, fault := range c.opens {
-			w.step(fault, "open")
+			w.step(fault, "probe")
 		}
 		if len(c.opens) == 1 {
 			w.drain()

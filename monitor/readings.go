@@ -1,0 +1,208 @@
+package monitor
+
+import (
+	"context"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/vyre-runtime/vyre"
+)
+
+// reading is a metric that is read from the status at each scrape, so that the series
+// of a device go when it does.
+type reading struct {
+	*prometheus.Desc
+	kind prometheus.ValueType
+}
+
+var allReadings []reading
+
+func newReading(kind prometheus.ValueType, name, help string, labels ...string) reading {
+	r := reading{prometheus.NewDesc(name, help, labels, nil), kind}
+	allReadings = append(allReadings, r)
+	return r
+}
+
+const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+
+var (
+	readyNow        = newReading(gauge, "vyre_ready", "1 while the readiness check passes.")
+	queueDepth      = newReading(gauge, "vyre_queue_depth", "Requests that are queued or running.")
+	queueBlocked    = newReading(gauge, "vyre_queue_blocked", "Callers that are waiting for room in the queue.")
+	pipelines       = newReading(gauge, "vyre_pipelines", "Pipelines that the runtime holds.")
+	buffers         = newReading(gauge, "vyre_buffers", "Buffers that the runtime holds.")
+	journalBytes    = newReading(gauge, "vyre_journal_bytes", "Host memory of the journals.")
+	checkpointBytes = newReading(gauge, "vyre_checkpoint_bytes", "Host memory that is set aside for checkpoints.")
+	deviceState     = newReading(gauge, "vyre_device_state", "1 for the state that a device is in, and 0 for the others.", "device", "state")
+	memoryUsed      = newReading(gauge, "vyre_device_memory_used_bytes", "A device's memory in buffers, and in slices that are under way.", "device")
+	memoryCapacity  = newReading(gauge, "vyre_device_memory_capacity_bytes", "A device's whole memory.", "device")
+	cacheEntries    = newReading(gauge, "vyre_cache_entries", "Entries that a cache holds in memory.", "cache")
+	cacheHits       = newReading(counter, "vyre_cache_hits_total", "Lookups that a cache answered.", "cache")
+	cacheMisses     = newReading(counter, "vyre_cache_misses_total", "Lookups that a cache could not answer.", "cache")
+	cacheRepairs    = newReading(counter, "vyre_cache_repairs_total", "Damaged entries that were set aside, to be made again.", "cache")
+	cacheErrors     = newReading(counter, "vyre_cache_errors_total", "Damaged entries, and failures to read or write a cache.", "cache")
+	checkpoints     = newReading(counter, "vyre_checkpoints_total", "Checkpoints that were taken.")
+	replayed        = newReading(counter, "vyre_journal_replayed_total", "Journal entries that were run again.")
+	actorRestarts   = newReading(counter, "vyre_actor_restarts_total", "Panics of the actors that are no device.", "actor")
+)
+
+// readings turns counts that start afresh, or leave with their device, into counters
+// that only rise.
+type readings struct {
+	mu     sync.Mutex
+	source *source
+	last   map[part]float64
+	totals map[series]float64
+}
+
+// series has one label at most. A part of it is counted apart, by one device.
+type (
+	series struct {
+		reading
+		label string
+	}
+	part struct {
+		series
+		device string
+	}
+)
+
+func (r *readings) describe(to chan<- *prometheus.Desc) {
+	for _, each := range allReadings {
+		to <- each.Desc
+	}
+}
+
+func (r *readings) collect(m *Monitor, to chan<- prometheus.Metric) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	from := m.source.Load()
+	status, err := m.status(context.Background())
+	if from != r.source {
+		r.source, r.last = from, nil
+	}
+	send := func(which reading, value float64, labels ...string) {
+		metric, err := prometheus.NewConstMetric(which.Desc, which.kind, value, labels...)
+		if err != nil {
+			metric = prometheus.NewInvalidMetric(which.Desc, err)
+		}
+		to <- metric
+	}
+	send(readyNow, oneIf(m.judge(&status, err).Ready))
+	sendGauges(&status, send)
+	r.advance(countsOf(&status), err == nil)
+	for s, total := range r.totals {
+		if s.label == "" {
+			send(s.reading, total)
+		} else {
+			send(s.reading, total, s.label)
+		}
+	}
+}
+
+// advance takes a count that fell to have started afresh, unless it is from a status
+// that is not whole.
+func (r *readings) advance(counts map[part]float64, whole bool) {
+	if r.totals == nil {
+		r.totals = map[series]float64{}
+	}
+	for p, last := range r.last {
+		if !whole {
+			counts[p] = max(counts[p], last)
+		}
+	}
+	for p, count := range counts {
+		if last := r.last[p]; count >= last {
+			count -= last
+		}
+		r.totals[p.series] += count
+	}
+	r.last = counts
+}
+
+func sendGauges(s *vyre.Status, send func(reading, float64, ...string)) {
+	send(queueDepth, float64(s.Stats.Pending))
+	send(queueBlocked, float64(s.Stats.Waiting))
+	send(pipelines, float64(s.Stats.Pipelines))
+	send(buffers, float64(s.Stats.Buffers))
+	send(journalBytes, float64(s.Stats.JournalBytes))
+	send(checkpointBytes, float64(s.Stats.CheckpointBytes))
+	for _, c := range cachesOf(s) {
+		send(cacheEntries, float64(c.Entries), c.Name)
+	}
+	sent := map[string]bool{}
+	for i := range s.Devices {
+		d := &s.Devices[i]
+		name := clip(d.Name, maxError)
+		if sent[name] {
+			continue // A repeated series would fail the whole scrape.
+		}
+		sent[name] = true
+		for _, state := range []vyre.DeviceState{vyre.StateOpening, vyre.StateUp, vyre.StateRestarting, vyre.StateDown} {
+			send(deviceState, oneIf(d.State == state), name, string(state))
+		}
+		send(memoryUsed, float64(d.UsedBytes), name)
+		send(memoryCapacity, float64(d.Profile.MemoryBytes), name)
+	}
+}
+
+// The names of the caches.
+const validationCache, storeCache, planCache = "validation", "ptx_store", "plan"
+
+type cache struct {
+	Name    string `json:"name"`
+	Hits    uint64 `json:"hits"`
+	Misses  uint64 `json:"misses"`
+	Entries int    `json:"entries"`
+}
+
+// cachesOf adds up the devices' plan caches, and puts them last.
+func cachesOf(s *vyre.Status) [3]cache {
+	plans := cache{Name: planCache}
+	for _, d := range s.Planner.Devices {
+		plans.Hits, plans.Misses, plans.Entries = plans.Hits+d.Cache.Hits, plans.Misses+d.Cache.Misses, plans.Entries+d.Cache.Entries
+	}
+	return [...]cache{
+		{validationCache, s.Validation.Hits + s.Validation.Stamped, s.Validation.Misses, s.Validation.Entries},
+		{storeCache, s.Store.MemoryHits + s.Store.DiskHits, s.Store.Misses, s.Store.Entries},
+		plans,
+	}
+}
+
+func countsOf(s *vyre.Status) map[part]float64 {
+	counts := map[part]float64{}
+	add := func(which reading, label, device string, count uint64) {
+		counts[part{series{which, label}, device}] += float64(count)
+	}
+	for _, c := range cachesOf(s) {
+		if c.Name == planCache {
+			c = cache{Name: planCache} // Its devices are counted apart, since they leave.
+		}
+		add(cacheHits, c.Name, "", c.Hits)
+		add(cacheMisses, c.Name, "", c.Misses)
+	}
+	for _, d := range s.Planner.Devices {
+		add(cacheHits, planCache, d.Name, d.Cache.Hits)
+		add(cacheMisses, planCache, d.Name, d.Cache.Misses)
+	}
+	add(cacheRepairs, storeCache, "", s.Store.Repairs)
+	add(cacheErrors, storeCache, "", uint64(s.Stats.StoreErrors))
+	add(checkpoints, "", "", uint64(s.Stats.Checkpoints))
+	add(replayed, "", "", uint64(s.Stats.Replayed))
+	restarts := map[string]int64{s.Supervisor.Name: s.Supervisor.Restarts}
+	for _, child := range s.Supervisor.Children {
+		restarts[child.Name] = child.Restarts
+	}
+	for _, name := range []string{"supervisor", "validation", "store", "planner"} {
+		add(actorRestarts, name, "", uint64(restarts[name]))
+	}
+	return counts
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

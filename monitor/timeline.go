@@ -1,0 +1,221 @@
+package monitor
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+)
+
+// The timeline keeps five minutes as counts for each half second, so that its memory
+// does not depend on the rate of dispatches, and a few of them whole.
+const (
+	tick, ticks         = 500 * time.Millisecond, 600
+	maxLanes            = 64
+	maxEvents           = 256
+	maxRecent, maxNoted = 8, 8
+)
+
+type timeline struct {
+	epoch time.Time
+
+	mu sync.Mutex
+	// all counts every dispatch, and lanes those that reached a device.
+	all       lane
+	lanes     map[string]*lane
+	latencies latencies
+	// Those that were retried or failed are noted, and not pushed out by the rest.
+	recent, noted ring[operationView]
+	// The steps that concern one dispatch or pipeline come in floods, so they are kept
+	// apart from those of a device.
+	deviceEvents, workEvents ring[eventView]
+	succeeded, failed        int64
+}
+
+type lane struct {
+	latest  int64
+	buckets [ticks]bucket
+}
+
+type bucket struct {
+	Tick    int64 `json:"tick"`
+	OK      int   `json:"ok"`
+	Retried int   `json:"retried"`
+	Failed  int   `json:"failed"`
+	// Busy is the time in kernels. Total and Slowest are of the dispatches that ended.
+	Busy    time.Duration `json:"busy_ns"`
+	Total   time.Duration `json:"total_ns"`
+	Slowest time.Duration `json:"slowest_ns"`
+}
+
+func newTimeline(epoch time.Time) *timeline {
+	return &timeline{
+		epoch: epoch, lanes: map[string]*lane{},
+		recent: newRing[operationView](maxRecent), noted: newRing[operationView](maxNoted),
+		deviceEvents: newRing[eventView](maxEvents), workEvents: newRing[eventView](maxEvents),
+	}
+}
+
+func (t *timeline) offset(at time.Time) time.Duration { return max(0, at.Sub(t.epoch)) }
+
+// at returns nil for a tick that a later one has taken the place of.
+func (l *lane) at(n int64) *bucket {
+	b := &l.buckets[n%ticks]
+	if b.Tick > n {
+		return nil
+	} else if b.Tick < n {
+		*b = bucket{Tick: n}
+	}
+	l.latest = max(l.latest, n)
+	return b
+}
+
+// lane makes room for a new device by forgetting the one that has been idle longest.
+func (t *timeline) lane(device string) *lane {
+	l := t.lanes[device]
+	if l != nil {
+		return l
+	}
+	if l = new(lane); len(t.lanes) == maxLanes {
+		idlest, since := "", int64(math.MaxInt64)
+		for name, other := range t.lanes {
+			if other.latest < since {
+				idlest, since = name, other.latest
+			}
+		}
+		l = t.lanes[idlest]
+		*l = lane{}
+		delete(t.lanes, idlest)
+	}
+	t.lanes[device] = l
+	return l
+}
+
+func (t *timeline) addOperation(o *vyre.Operation, result outcome) {
+	isNoted := result != succeeded || o.Retries > 0
+	if o.Kind != vyre.OperationDispatch && !isNoted {
+		return
+	}
+	view := operationView{
+		Kind: o.Kind, Kernel: clip(o.Kernel, maxName), Device: clip(o.Device, maxName), Outcome: result.String(), Error: errorText(o.Err),
+		End: t.offset(o.End), Took: o.End.Sub(o.Start), Retries: o.Retries, Phases: timeByPhase(o),
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if isNoted {
+		t.noted.add(view)
+	}
+	if o.Kind != vyre.OperationDispatch {
+		return
+	}
+	if t.recent.add(view); result == succeeded {
+		t.succeeded++
+	} else {
+		t.failed++
+	}
+	t.latencies.add(view.End, view.Took)
+	if t.all.count(&view, result); view.Device != "" {
+		t.lane(view.Device).count(&view, result)
+	}
+	for i := range o.Phases {
+		if p := &o.Phases[i]; p.Kind == vyre.PhaseLaunch {
+			t.lane(clip(p.Device, maxName)).occupy(t.offset(p.Start), t.offset(p.End))
+		}
+	}
+}
+
+func (l *lane) count(o *operationView, result outcome) {
+	b := l.at(int64(o.End / tick))
+	switch {
+	case b == nil:
+		return
+	case result != succeeded:
+		b.Failed++
+	case o.Retries > 0:
+		b.Retried++
+	default:
+		b.OK++
+	}
+	b.Total, b.Slowest = b.Total+o.Took, max(b.Slowest, o.Took)
+}
+
+func (l *lane) occupy(from, to time.Duration) {
+	for from = max(from, to-ticks*tick); from < to; {
+		next := min(to, (from/tick+1)*tick)
+		if b := l.at(int64(from / tick)); b != nil {
+			b.Busy += next - from
+		}
+		from = next
+	}
+}
+
+func (t *timeline) addEvent(e vyre.Event) {
+	view := eventView{
+		Kind: e.Kind, Device: clip(e.Device, maxName), Kernel: clip(e.Kernel, maxName), Error: errorText(e.Err), At: t.offset(e.Time), Outage: e.Outage,
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch e.Kind {
+	case vyre.DispatchRetried, vyre.FailedOver, vyre.RecompiledPipeline, vyre.StalePipeline, vyre.Evicted, vyre.BuffersRestored:
+		t.workEvents.add(view)
+	default:
+		t.deviceEvents.add(view)
+	}
+}
+
+func (t *timeline) view(now time.Time) timelineView {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := t.offset(now)
+	v := timelineView{
+		Now: at, Tick: tick, Succeeded: t.succeeded, Failed: t.failed, All: t.all.since(at), Lanes: []laneView{},
+		Median: t.latencies.quantile(at, 0.5), Tail: t.latencies.quantile(at, 0.99),
+		Recent: t.recent.newestFirst(), Noted: t.noted.newestFirst(),
+		Events: append(t.deviceEvents.newestFirst(), t.workEvents.newestFirst()...),
+	}
+	slices.SortStableFunc(v.Events, func(a, b eventView) int { return cmp.Compare(b.At, a.At) })
+	for device, l := range t.lanes {
+		if buckets := l.since(at); len(buckets) > 0 {
+			v.Lanes = append(v.Lanes, laneView{device, buckets})
+		} else {
+			delete(t.lanes, device)
+		}
+	}
+	return v
+}
+
+// since returns the buckets of the five minutes before now that are not empty.
+func (l *lane) since(now time.Duration) []bucket {
+	found, last := []bucket{}, int64(now/tick)
+	for n := max(0, last-ticks+1); n <= last; n++ {
+		if b := l.buckets[n%ticks]; b.Tick == n && b != (bucket{Tick: n}) {
+			found = append(found, b)
+		}
+	}
+	return found
+}
+
+// ring keeps the newest of its values.
+type ring[T any] struct {
+	values []T
+	next   int
+}
+
+func newRing[T any](size int) ring[T] { return ring[T]{values: make([]T, 0, size)} }
+
+func (r *ring[T]) add(value T) {
+	if len(r.values) < cap(r.values) {
+		r.values = append(r.values, value)
+		return
+	}
+	r.values[r.next], r.next = value, (r.next+1)%len(r.values)
+}
+
+func (r *ring[T]) newestFirst() []T {
+	values := append(append([]T{}, r.values[r.next:]...), r.values[:r.next]...)
+	slices.Reverse(values)
+	return values
+}

@@ -1,0 +1,211 @@
+package monitor
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+)
+
+// maxHeldEvents bounds the events that wait for the next operation to write them.
+const maxHeldEvents = 1 << 16
+
+// Trace writes a timeline in the JSON Trace Event Format, which ui.perfetto.dev opens.
+// It has a process for the callers and one for each device. It is written as the work
+// goes, so a long run takes no more memory than a short one.
+type Trace struct {
+	epoch time.Time
+
+	// held has a lock of its own, so that the supervisor never waits for the writer.
+	heldMu sync.Mutex
+	held   []vyre.Event
+
+	mu        sync.Mutex
+	out       *bufio.Writer
+	separator string
+	callers   *process
+	devices   map[string]*process
+	closed    bool
+}
+
+// process is a group of rows. The slices of a row must nest, so work that overlaps
+// goes on as many lanes as it takes.
+type process struct {
+	id int
+	// busyUntil is by lane. Thread ids are unique in the whole file.
+	busyUntil []time.Duration
+	laneName  string
+}
+
+// A process's first thread has its id, and is for recoveries. Its lanes follow.
+const idsPerProcess = 1 << 18
+
+type traceEvent struct {
+	Phase    string            `json:"ph"`
+	Name     string            `json:"name"`
+	Category string            `json:"cat,omitempty"`
+	Process  int               `json:"pid"`
+	Thread   int               `json:"tid"`
+	Start    json.Number       `json:"ts"`
+	Duration json.Number       `json:"dur,omitempty"`
+	Scope    string            `json:"s,omitempty"`
+	Args     map[string]string `json:"args,omitempty"`
+}
+
+// NewTrace returns a trace whose time starts now. Close it after the runtime.
+func NewTrace(w io.Writer) *Trace {
+	t := &Trace{epoch: time.Now(), out: bufio.NewWriter(w), devices: map[string]*process{}, separator: "[\n"}
+	t.callers = t.newProcess(1, "callers", "call")
+	return t
+}
+
+// Observer connects the trace to the runtime whose [vyre.Config] lists it.
+func (t *Trace) Observer() vyre.Observer {
+	return vyre.Observer{
+		Operation: func(_ context.Context, o *vyre.Operation) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			if !t.closed {
+				t.writeHeld()
+				t.writeOperation(o)
+			}
+		},
+		Event: func(e vyre.Event) {
+			t.heldMu.Lock()
+			defer t.heldMu.Unlock()
+			if len(t.held) < maxHeldEvents {
+				t.held = append(t.held, e)
+			}
+		},
+	}
+}
+
+// Close ends the timeline, and returns the first error of the writer, which it does
+// not close. It may be called again.
+func (t *Trace) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.closed {
+		t.writeHeld()
+		_, _ = t.out.WriteString("\n]\n") // The writer keeps its first error for Flush.
+		t.closed = true
+	}
+	if err := t.out.Flush(); err != nil {
+		return fmt.Errorf("cannot write the trace: %w. Fix: write it where there is room.", err) //nolint:revive,staticcheck // every error ends in a sentence
+	}
+	return nil
+}
+
+func (t *Trace) writeOperation(o *vyre.Operation) {
+	name := clip(cmp.Or(o.Kernel, string(o.Kind)), maxName)
+	title := name
+	if o.Kind == vyre.OperationCompile {
+		title = "compile " + clip(o.Kernel, maxName)
+	}
+	thread := t.lane(t.callers, o.Start, o.End)
+	args := withError(map[string]string{"outcome": outcomeOf(o.Err).String(), "device": clip(o.Device, maxName), "retries": fmt.Sprint(o.Retries)}, o.Err)
+	t.writeSlice(t.callers, thread, string(o.Kind), title, o.Start, o.End, args)
+	reached := o.Start
+	for i := range o.Phases {
+		p := &o.Phases[i]
+		args := withError(nil, p.Err)
+		if !p.Start.Before(reached) && !p.End.After(o.End) { // The others are on their devices alone.
+			t.writeSlice(t.callers, thread, "phase", string(p.Kind), p.Start, p.End, args)
+			reached = p.End
+		}
+		if p.Device != "" && p.Kind != vyre.PhaseRetry {
+			device, label := t.device(p.Device), name
+			if p.Kind != vyre.PhaseLaunch {
+				label = string(p.Kind)
+			}
+			t.writeSlice(device, t.lane(device, p.Start, p.End), string(p.Kind), label, p.Start, p.End, args)
+		}
+	}
+}
+
+func (t *Trace) writeHeld() {
+	t.heldMu.Lock()
+	events := t.held
+	t.held = nil
+	t.heldMu.Unlock()
+	for _, e := range events {
+		device, args := t.device(e.Device), withError(nil, e.Err)
+		if e.Kernel != "" {
+			args = withError(map[string]string{"kernel": clip(e.Kernel, maxName)}, e.Err)
+		}
+		if e.Outage > 0 {
+			t.writeSlice(device, device.id, "recovery", "outage", e.Time.Add(-e.Outage), e.Time, nil)
+		}
+		t.write(traceEvent{Phase: "i", Scope: "t", Name: string(e.Kind), Category: "recovery", Process: device.id, Thread: device.id, Start: micros(t.offset(e.Time)), Args: args})
+	}
+}
+
+func withError(args map[string]string, err error) map[string]string {
+	if err == nil {
+		return args
+	}
+	if args == nil {
+		args = map[string]string{}
+	}
+	args["error"] = errorText(err)
+	return args
+}
+
+func (t *Trace) device(name string) *process {
+	p := t.devices[name]
+	if p == nil {
+		p = t.newProcess((len(t.devices)+1)*idsPerProcess, clip(name, maxName), "work")
+		t.writeName("thread_name", p, p.id, "recovery")
+		t.devices[name] = p
+	}
+	return p
+}
+
+func (t *Trace) newProcess(id int, name, laneName string) *process {
+	p := &process{id: id, laneName: laneName}
+	t.writeName("process_name", p, id, name)
+	return p
+}
+
+// lane returns the thread of the first lane that is free from start on.
+func (t *Trace) lane(p *process, start, end time.Time) int {
+	from := t.offset(start)
+	lane := slices.IndexFunc(p.busyUntil, func(until time.Duration) bool { return until <= from })
+	if lane < 0 {
+		lane, p.busyUntil = len(p.busyUntil), append(p.busyUntil, 0)
+		t.writeName("thread_name", p, p.id+1+lane, p.laneName)
+	}
+	p.busyUntil[lane] = t.offset(end)
+	return p.id + 1 + lane
+}
+
+func (t *Trace) writeName(of string, p *process, thread int, name string) {
+	t.write(traceEvent{Phase: "M", Name: of, Process: p.id, Thread: thread, Start: "0", Args: map[string]string{"name": name}})
+}
+
+func (t *Trace) writeSlice(p *process, thread int, category, name string, start, end time.Time, args map[string]string) {
+	from := t.offset(start)
+	t.write(traceEvent{Phase: "X", Name: name, Category: category, Process: p.id, Thread: thread, Start: micros(from), Duration: micros(t.offset(end) - from), Args: args})
+}
+
+func (t *Trace) write(e traceEvent) {
+	line, _ := json.Marshal(e) // Strings and these numbers always encode.
+	_, _ = t.out.WriteString(t.separator)
+	_, _ = t.out.Write(line)
+	t.separator = ",\n"
+}
+
+func (t *Trace) offset(at time.Time) time.Duration { return max(0, at.Sub(t.epoch)) }
+
+// micros keeps every nanosecond, so that rounding cannot push a phase out of its parent.
+func micros(d time.Duration) json.Number {
+	d = max(0, d)
+	return json.Number(fmt.Sprintf("%d.%03d", d/time.Microsecond, d%time.Microsecond))
+}
