@@ -50,7 +50,9 @@ func (d disguised) Profile() devices.Profile {
 }
 
 func (d disguised) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
-	d.loads.Add(1)
+	if m.File != "probe.ptx" {
+		d.loads.Add(1)
+	}
 	m.PTX = d.link.Replace(m.PTX)
 	return d.Device.Load(ctx, m)
 }

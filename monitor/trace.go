@@ -97,10 +97,7 @@ func (t *Trace) Close() error {
 		_, _ = t.out.WriteString("\n]\n") // The writer keeps its first error for Flush.
 		t.closed = true
 	}
-	if err := t.out.Flush(); err != nil {
-		return fmt.Errorf("cannot write the trace: %w. Fix: write it where there is room.", err) //nolint:revive,staticcheck // every error ends in a sentence
-	}
-	return nil
+	return t.out.Flush()
 }
 
 func (t *Trace) writeOperation(o *vyre.Operation) {

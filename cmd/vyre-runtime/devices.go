@@ -24,6 +24,7 @@ type deviceFlags struct {
 	worker, signatures string
 	heartbeat          time.Duration // the limit
 	remote             remoteFlags
+	trace              traceFlag
 }
 
 // registerLocal adds the flags that say which of this machine's devices there are.
@@ -65,6 +66,7 @@ func (f *deviceFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.faults, "inject", nil, "inject a `fault`, KIND@N or KIND%P, where KIND is lost, kill, hang, stale, oom, dead or error:TEXT; repeatable")
 	flags.Uint64Var(&f.seed, "seed", 0, "seed the random faults")
+	f.trace.register(command)
 }
 
 // config checks the flags, and finds the default devices if none is named.
@@ -80,6 +82,9 @@ func (f *deviceFlags) config(ctx context.Context, log zerolog.Logger) (vyre.Conf
 		f.isolate = f.isolate || faults[i].Kind == chaos.Kill || faults[i].Kind == chaos.Hang
 	}
 	var err error
+	if config.Observers, err = f.trace.observers(); err != nil {
+		return config, err
+	}
 	if config.Provider, err = f.remote.provider(ctx, log); err != nil {
 		return config, err
 	}

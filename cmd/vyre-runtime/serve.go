@@ -48,6 +48,7 @@ It prints its addresses once it listens. SIGTERM or Ctrl-C drains it.`,
 	f.registerLocal(command)
 	f.registerHosting(command)
 	f.membership.register(command)
+	f.trace.register(command)
 	flags := command.Flags()
 	flags.StringVar(&f.node.Listen, "listen", "127.0.0.1:0", "take work at this `address`; port 0 picks a free one")
 	flags.StringVar(&f.node.Advertise, "advertise", "", "the `address` that clients should dial (default: that of --listen)")
@@ -78,13 +79,13 @@ func (f *serveFlags) serve(ctx context.Context, stdout, stderr io.Writer) (err e
 		}
 		defer listener.Close()
 	}
-	node, err := cluster.StartNode(ctx, f.node)
+	node, watching, err := f.startWatched(ctx)
 	if err != nil {
 		return err
 	}
 	addresses := nodeAddresses{Listen: node.Address()}
 	if listener != nil {
-		server := &http.Server{Handler: nodeHandler(node), ReadHeaderTimeout: httpPatience, IdleTimeout: time.Minute}
+		server := &http.Server{Handler: nodeHandler(node, watching), ReadHeaderTimeout: httpPatience, IdleTimeout: time.Minute}
 		go server.Serve(listener) //nolint:errcheck // it ends with Close
 		defer server.Close()
 		addresses.HTTP = listener.Addr().String()

@@ -8,9 +8,10 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// module has each thread add its index to its own word.
+// module has each thread add its index to its own word. Its target is old, so that no
+// device fails for its age.
 var module = gpu.Module{File: "probe.ptx", Entry: "vyre_probe", PTX: `.version 6.3
-.target sm_75
+.target sm_50
 .address_size 64
 .visible .entry vyre_probe(.param .u64 words)
 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/probe"
 )
 
 // What one client may hold on one device, beside memory.
@@ -32,6 +33,7 @@ type device struct {
 	// The node's mutex guards the rest.
 	profile  devices.Profile
 	down     bool
+	probed   bool
 	losses   int64
 	total    usage
 	accounts map[string]usage
@@ -65,7 +67,7 @@ func (d *device) status() DeviceStatus {
 	}
 }
 
-// survey opens each device once, to learn what it is.
+// survey opens each device once, to learn what it is and that it runs a kernel.
 func survey(ctx context.Context, n *Node) ([]*device, error) {
 	list, errs := make([]*device, len(n.Devices)), make([]error, len(n.Devices))
 	var all sync.WaitGroup
@@ -91,6 +93,9 @@ func survey(ctx context.Context, n *Node) ([]*device, error) {
 
 func (n *Node) open(ctx context.Context, d *device) (life gpu.Batcher, err error) {
 	var profile devices.Profile
+	n.mu.Lock()
+	mustProbe := d.down || !d.probed
+	n.mu.Unlock()
 	err = survive(func() error {
 		plain, err := d.opener.Open(ctx)
 		if err == nil {
@@ -98,10 +103,16 @@ func (n *Node) open(ctx context.Context, d *device) (life gpu.Batcher, err error
 		}
 		return err
 	})
+	if err == nil && mustProbe {
+		if err = survive(func() error { return probe.Run(ctx, life) }); err != nil {
+			_ = survive(life.Close)
+			life = nil
+		}
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err == nil {
-		d.profile, d.down = profile, false
+		d.profile, d.down, d.probed = profile, false, true
 	} else if ctx.Err() == nil {
 		d.down = true
 	}

@@ -1,0 +1,138 @@
+package nodewatch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/gpu"
+)
+
+var errTrapped = &gpu.Error{Class: gpu.KernelFault, Message: "the kernel trapped", Fix: "see the client's error for the file and the line"}
+
+type opener struct {
+	gpu.Opener
+	watch *Watch
+}
+
+func (o *opener) Open(ctx context.Context) (gpu.Device, error) {
+	inner, err := o.Opener.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.watch.catchUp(o.Name())
+	return &device{Batcher: gpu.Batching(inner), watch: o.watch, name: o.Name()}, nil
+}
+
+// device is one client's session.
+type device struct {
+	gpu.Batcher
+	watch *Watch
+	name  string
+	// kernels maps a gpu.Pipeline to its entry's name.
+	kernels sync.Map
+}
+
+func (d *device) Unwrap() gpu.Device { return d.Batcher }
+
+func (d *device) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
+	o := &vyre.Operation{Kind: vyre.OperationCompile, Kernel: m.Entry, Start: time.Now()}
+	pipeline, err := d.Batcher.Load(ctx, m)
+	if o.End, o.Err, o.Device = time.Now(), err, d.name; err == nil {
+		d.kernels.Store(pipeline, m.Entry)
+	}
+	o.Phases = []vyre.Phase{{Kind: vyre.PhaseCompile, Device: d.name, Start: o.Start, End: o.End, Err: err}}
+	d.tell(ctx, o)
+	return pipeline, err
+}
+
+func (d *device) Unload(ctx context.Context, p gpu.Pipeline) error {
+	d.kernels.Delete(p)
+	return d.Batcher.Unload(ctx, p)
+}
+
+func (d *device) Close() error {
+	defer d.watch.catchUp("")
+	return d.Batcher.Close()
+}
+
+func (d *device) tell(ctx context.Context, o *vyre.Operation) {
+	for _, to := range d.watch.observers {
+		to.Operation(ctx, o)
+	}
+}
+
+func (d *device) Submit(ctx context.Context, commands []*gpu.Command) error {
+	launches, start := make([]launch, 0, len(commands)), time.Now()
+	for _, c := range commands {
+		if c.Op == gpu.OpLaunch && c.Launch.Purpose != gpu.Probe {
+			launches = append(launches, launch{command: c, owner: c.Owner, device: d, ctx: ctx, start: start})
+			c.Owner = &launches[len(launches)-1]
+		}
+	}
+	err := d.Batcher.Submit(ctx, commands)
+	for i := range launches {
+		if l := &launches[i]; !l.isDone {
+			if l.command.Owner = l.owner; l.command.Err != nil {
+				l.end(l.command.Err)
+			}
+		}
+	}
+	return err
+}
+
+// launch stands between a command and its owner, who may reuse it once it is done.
+type launch struct {
+	command *gpu.Command
+	owner   gpu.Owner
+	device  *device
+	ctx     context.Context
+	start   time.Time
+	isDone  bool
+}
+
+func (l *launch) Borrow() bool { return l.owner == nil || l.owner.Borrow() }
+
+func (l *launch) Return() {
+	if l.owner != nil {
+		l.owner.Return()
+	}
+}
+
+func (l *launch) Advanced(stage gpu.Stage) {
+	if l.isDone = stage == gpu.Done; l.isDone && l.command.Trapped() {
+		l.end(errTrapped)
+	} else if l.isDone {
+		l.end(nil)
+	}
+	if l.owner != nil {
+		l.owner.Advanced(stage)
+	}
+}
+
+// end lays the device's times out backwards from now, with both ways' copies as one.
+func (l *launch) end(err error) {
+	c, d := l.command, l.device
+	o := &vyre.Operation{Kind: vyre.OperationDispatch, Start: l.start, End: time.Now(), Err: err, Report: vyre.Report{Device: d.name, KernelTime: c.KernelTime}}
+	if name, found := d.kernels.Load(c.Launch.Pipeline); found {
+		o.Kernel = name.(string)
+	}
+	took := o.End.Sub(o.Start)
+	kernel := took
+	if l.isDone {
+		kernel = min(c.KernelTime, took)
+	}
+	launched := o.End.Add(-kernel)
+	began := launched.Add(-min(c.CopyTime, took-kernel))
+	for _, p := range []vyre.Phase{
+		{Kind: vyre.PhaseWait, Start: o.Start, End: began},
+		{Kind: vyre.PhaseCopy, Device: d.name, Start: began, End: launched},
+		{Kind: vyre.PhaseLaunch, Device: d.name, Start: launched, End: o.End, Err: err},
+	} {
+		if p.End.After(p.Start) {
+			o.Phases = append(o.Phases, p)
+		}
+	}
+	d.tell(l.ctx, o)
+}
