@@ -19,6 +19,10 @@ type Observer struct {
 	Operation func(context.Context, *Operation)
 	// Event is called for each step of a recovery. The whole runtime waits for it.
 	Event func(Event)
+	// Probe has each device pass a probe before it is first up, for an observer that
+	// vouches for readiness. It costs a small compile and launch, which a program that
+	// is about to run its own kernel has no use for.
+	Probe bool
 }
 
 // Operation is one dispatch, copy or compile, from its call to its answer. Streams,

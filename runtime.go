@@ -50,9 +50,9 @@ type DeviceInfo struct {
 // Start opens the devices and returns a runtime. The context bounds the start,
 // and not the life of the runtime.
 //
-// Each runs a small kernel as a probe. One that cannot starts as down, and stops no
-// other. Start fails if none opens, or if the machine has a GPU but no worker or
-// driver for it: it never moves to the CPU unasked.
+// A device that cannot be opened starts as down, and stops no other. Start fails
+// if none opens, or if the machine has a GPU but no worker or driver for it: it
+// never moves to the CPU unasked.
 func Start(ctx context.Context, config Config) (*Runtime, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -95,6 +95,7 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 		MaxRestarts:     config.MaxRestarts,
 		RestartBackoff:  config.RestartBackoff,
 		ProbeInterval:   config.ProbeInterval,
+		ProbeFirst:      slices.ContainsFunc(r.observers, func(o Observer) bool { return o.Probe }),
 		QuarantineAfter: config.QuarantineAfter,
 		QuarantineTime:  config.QuarantineTime,
 		JournalBytes:    config.JournalBytes,
@@ -125,8 +126,8 @@ func (r *Runtime) Devices() []DeviceInfo {
 }
 
 // Ready reports whether the runtime takes work: it is not closing, and some device
-// has passed its probe and is up. One that is restarting counts for three seconds,
-// unless it fails to reopen.
+// is up. One that is restarting counts for three seconds, unless it fails to reopen.
+// With [Observer.Probe], no device is up before it has run a kernel correctly.
 func (r *Runtime) Ready() bool { return r.tree.Stats().Ready }
 
 // Close refuses new work, lets accepted work finish, and closes the devices.

@@ -45,7 +45,7 @@ type DeviceState string
 
 // The states of a device.
 const (
-	// StateOpening: it has yet to pass its first probe.
+	// StateOpening: it has not yet been up.
 	StateOpening DeviceState = DeviceState(messages.StateOpening)
 	// StateUp: it takes work.
 	StateUp DeviceState = DeviceState(messages.StateUp)

@@ -60,6 +60,7 @@ type Options struct {
 	MaxRestarts     int
 	RestartBackoff  time.Duration
 	ProbeInterval   time.Duration
+	ProbeFirst      bool
 	QuarantineAfter int
 	QuarantineTime  time.Duration
 	JournalBytes    int64
@@ -105,6 +106,7 @@ func Spawn(ctx context.Context, o Options) (*Tree, error) {
 			Backoff:         cmp.Or(o.RestartBackoff, defaultBackoff),
 			MaxBackoff:      max(o.RestartBackoff, maxBackoff),
 			ProbeInterval:   cmp.Or(o.ProbeInterval, defaultProbeInterval),
+			ProbeFirst:      o.ProbeFirst,
 			QuarantineAfter: cmp.Or(o.QuarantineAfter, defaultQuarantineAfter),
 			QuarantineTime:  cmp.Or(o.QuarantineTime, defaultQuarantineTime),
 			JournalBytes:    cmp.Or(o.JournalBytes, defaultJournalBytes),

@@ -219,7 +219,6 @@ func TestAReadOnlyBufferCostsNothingAfterItsUpload(t *testing.T) {
 		return nil
 	})
 	s := startService(t, vyre.Config{}, device)
-	copies.Store(0) // The probe made some.
 	look, err := s.CompilePTX(t.Context(), strings.Replace(putPTX, "st.u32 [%address], %value", "ld.u32 %value, [%address]", 1), "")
 	if err != nil {
 		t.Fatal(err)

@@ -50,9 +50,7 @@ func (d disguised) Profile() devices.Profile {
 }
 
 func (d disguised) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
-	if m.File != "probe.ptx" {
-		d.loads.Add(1)
-	}
+	d.loads.Add(1)
 	m.PTX = d.link.Replace(m.PTX)
 	return d.Device.Load(ctx, m)
 }

@@ -173,7 +173,7 @@ func TestAnEndlessKernelFailsAloneAtItsTimeLimit(t *testing.T) {
 	}
 }
 
-// idleDevice runs only probes, so that a test on it can use synctest's clock.
+// idleDevice runs nothing, so that a test on it can use synctest's clock.
 type idleDevice struct {
 	gpu.Device
 	launch func(closed <-chan struct{}) error
@@ -189,10 +189,7 @@ func (o idleOpener) Open(ctx context.Context) (gpu.Device, error) {
 	return idleDevice{inner, o, make(chan struct{})}, err
 }
 
-func (d idleDevice) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, error) {
-	if l.Purpose == gpu.Probe {
-		return d.Device.Launch(ctx, l)
-	}
+func (d idleDevice) Launch(context.Context, gpu.Launch) (gpu.Result, error) {
 	return gpu.Result{}, d.launch(d.closed)
 }
 

@@ -45,8 +45,10 @@ func New() *Monitor {
 }
 
 // Observer connects the monitor to the runtime whose [vyre.Config] lists it.
+// It has each device probed before its first work.
 func (m *Monitor) Observer() vyre.Observer {
 	return vyre.Observer{
+		Probe:   true,
 		Started: func(rt *vyre.Runtime) { m.Follow(rt.Status) },
 		Operation: func(_ context.Context, o *vyre.Operation) {
 			result := outcomeOf(o.Err)

@@ -54,6 +54,8 @@ type Policy struct {
 	Backoff, MaxBackoff time.Duration
 	// ProbeInterval is the longest wait between the probes of a device that is down.
 	ProbeInterval time.Duration
+	// ProbeFirst makes a probe part of a device's first opening.
+	ProbeFirst bool
 	// A pipeline that kills devices QuarantineAfter times in a row is refused for
 	// QuarantineTime.
 	QuarantineAfter int

@@ -226,7 +226,7 @@ func TestAStartNeedsOneDevice(t *testing.T) {
 	} {
 		w := newWorld(t, testPolicy, len(c.opens))
 		for _, fault := range c.opens {
-			w.step(fault, "probe")
+			w.step(fault, "open")
 		}
 		if len(c.opens) == 1 {
 			w.drain()

@@ -107,7 +107,7 @@ func (c *Core) current(life messages.Life, want state) *device {
 func (c *Core) open(d *device) {
 	d.life.Generation++
 	d.state, d.probeAtOnce = opening, false
-	c.shell.StartDevice(d.life, !d.wasOpen || d.down || d.mustProbe)
+	c.shell.StartDevice(d.life, (c.policy.ProbeFirst && !d.wasOpen) || d.down || d.mustProbe)
 }
 
 func (c *Core) opened(m *messages.Opened) {
