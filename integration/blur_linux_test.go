@@ -111,7 +111,7 @@ func scrape(t *testing.T, url, series string) float64 {
 	return value
 }
 
-func workersOf(service *exec.Cmd) (pids []int) {
+func childrenOf(service *exec.Cmd) (pids []int) {
 	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, path := range statuses {
 		if status, _ := os.ReadFile(path); bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", service.Process.Pid)) && !bytes.Contains(status, []byte("(zombie)")) {
@@ -191,7 +191,7 @@ func TestNoRequestFailsWhileTheExampleServiceLosesItsWorkers(t *testing.T) {
 			before := served[i].Load()
 			waitUntil(t, "each client is served again", func() bool { return served[i].Load() > before })
 		}
-		workers := workersOf(s.Cmd)
+		workers := childrenOf(s.Cmd)
 		if len(workers) != 2 || kills == 300 {
 			t.Fatalf("the workers are %v after %v kills", workers, kills)
 		}
@@ -248,7 +248,7 @@ func TestTheExampleServiceRefusesWhatIsPastItsLimits(t *testing.T) {
 
 func TestTheExampleServiceFinishesItsRequestsWhenItIsStopped(t *testing.T) {
 	s, c := startBlur(t, "-cpu-workers", "1"), newBlurCase(2)
-	workers, accepted := workersOf(s.Cmd), make(chan struct{})
+	workers, accepted := childrenOf(s.Cmd), make(chan struct{})
 	body, upload := io.Pipe()
 	defer upload.Close()
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got100Continue: func() { close(accepted) }})

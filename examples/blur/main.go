@@ -108,6 +108,11 @@ func run(ctx context.Context, log zerolog.Logger) error {
 }
 
 func start(ctx context.Context, config vyre.Config) (*vyre.Runtime, error) {
+	if *workers == 0 { // The file that VYRE_CONFIG names, and the environment, choose.
+		if err := config.Load(ctx, ""); err != nil {
+			return nil, err
+		}
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -62,6 +62,9 @@ func (a *Actor) traceStage(u *unit, stage gpu.Stage, trap error) {
 	if u.trail == nil {
 		return
 	}
+	if end.Before(now) {
+		defer u.trail.Add(messages.Phase{Kind: messages.PhaseWait, Start: end, End: now}) // for the rest of the batch
+	}
 	copying := messages.Phase{Kind: messages.PhaseCopy, Device: a.Name, Start: start, End: end}
 	if u.Op != gpu.OpLaunch {
 		u.trail.Add(copying)
