@@ -13,9 +13,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptrace"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -111,17 +109,6 @@ func scrape(t *testing.T, url, series string) float64 {
 	return value
 }
 
-func childrenOf(service *exec.Cmd) (pids []int) {
-	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
-	for _, path := range statuses {
-		if status, _ := os.ReadFile(path); bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", service.Process.Pid)) && !bytes.Contains(status, []byte("(zombie)")) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 // blurCase is a picture of noise, and the same blurred in plain Go.
 type blurCase struct {
 	file   []byte
@@ -191,7 +178,7 @@ func TestNoRequestFailsWhileTheExampleServiceLosesItsWorkers(t *testing.T) {
 			before := served[i].Load()
 			waitUntil(t, "each client is served again", func() bool { return served[i].Load() > before })
 		}
-		workers := childrenOf(s.Cmd)
+		workers := workersOf(s.Process.Pid)
 		if len(workers) != 2 || kills == 300 {
 			t.Fatalf("the workers are %v after %v kills", workers, kills)
 		}
@@ -248,7 +235,7 @@ func TestTheExampleServiceRefusesWhatIsPastItsLimits(t *testing.T) {
 
 func TestTheExampleServiceFinishesItsRequestsWhenItIsStopped(t *testing.T) {
 	s, c := startBlur(t, "-cpu-workers", "1"), newBlurCase(2)
-	workers, accepted := childrenOf(s.Cmd), make(chan struct{})
+	workers, accepted := workersOf(s.Process.Pid), make(chan struct{})
 	body, upload := io.Pipe()
 	defer upload.Close()
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got100Continue: func() { close(accepted) }})
