@@ -99,7 +99,7 @@ func (l *serial) findLifetimes() []*lifetime {
 		}
 		for _, phi := range b.Phis {
 			if len(phi.Args) > 1 {
-				t.byValue[phi].inherit(t.byValue)
+				inherit(t.byValue[phi], t.byValue)
 			}
 		}
 		// What a loop takes in has to last through its every turn.
@@ -167,7 +167,7 @@ func (t *lifetimes) visit(b *ssa.Block) {
 
 // inherit lets a header's phi be updated where it is, if each step from it to its
 // next value is the last use of the one before.
-func (phi *lifetime) inherit(byValue map[*ssa.Value]*lifetime) {
+func inherit(phi *lifetime, byValue map[*ssa.Value]*lifetime) {
 	var chain []*lifetime
 	for life := byValue[phi.v.Args[len(phi.v.Args)-1]]; life != phi; {
 		before := byValue[overwritten(life.v)]
