@@ -82,7 +82,10 @@ func (w *writer) arithmetic() {
 	case 14:
 		w.line(w.oneOf("prmt.b32 %s, %s, %%r1, 0x5c29;", "bfe.s32 %s, %s, 3, 5;", "bfi.b32 %s, %s, %%r2, 7, 9;", "brev.b32 %[1]s, %[2]s; clz.b32 %[1]s, %[1]s;"), r, w.wordOperand())
 	case 15:
-		w.line("cvt.%s64.%[1]s32 %s, %s;", sign, d, w.word())
+		w.line("cvt.%s64.%[1]s32 %s, %s;", sign, d, w.oneOf(w.word(), "%i", "%r11"))
+		if w.IntN(2) == 0 {
+			w.line("cvt.u64.u32 %%d6, %s; %s.%s64 %s, %[4]s, %%d6;", w.oneOf("%t", "%r10", "%r11"), w.oneOf("div", "rem"), sign, d)
+		}
 	default:
 		w.line("%s.b32 %s, %s;", w.oneOf("not", "popc", "clz"), r, w.word())
 	}

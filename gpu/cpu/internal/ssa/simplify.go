@@ -5,6 +5,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
 // simplify returns something simpler that equals v, or nil. It may also put v
@@ -139,6 +140,9 @@ func (b *builder) simplifyByFacts(v, x, y *Value) *Value {
 		return x
 	case ordered && (v.Op == Min && y.Hi <= x.Lo || v.Op == Max && y.Lo >= x.Hi):
 		return y
+	case v.Op == Div && v.Kind == Long && x.fitsBelow(31) && y.fitsBelow(31) && !isPowerOfTwo(y):
+		// Only words divide as a vector. The sign extends a zero divisor's all ones.
+		return b.widen(b.signedOp(Div, true, b.narrow(ptx.U32, x), b.narrow(ptx.U32, y)), true)
 	case v.Op == Shr && x.Lo >= 0:
 		v.Signed = false
 	}
