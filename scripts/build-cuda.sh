@@ -93,7 +93,7 @@ version=$(sed -n 's/^#define CUDA_VERSION  *\([0-9][0-9]*\).*/\1/p' "$headers/cu
 
 # The shim's cuda.h has to come before the toolkit's, and its empty libcuda.a
 # before any real library. The quotes are for Go, which splits at spaces.
-shim=$root/gpu/internal/cudriver/shim
+shim=$(cd "$root/gpu/internal/cudriver/shim" && pwd -P)
 export CGO_ENABLED=1
 export CGO_CFLAGS="\"-I$shim\" \"-I$headers\" -Wno-deprecated-declarations ${CGO_CFLAGS:--O2 -g}"
 export CGO_LDFLAGS="\"-L$shim\" ${CGO_LDFLAGS:--O2 -g}"
@@ -104,7 +104,9 @@ if $print_env; then
 fi
 
 cd "$root"
-go build -tags "$tags" -o "$output" "$@" "$package"
+# With Go's own resolver, C is used for CUDA alone, and other packages are compiled
+# once for every toolkit.
+go build -tags "$tags,netgo,osusergo" -o "$output" "$@" "$package"
 if [ "$tags" != cuda ]; then
 	$cc -shared -fPIC -O2 -Wall -Werror -I"$headers" -Wl,-soname,libcuda.so.1 \
 		-o "$(dirname -- "$output")/libcuda.so.1" gpu/internal/testdriver/libcuda/libcuda.c

@@ -2,12 +2,15 @@ package gofront
 
 import (
 	"fmt"
+	"go/build"
 	"go/constant"
 	"go/importer"
 	"go/token"
 	"go/types"
 	"maps"
+	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -58,6 +61,13 @@ func exports(pkg *types.Package) map[string]string {
 }
 
 func TestLibraryMatchesTheRealPackages(t *testing.T) {
+	if build.Default.GOROOT == "" { // as under -trimpath
+		root, err := exec.Command("go", "env", "GOROOT").Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		build.Default.GOROOT = strings.TrimSpace(string(root))
+	}
 	sources := importer.ForCompiler(token.NewFileSet(), "source", nil)
 	for path, library := range libraries {
 		if !isImportable(path) {
