@@ -77,7 +77,7 @@ type PlannerStats struct {
 	// Devices is in the order of [Runtime.Devices].
 	Devices []PlannerDevice
 	// Recent holds the last 64 plans, the oldest first.
-	Recent []Choice
+	Recent []PlannerChoice
 }
 
 // PlannerDevice is what the planner keeps for one device. It starts afresh if
@@ -89,8 +89,8 @@ type PlannerDevice struct {
 	LaunchOverhead time.Duration
 }
 
-// Choice is one plan that was made, and the samples that it was made from.
-type Choice struct {
+// PlannerChoice is one plan that was made, and the samples that it was made from.
+type PlannerChoice struct {
 	Device   string
 	Kind     frontier.Kind
 	Topology frontier.Topology
@@ -108,7 +108,7 @@ func (r *Runtime) PlannerStats() (stats PlannerStats) {
 		stats.Devices = append(stats.Devices, PlannerDevice(d))
 	}
 	for _, choice := range inner.Recent {
-		stats.Recent = append(stats.Recent, Choice(choice))
+		stats.Recent = append(stats.Recent, PlannerChoice(choice))
 	}
 	return stats
 }

@@ -156,14 +156,14 @@ func TestAFolderOverridesByID(t *testing.T) {
 	table := mustLoad(t, map[string]string{
 		"a.toml": with(`id = "zeta"`), "b.TOML": sample, "c.toml": with(`id = "hopper_90"`), "notes.txt": "?", "._a.toml": "\x00",
 	})
-	shipped, _ := Builtin()
+	shipped, _ := builtin()
 	all := table.All()
 	if hopper, _ := table.ByID("hopper_90"); hopper.ComputeUnits != 11 || len(all) != len(shipped.All())+2 ||
 		!slices.IsSortedFunc(all, func(a, b Signature) int { return strings.Compare(a.ID, b.ID) }) {
 		t.Errorf("got %+v", all)
 	}
 	shipped.All()[0].NameContains[0] = "changed"
-	if again, _ := Builtin(); again != shipped || id(again.ByName("changed")) != "" || id(again.ByName("H100")) != "hopper_90" {
+	if again, _ := builtin(); again != shipped || id(again.ByName("changed")) != "" || id(again.ByName("H100")) != "hopper_90" {
 		t.Error("the built-in table was parsed again, or changed")
 	}
 }
@@ -197,7 +197,7 @@ func TestLookups(t *testing.T) {
 }
 
 func TestBuiltIn(t *testing.T) {
-	table, err := Builtin()
+	table, err := builtin()
 	if err != nil || table.Warnings() != nil {
 		t.Fatal(err, table.Warnings())
 	}
@@ -234,7 +234,7 @@ func FuzzSignature(f *testing.F) {
 
 func TestResidency(t *testing.T) {
 	for width, want := range map[int]Residency{256: {6, 1536}, 1024: {1, 1024}, 0: {}, 2048: {}} {
-		got, known := Limits{ThreadsPerUnit: 1536}.Residency(width)
+		got, known := Limits{ThreadsPerUnit: 1536}.residency(width)
 		if got != want || Resident(1536, width) != want || known != (width != 0) {
 			t.Errorf("width %d: %+v, known %v", width, got, known)
 		}

@@ -15,17 +15,17 @@ func Resident(budget, width int) Residency {
 	return Residency{Blocks: blocks, Threads: blocks * width}
 }
 
-// Residency is [Resident] for a device. It is not known, rather than guessed,
+// residency is [Resident] for a device. It is not known, rather than guessed,
 // when the device reports no budget or the width is 0.
-func (l Limits) Residency(width int) (r Residency, known bool) {
+func (l Limits) residency(width int) (r Residency, known bool) {
 	return Resident(l.ThreadsPerUnit, width), l.ThreadsPerUnit > 0 && width > 0
 }
 
-// CooperativeResidency is [Limits.Residency], clamped by the unit's cap on
+// CooperativeResidency is [Resident] for a device, clamped by the unit's cap on
 // blocks. A kernel's registers and shared memory can lower it further, which
 // only the device knows.
 func (l Limits) CooperativeResidency(width int) (r Residency, known bool) {
-	if r, known = l.Residency(width); l.BlocksPerUnit > 0 && r.Blocks > l.BlocksPerUnit {
+	if r, known = l.residency(width); l.BlocksPerUnit > 0 && r.Blocks > l.BlocksPerUnit {
 		r = Resident(l.BlocksPerUnit*width, width)
 	}
 	return r, known
@@ -48,13 +48,13 @@ func (l Limits) DefaultWidth() int {
 			widest /= 2
 		}
 	}
-	most, known := l.Residency(widest)
+	most, known := l.residency(widest)
 	if !known {
 		return min(widest, usualBlock)
 	}
 	best := widest
 	for width := widest / 2; width >= narrowestBlock; width /= 2 {
-		if r, _ := l.Residency(width); r.Threads > most.Threads {
+		if r, _ := l.residency(width); r.Threads > most.Threads {
 			best, most = width, r
 		}
 	}

@@ -40,14 +40,10 @@ var builtin = sync.OnceValues(func() (*Table, error) {
 	return table, err
 })
 
-// Builtin returns the signatures that ship with the runtime. They are parsed
-// once for the process.
-func Builtin() (*Table, error) { return builtin() }
-
 // Load returns the built-in signatures together with every *.toml in a folder,
 // which override them by id. An empty folder name adds nothing.
 func Load(folder string) (*Table, error) {
-	shipped, err := Builtin()
+	shipped, err := builtin()
 	if err != nil || folder == "" {
 		return shipped, err
 	}

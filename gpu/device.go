@@ -50,11 +50,11 @@ type Device interface {
 	Close() error
 }
 
-// Watcher is a [Device] that can tell of its loss while no call is under way, as
+// LossWatcher is a [Device] that can tell of its loss while no call is under way, as
 // one in a worker process can. It is then replaced at once, and no dispatch spends
 // its retry on finding out. A device that wraps one passes this on by offering the
 // method Unwrap() Device.
-type Watcher interface {
+type LossWatcher interface {
 	// AwaitLoss blocks until the device is lost or ctx ends, and says why.
 	AwaitLoss(ctx context.Context) error
 }

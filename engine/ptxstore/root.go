@@ -11,10 +11,10 @@ import (
 
 const rootVariable = "VYRE_PTX_SOURCE_CACHE_DIR"
 
-// DefaultRoot returns $VYRE_PTX_SOURCE_CACHE_DIR, or else vyre/ptx-source
+// defaultRoot returns $VYRE_PTX_SOURCE_CACHE_DIR, or else vyre/ptx-source
 // under $XDG_CACHE_HOME or $HOME/.cache (%LocalAppData% on Windows). It never
 // falls back to a temporary folder, where another user could plant code.
-func DefaultRoot() (string, error) { return findRoot(runtime.GOOS, os.LookupEnv) }
+func defaultRoot() (string, error) { return findRoot(runtime.GOOS, os.LookupEnv) }
 
 func findRoot(goos string, lookup func(string) (string, bool)) (string, error) {
 	if root, set := lookup(rootVariable); set {

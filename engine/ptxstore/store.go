@@ -38,7 +38,8 @@ func (k Key) String() string { return hex.EncodeToString(k[:]) }
 
 // Options configure a [Store]. The zero value works.
 type Options struct {
-	// Root is the store's folder. The default is [DefaultRoot].
+	// Root is the store's folder. The default is VYRE_PTX_SOURCE_CACHE_DIR, else
+	// vyre/ptx-source under XDG_CACHE_HOME, $HOME/.cache or %LocalAppData%.
 	Root string
 	// MemoryOnly keeps nothing on disk, and ignores Root.
 	MemoryOnly bool
@@ -97,7 +98,7 @@ func Open(o Options) (*Store, error) {
 	var err error
 	root := o.Root
 	if root == "" {
-		if root, err = DefaultRoot(); err != nil {
+		if root, err = defaultRoot(); err != nil {
 			return nil, err
 		}
 	}

@@ -184,7 +184,7 @@ func (a *Actor) awaitLoss() {
 	a.try(&fault, func() error {
 		for device := gpu.Device(a.device); ; {
 			switch d := device.(type) {
-			case gpu.Watcher:
+			case gpu.LossWatcher:
 				return d.AwaitLoss(a.life)
 			case interface{ Unwrap() gpu.Device }:
 				device = d.Unwrap()

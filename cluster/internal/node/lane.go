@@ -107,7 +107,7 @@ func (l *lane) awaitLoss() {
 	l.tellOfLoss(survive(func() error {
 		for device := gpu.Device(l.life); ; {
 			switch d := device.(type) {
-			case gpu.Watcher:
+			case gpu.LossWatcher:
 				return d.AwaitLoss(l.ctx)
 			case interface{ Unwrap() gpu.Device }:
 				device = d.Unwrap()
