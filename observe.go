@@ -17,7 +17,8 @@ type Observer struct {
 	// Operation is called as each one ends, before its caller hears of that, with the
 	// caller's context. It must not change the operation, and may keep it.
 	Operation func(context.Context, *Operation)
-	// Event is called for each step of a recovery. The whole runtime waits for it.
+	// Event is called for each step of a recovery. The whole runtime waits for it, so
+	// it must not block or call the runtime.
 	Event func(Event)
 	// Probe has each device pass a probe before it is first up, for an observer that
 	// vouches for readiness. It costs a small compile and launch, which a program that

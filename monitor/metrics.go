@@ -18,7 +18,7 @@ func (m *Monitor) Register(registry prometheus.Registerer) error {
 	if plain, ok := registry.(*prometheus.Registry); registry == nil || (ok && plain == nil) {
 		return diag.New("the registry is nil", "pass the service's own, or prometheus.NewRegistry()")
 	}
-	err := registry.Register(m.metrics)
+	err := registry.Register(m.made().metrics)
 	if err == nil {
 		return nil
 	}

@@ -165,7 +165,7 @@ func TestDevicesThatComeAndGoLeaveNoSeries(t *testing.T) {
 }
 
 func TestRegisteringIsAnErrorOrWorks(t *testing.T) {
-	first, second := monitor.New(), monitor.New()
+	first, second := monitor.New(), new(monitor.Monitor)
 	taken, foreign := registryOf(first), prometheus.NewRegistry()
 	foreign.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "vyre_ready", Help: "Another's."}))
 	for name, err := range map[string]error{

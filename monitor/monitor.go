@@ -9,6 +9,7 @@ package monitor
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ var errNotStarted = errors.New("the runtime has not started")
 type Monitor struct {
 	source   atomic.Pointer[source]
 	draining atomic.Bool
+	making   sync.Once
 	metrics  *metrics
 	timeline *timeline
 }
@@ -39,14 +41,19 @@ type source struct {
 
 // New returns a monitor that has seen nothing.
 func New() *Monitor {
-	m := &Monitor{timeline: newTimeline(time.Now())}
-	m.metrics = newMetrics(m)
+	return new(Monitor).made()
+}
+
+// made keeps a zero Monitor from being a panic in its host.
+func (m *Monitor) made() *Monitor {
+	m.making.Do(func() { m.timeline, m.metrics = newTimeline(time.Now()), newMetrics(m) })
 	return m
 }
 
 // Observer connects the monitor to the runtime whose [vyre.Config] lists it.
 // It has each device probed before its first work.
 func (m *Monitor) Observer() vyre.Observer {
+	m.made()
 	return vyre.Observer{
 		Probe:   true,
 		Started: func(rt *vyre.Runtime) { m.Follow(rt.Status) },

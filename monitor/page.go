@@ -47,7 +47,7 @@ func (m *Monitor) Page() http.Handler {
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		if r.URL.Query().Has("data") {
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(m.view(r.Context())) // It fails only if the reader has left.
+			_ = json.NewEncoder(w).Encode(m.made().view(r.Context())) // It fails only if the reader has left.
 			return
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")

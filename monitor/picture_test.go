@@ -47,7 +47,7 @@ func TestTakeThePictureForTheManual(t *testing.T) {
 		}()
 	}
 	lose := func(faults *chaos.Injector) {
-		check(faults.Add(chaos.Fault{Kind: chaos.Lost, At: int(faults.Stats().Launches) + 3}))
+		check(faults.Add(chaos.Fault{Kind: chaos.Lost, At: 3}))
 	}
 	at := func(seconds time.Duration) { time.Sleep(time.Until(start.Add(seconds * time.Second))) }
 	at(12)
@@ -67,11 +67,12 @@ func TestTakeThePictureForTheManual(t *testing.T) {
 	for source := range int64(6) {
 		must(roads.BFS(ctx, source))
 	}
-	for range 4 {
-		check(must(w.CompileGo(ctx, source, "")).Dispatch(ctx, block, must(vyre.NewBuffer[uint32](ctx, w.Runtime, 4<<20))))
-	}
-	at(54)
+	at(52)
 	lose(firstFaults)
+	at(56)
+	for range 6 {
+		check(must(w.CompileGo(ctx, source, "")).Dispatch(ctx, block, must(vyre.NewBuffer[uint32](ctx, w.Runtime, 7<<20))))
+	}
 	at(60)
 	b.resize(1400, b.eval("document.body.scrollHeight"))
 	at(62)

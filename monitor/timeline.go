@@ -14,7 +14,7 @@ import (
 // does not depend on the rate of dispatches, and a few of them whole.
 const (
 	tick, ticks         = 500 * time.Millisecond, 600
-	maxLanes            = 64
+	maxLanes, leastIdle = 64, 10 * time.Second
 	maxEvents           = 256
 	maxRecent, maxNoted = 8, 8
 )
@@ -24,9 +24,9 @@ type timeline struct {
 
 	mu sync.Mutex
 	// all counts every dispatch, and lanes those that reached a device.
-	all       lane
-	lanes     map[string]*lane
-	latencies latencies
+	all, unshown lane
+	lanes        map[string]*lane
+	latencies    latencies
 	// Those that were retried or failed are noted, and not pushed out by the rest.
 	recent, noted ring[operationView]
 	// The steps that concern one dispatch or pipeline come in floods, so they are kept
@@ -74,22 +74,25 @@ func (l *lane) at(n int64) *bucket {
 }
 
 // lane makes room for a new device by forgetting the one that has been idle longest.
-func (t *timeline) lane(device string) *lane {
+// While all are busy, the device goes without.
+func (t *timeline) lane(device string, now time.Duration) *lane {
 	l := t.lanes[device]
 	if l != nil {
 		return l
 	}
-	if l = new(lane); len(t.lanes) == maxLanes {
+	if len(t.lanes) == maxLanes {
 		idlest, since := "", int64(math.MaxInt64)
 		for name, other := range t.lanes {
 			if other.latest < since {
 				idlest, since = name, other.latest
 			}
 		}
-		l = t.lanes[idlest]
-		*l = lane{}
+		if now-time.Duration(since)*tick < leastIdle {
+			return &t.unshown
+		}
 		delete(t.lanes, idlest)
 	}
+	l = new(lane)
 	t.lanes[device] = l
 	return l
 }
@@ -118,11 +121,11 @@ func (t *timeline) addOperation(o *vyre.Operation, result outcome) {
 	}
 	t.latencies.add(view.End, view.Took)
 	if t.all.count(&view, result); view.Device != "" {
-		t.lane(view.Device).count(&view, result)
+		t.lane(view.Device, view.End).count(&view, result)
 	}
 	for i := range o.Phases {
 		if p := &o.Phases[i]; p.Kind == vyre.PhaseLaunch {
-			t.lane(clip(p.Device, maxName)).occupy(t.offset(p.Start), t.offset(p.End))
+			t.lane(clip(p.Device, maxName), view.End).occupy(t.offset(p.Start), t.offset(p.End))
 		}
 	}
 }

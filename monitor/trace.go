@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -61,6 +62,9 @@ type traceEvent struct {
 
 // NewTrace returns a trace whose time starts now. Close it after the runtime.
 func NewTrace(w io.Writer) *Trace {
+	if w == nil {
+		w = (*os.File)(nil) // It fails each write, for Close to report.
+	}
 	t := &Trace{epoch: time.Now(), out: bufio.NewWriter(w), devices: map[string]*process{}, separator: "[\n"}
 	t.callers = t.newProcess(1, "callers", "call")
 	return t

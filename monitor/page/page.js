@@ -57,7 +57,12 @@ function scaled(value, units) {
   const [unit, size] = units.findLast(([, size]) => value >= size) ?? units[0];
   return `${+(value / size).toPrecision(value / size >= 1000 ? 4 : 3)}${unit}`;
 }
-const duration = ns => scaled(ns, [[" ns", 1], [" µs", 1e3], [" ms", 1e6], [" s", 1e9], [" min", 60e9], [" h", 3600e9], [" d", 86400e9]]);
+function duration(ns) {
+  const long = [["d", 86400, "h", 3600], ["h", 3600, "min", 60], ["min", 60, "s", 1]].find(([, size]) => ns >= size * second);
+  if (!long) return scaled(ns, [[" ns", 1], [" µs", 1e3], [" ms", 1e6], [" s", 1e9]]);
+  const [unit, size, smallUnit, smallSize] = long, rest = Math.floor(ns / second % size / smallSize);
+  return `${Math.floor(ns / second / size)} ${unit}${rest ? ` ${rest} ${smallUnit}` : ""}`;
+}
 const bytes = n => scaled(n, [[" B", 1], [" KiB", 2 ** 10], [" MiB", 2 ** 20], [" GiB", 2 ** 30], [" TiB", 2 ** 40]]);
 const short = n => scaled(n, [["", 1], ["k", 1e3], ["M", 1e6], ["G", 1e9]]);
 const count = n => n.toLocaleString("en");
@@ -120,10 +125,18 @@ function showActors() {
 }
 
 function showEvents() {
-  const rows = view.timeline.events.slice(0, 100).map(e => ({
+  // A restart recompiles every pipeline, and that is one line.
+  const runs = [];
+  for (const e of view.timeline.events) {
+    const [last] = runs.at(-1) ?? [];
+    if (last?.kind === e.kind && last.device === e.device && last.error === e.error && !e.outage_ns) runs.at(-1).push(e);
+    else runs.push([e]);
+  }
+  const rows = runs.slice(0, 100).map(([e, ...rest]) => ({
     cells: [
-      el("span.dim", clock(e.at_ns)), el(`span.pill.${eventTones[e.kind] ?? "dim"}`, words(e.kind)), name(e.device),
-      [e.kernel && name(e.kernel), e.outage_ns > 0 && `out for ${duration(e.outage_ns)}`],
+      el("span.dim", clock(e.at_ns)),
+      [el(`span.pill.${eventTones[e.kind] ?? "dim"}`, words(e.kind)), rest.length > 0 && el("span.dim", ` × ${rest.length + 1}`)], name(e.device),
+      [e.kernel && name([...new Set([e, ...rest].map(each => each.kernel))].join(", ")), e.outage_ns > 0 && `out for ${duration(e.outage_ns)}`],
     ],
     note: e.kind !== "dispatch_retried" && e.error && el("bdi", e.error),
   }));
@@ -170,7 +183,7 @@ function showPlanner() {
   const strip = view.choices.toReversed().map(c => ({ size: 1, shade: shade(c.topology), title: `${words(c.topology)} at ${percent(c.density)}` }));
   show("planner",
     el("div.key", topologies.map(t => el("span", el(`i.${shade(t)}`), words(t), el("span.dim", ` ${view.choices.filter(c => c.topology === t).length}`)))),
-    bar(strip, 72, "strip"),
+    bar(strip, 70, "strip"),
     table(["Workload", "Device", "Topology.grow", "Frontier.number", "Waves.number", "Groups.number"], view.choices.slice(0, 3).map(c => ({
       cells: [name(c.kind), name(c.device), [words(c.topology), c.downgraded && el("span.warn", " (over budget)")], percent(c.density), c.waves, c.groups],
     }))));
@@ -193,7 +206,7 @@ function makeLanes() {
   const made = [...byDevice].map(([device, buckets]) => ({ device, columns: columns(buckets), events: t.events.filter(e => e.device === device) }));
   const all = columns(t.all);
   if (made.length !== 1 || sum(all, ended) !== sum(made[0].columns, ended)) made.unshift({ label: "all dispatches", columns: all, events: [] });
-  return [...made, { label: "latency", isLatency: true, columns: all.filter(ended), events: [] }];
+  return [...made, { label: "latency, mean–max", isLatency: true, columns: all.filter(ended), events: [] }];
 }
 
 function drawTimeline() {
@@ -251,7 +264,7 @@ function drawLatency(pen, lane, floor) {
     pen.box("violet", left, y(c.slowest), width, y(mean(c)) - y(c.slowest), 0.3);
     pen.box("violet", left, y(mean(c)) - 1, width, 2);
   }
-  return `mean to max ${duration(most)}`;
+  return `max ${duration(most)}`;
 }
 
 function drawRecoveries(pen, lane, floor) {
