@@ -87,5 +87,5 @@ func readPEM(path string) ([]byte, error) {
 	case len(text) > maxPEMBytes:
 		return nil, diag.At(path, 0, fmt.Sprintf("the file is larger than %d MiB", maxPEMBytes>>20), "give a certificate or a key in PEM form")
 	}
-	return []byte(strings.TrimPrefix(string(text), "\uFEFF")), nil
+	return []byte(strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(string(text))), nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -156,5 +157,14 @@ func TestAPasswordIsNeverPrinted(t *testing.T) {
 	text := fmt.Sprintf("%v %+v %#v %s %q", o, o, o, o.Etcd.Password, o.Etcd.Password) + string(must(json.Marshal(o.Etcd)))
 	if strings.Contains(text, "hunter2") || !strings.Contains(text, "root") {
 		t.Error(text)
+	}
+}
+
+func TestAServiceWithoutAClusterLinksNoneOfIt(t *testing.T) {
+	packages := string(must(exec.Command("go", "list", "-deps", "github.com/vyre-runtime/vyre").Output()))
+	for _, unwanted := range []string{"google.golang.org/grpc", "go.etcd.io", "protoactor-go/remote"} {
+		if strings.Contains(packages, unwanted) || !strings.Contains(packages, "protoactor-go/actor") {
+			t.Errorf("package vyre links %s", unwanted)
+		}
 	}
 }

@@ -224,7 +224,9 @@ func TestARuntimeFollowsNodesAndOutlastsEtcd(t *testing.T) {
 	s := &service{Runtime: rt, t: t}
 	s.step = s.compile("Step")
 
-	revoke := func(client *clientv3.Client, _ string, lease clientv3.LeaseID) { _, _ = client.Revoke(t.Context(), lease) }
+	revoke := func(client *clientv3.Client, _ string, lease clientv3.LeaseID) {
+		_, _ = client.Revoke(t.Context(), lease)
+	}
 	remove := func(client *clientv3.Client, key string, _ clientv3.LeaseID) { _, _ = client.Delete(t.Context(), key) }
 	freeze := func(*clientv3.Client, string, clientv3.LeaseID) {
 		sendSignal(t, etcd.Process, syscall.SIGSTOP)

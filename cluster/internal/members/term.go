@@ -23,7 +23,7 @@ const (
 	startingLeases = 2
 )
 
-var errEvicted = errors.New("this node was evicted")
+var errEvicted = errors.New("this node was evicted, or its lease ran out")
 
 // term sits in the connection of one provider, which exposes neither its client nor
 // its troubles.

@@ -21,7 +21,8 @@ const (
 	// WindowBytes bounds the [Weight] of a session's unanswered requests.
 	WindowBytes = 32 << 20
 	// StreamWindow and ConnectionWindow are HTTP/2's: the bytes that may be on their way.
-	StreamWindow, ConnectionWindow = 4 << 20, 16 << 20
+	StreamWindow     = 4 << 20
+	ConnectionWindow = 16 << 20
 
 	// What a decoded command, and one of its arguments, is taken to cost.
 	commandBytes, argBytes = 512, 128
