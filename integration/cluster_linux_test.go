@@ -103,6 +103,9 @@ func (e *etcdServer) members(each func(client *clientv3.Client, key string, leas
 	list, err := client.Get(e.t.Context(), "/vyre/default/", clientv3.WithPrefix())
 	succeed(e.t, err)
 	for _, pair := range list.Kvs {
+		if pair.Version < 2 {
+			continue // The provider is about to change its first lease for another.
+		}
 		if keys = append(keys, string(pair.Key)); each != nil {
 			each(client, string(pair.Key), clientv3.LeaseID(pair.Lease))
 		}
@@ -240,7 +243,7 @@ func TestARuntimeFollowsNodesAndOutlastsEtcd(t *testing.T) {
 		etcd.start()
 	}
 	for _, evict := range []func(*clientv3.Client, string, clientv3.LeaseID){remove, revoke, freeze, wipe} {
-		time.Sleep(100 * time.Millisecond) // The provider changes its first lease for another.
+		eventually(t, "the node is listed", func() bool { return len(etcd.members(nil)) == 1 })
 		old := etcd.members(evict)
 		eventually(t, "the node is listed under a new id", func() bool {
 			s.mustStep()
