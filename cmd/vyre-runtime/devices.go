@@ -63,10 +63,14 @@ func (f *deviceFlags) registerSettings(command *cobra.Command) {
 
 func (f *deviceFlags) register(command *cobra.Command) {
 	f.registerSettings(command)
+	f.registerFaults(command)
+	f.trace.register(command)
+}
+
+func (f *deviceFlags) registerFaults(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.faults, "inject", nil, "inject a `fault`, KIND@N or KIND%P, where KIND is lost, kill, hang, stale, oom, dead or error:TEXT; repeatable")
 	flags.Uint64Var(&f.seed, "seed", 0, "seed the random faults")
-	f.trace.register(command)
 }
 
 // config checks the flags, and finds the default devices if none is named.

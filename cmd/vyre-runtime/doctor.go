@@ -36,7 +36,8 @@ The exit code is 0 on a healthy machine, with or without a GPU, and otherwise 1.
 			return flags.doctor(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		},
 	}
-	flags.register(command)
+	flags.registerSettings(command)
+	flags.registerFaults(command)
 	command.Flags().BoolVar(&flags.json, "json", false, "print one JSON object, even on failure")
 	command.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "log every step")
 	return command

@@ -15,9 +15,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/internal/settings"
+	"github.com/vyre-runtime/vyre/internal/spelling"
 )
 
 // The exit codes, which scripts depend on.
@@ -89,7 +91,30 @@ Settings come from flags, then from VYRE_ variables, then from the file of --con
 	root.AddCommand(newGraphCommand(), newServeCommand(), newDoctorCommand(), newConfigCommand(), newVersionCommand(), newWorkerCommand())
 	addCompletions(root)
 	root.AddCommand(newCompletionCommand())
+	root.SetFlagErrorFunc(suggestFlag)
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example, help.Args = "  vyre-runtime help cache prune", knownTopic
 	return root
+}
+
+// knownTopic refuses what Cobra would answer with the usage, and exit code 0.
+func knownTopic(help *cobra.Command, topic []string) error {
+	if _, rest, err := help.Root().Find(topic); err != nil || len(rest) > 0 {
+		return usageError(help.Root(), fmt.Sprintf("there is no command %.60q", strings.Join(topic, " ")))
+	}
+	return nil
+}
+
+func suggestFlag(command *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var names []string
+	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	nearest := spelling.Nearest(unknown.GetSpecifiedName(), names)
+	return diag.New(err.Error(), fmt.Sprintf("did you mean --%s? See %q", nearest, command.CommandPath()+" --help"))
 }
 
 func usageError(command *cobra.Command, message string) error {

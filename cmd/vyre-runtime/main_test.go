@@ -40,9 +40,7 @@ func TestEveryCommandHasAnExampleWhoseFlagsExist(t *testing.T) {
 		}
 		for _, call := range strings.Split(command.Example, "vyre-runtime ")[1:] {
 			line, _, _ := strings.Cut(call, "\n")
-			root := newRootCommand()
-			root.InitDefaultHelpCmd()
-			called, rest, err := root.Find(strings.Fields(line))
+			called, rest, err := newRootCommand().Find(strings.Fields(line))
 			if err == nil {
 				err = called.ParseFlags(rest)
 			}
@@ -51,6 +49,18 @@ func TestEveryCommandHasAnExampleWhoseFlagsExist(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAMisspellingExitsTwoWithTheNearestName(t *testing.T) {
+	for line, want := range map[string]string{
+		"docter": "doctor", "run --devcie cpu": "did you mean --device?", "cache list --confg x": "did you mean --config?",
+		"help nonsense": `no command "nonsense"`, "completion csh": `"csh"`,
+	} {
+		var stdout, stderr strings.Builder
+		if code := execute(t.Context(), strings.Fields(line), &stdout, &stderr); code != exitBadInput || !strings.Contains(stderr.String(), want) {
+			t.Errorf("%s: exit %d: %s", line, code, &stderr)
+		}
+	}
 }
 
 func TestEverySettingsFlagExists(t *testing.T) {
