@@ -69,7 +69,7 @@ func TestDoctorWithNoGPU(t *testing.T) {
 	checkDoctor(t, r, "--signatures "+filepath.Dir(writeFiles(t, map[string]string{"a.toml": "id ="})), unneeded+"signatures=failed kernel@cpu:0=ok", "a.toml:1")
 	checkDoctor(t, r.withEnv("VYRE_PTX_SOURCE_CACHE_DIR="+filepath.Join(script(t, ""), "below")), "", unneeded+"store=failed", "not a directory")
 
-	if plain := r.run("doctor"); plain.exit != 0 || !strings.HasSuffix(plain.stdout, "All is well.\n") || plain.stderr != "" {
+	if plain := r.run("doctor"); plain.exit != 0 || !strings.HasSuffix(plain.stdout, "All is well.\n") {
 		t.Error(plain)
 	}
 	r.runJob(0, cudaHistogramJob)

@@ -59,7 +59,7 @@ func TestTheReadmeCommandLosesTheDeviceAndCountsRight(t *testing.T) {
 				counts = append(counts, field)
 			}
 		}
-		if got.exit != 0 || got.stderr != "" || fmt.Sprint(counts) != fmt.Sprint(licenceCounts(t)) {
+		if got.exit != 0 || strings.Count(got.stderr, "\n") != strings.Count(got.stderr, "INF running: ") || fmt.Sprint(counts) != fmt.Sprint(licenceCounts(t)) {
 			t.Errorf("got %+v", got)
 		}
 		engine := filepath.Base(t.Name())

@@ -44,14 +44,15 @@ The exit code is 0 on a healthy machine, with or without a GPU, and otherwise 1.
 }
 
 func (f *runFlags) doctor(ctx context.Context, stdout, stderr io.Writer) error {
-	log := zerolog.Nop()
+	progressLog, log := f.logger(stderr), zerolog.Nop()
 	if f.verbose {
-		log = f.logger(stderr)
+		log = progressLog
 	}
 	if !f.json {
 		fmt.Fprintln(stdout, "vyre-runtime", thisBuild())
 	}
 	checks := []doctor.Check{}
+	stop := logWhileBusy(progressLog, func() string { return "still checking" })
 	err := f.examine(ctx, log, func(found ...doctor.Check) {
 		for _, check := range found {
 			if checks = append(checks, check); !f.json && ctx.Err() == nil {
@@ -59,6 +60,7 @@ func (f *runFlags) doctor(ctx context.Context, stdout, stderr io.Writer) error {
 			}
 		}
 	})
+	stop()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
