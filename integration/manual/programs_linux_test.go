@@ -1,0 +1,117 @@
+package manual
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// preludes returns the sections of testdata/preludes.txt by their names.
+func preludes(t *testing.T) map[string]string {
+	sections := map[string]string{}
+	for _, section := range strings.Split(read(t, "testdata/preludes.txt"), "\n-- ")[1:] {
+		name, text, _ := strings.Cut(section, " --\n")
+		sections[name] = text + "\n"
+	}
+	return sections
+}
+
+// runnable makes a fragment compile, and fail on any error that it leaves in err. Each
+// statement opens a scope, so that it can declare what is declared already.
+func runnable(t *testing.T, where string, line int, fragment string) (body string, scopes int) {
+	const head = "package p; func _() {"
+	files, source := token.NewFileSet(), head+fragment+"\n}"
+	file, err := parser.ParseFile(files, where, source, 0)
+	if err != nil {
+		t.Fatalf("the block at line %d: %v", line, err)
+	}
+	statements := file.Decls[0].(*ast.FuncDecl).Body.List
+	for _, statement := range statements {
+		start, end := files.Position(statement.Pos()), files.Position(statement.End())
+		text := source[start.Offset:end.Offset]
+		if _, isExpression := statement.(*ast.ExprStmt); isExpression && strings.HasSuffix(text, "}") {
+			text = "_ = " + text
+		}
+		body += fmt.Sprintf("{\n//line %s:%d\n%s\n", where, line+start.Line-1, text)
+		if assignment, ok := statement.(*ast.AssignStmt); ok {
+			for _, target := range assignment.Lhs {
+				if name, ok := target.(*ast.Ident); ok && name.Name == "err" {
+					body += "check(err)\n"
+				} else if ok && name.Name != "_" {
+					body += "_ = " + name.Name + "\n"
+				}
+			}
+		}
+	}
+	return body, len(statements)
+}
+
+// importsFor returns the imports of the packages that the source seems to use.
+func importsFor(t *testing.T, source string, known map[string]string) (imports string) {
+	file, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+source, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	used := map[string]bool{}
+	for _, name := range file.Unresolved { //nolint:staticcheck // enough to tell a package from a variable
+		used[name.Name] = known[name.Name] != ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(used)) {
+		if used[name] {
+			imports += fmt.Sprintf("import %s %q\n", name, known[name])
+		}
+	}
+	return imports
+}
+
+func TestEveryGoBlock(t *testing.T) {
+	s, sections := newUser(t), preludes(t)
+	known := map[string]string{}
+	for _, importPath := range append(strings.Fields(sections["imports"]), publicPackages(t)...) {
+		known[path.Base(importPath)] = importPath
+	}
+	source, count := sections["declarations"], 0
+	for _, p := range pages(t) {
+		for _, b := range p.in("go") {
+			if !strings.HasPrefix(b.text, "package ") {
+				if count++; address.MatchString(b.text) {
+					t.Logf("%s:%d is compiled and not run, since it names an address that the test has not set up", p.name, b.line)
+					b.text = "if false { " + b.text + "}"
+				}
+				prelude, outer := runnable(t, "preludes.txt", 1, sections["every page"]+sections[p.name])
+				body, inner := runnable(t, p.name, b.line, b.text)
+				source += fmt.Sprintf("func Test%d(t *testing.T) {\n%s%s%s}\n", count, prelude, body, strings.Repeat("}", outer+inner))
+				continue
+			}
+			dir := fmt.Sprintf("_blocks/%s%d", strings.TrimSuffix(path.Base(p.name), ".md"), b.line)
+			write(t, filepath.Join(s.clone, dir, "block.go"), b.text)
+			if strings.HasPrefix(b.text, "package main") {
+				s.run(t, s.clone, "go run ./"+dir)
+			} else {
+				s.run(t, s.clone, "go build ./"+dir+"; vyre-runtime compile "+dir)
+			}
+		}
+	}
+	write(t, filepath.Join(s.clone, "_blocks/fragments/blocks_test.go"), "package blocks\n"+importsFor(t, source, known)+source)
+	// From a folder of its own, since the pages' commands write in the clone.
+	dir := t.TempDir()
+	for _, p := range pages(t) {
+		for _, b := range p.in("toml") {
+			if named := namedFile.FindStringSubmatch(b.text); named != nil {
+				write(t, filepath.Join(dir, named[1]), b.text)
+			}
+		}
+	}
+	out := s.run(t, s.clone, fmt.Sprintf("go test -vet=off -c -o %[1]q ./_blocks/fragments; cp roads.gr.gz %[1]q; cd %[1]q; CLONE=%[2]q ./fragments.test -test.v -test.timeout 5m", dir, s.clone))
+	if passed := len(regexp.MustCompile(`(?m)^--- PASS`).FindAllString(out, -1)); passed != count || count == 0 {
+		t.Errorf("%d of %d blocks passed:\n%s", passed, count, out)
+	}
+}
