@@ -133,7 +133,10 @@ func TestCtrlCEndsEveryCommandCleanly(t *testing.T) {
 				}
 				defer end.Close()
 			}
-			for test.awaited != "" && log.Scan() && !strings.Contains(log.Text(), test.awaited) {
+			for test.awaited != "" && log.Scan() {
+				if strings.Contains(log.Text(), test.awaited) {
+					break
+				}
 			}
 			_ = syscall.Kill(-command.Process.Pid, syscall.SIGINT) // A terminal signals the whole group.
 			defer time.AfterFunc(time.Minute, func() { _ = command.Process.Kill() }).Stop()
