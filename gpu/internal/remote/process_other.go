@@ -4,7 +4,6 @@ package remote
 
 import (
 	"errors"
-	"os"
 )
 
 var errNotLinux = errors.New("worker processes need Linux")
