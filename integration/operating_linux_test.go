@@ -88,6 +88,7 @@ func TestANodeServesItsPageMetricsHealthAndTrace(t *testing.T) {
 	client := newRunner(t).command("run", steady, "--node", address)
 	wantError(t, client.Start(), nil)
 	waitUntil(t, "the client is at work", func() bool { return scrape(t, web, `vyre_dispatches_total{outcome="ok"}`) > 1 })
+	waitUntil(t, "its kernel and its buffer are all that is held", func() bool { return scrape(t, web, "vyre_pipelines") == 1 && scrape(t, web, "vyre_buffers") == 1 })
 	for _, worker := range workersOf(node.Process.Pid) {
 		_ = syscall.Kill(worker, syscall.SIGKILL) // That of an earlier client may have gone.
 	}

@@ -76,7 +76,6 @@ func TestEveryWayToDispatchShowsItsPhasesInTheCallersTrace(t *testing.T) {
 			if got != "wait launchlost retry copy launch copy" || !reached.Equal(dispatch.EndTime()) {
 				t.Errorf("got the phases %q, which end at %v of %v", story, reached, dispatch.EndTime())
 			}
-			t.Log(story)
 		})
 	}
 }

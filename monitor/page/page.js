@@ -46,7 +46,7 @@ function table(columns, rows) {
 function bar(pieces, whole, kind = "") {
   return el(`div.bar.${kind}`, pieces.filter(piece => piece.size > 0).map(piece => {
     const node = titled(el(`i.${piece.shade}`), piece.title ?? "");
-    node.style.width = `max(2px, ${100 * piece.size / whole}%)`;
+    node.style.width = `${100 * piece.size / whole}%`;
     return node;
   }));
 }
@@ -96,8 +96,8 @@ function showFigures() {
   const figure = (label, value, detail, tone = "") => el("div.figure", el("div.dim", label), el(`strong.${tone}`, value), el("div.dim", detail));
   show("figures",
     figure("Dispatches", `${short(rate)}/s`, `${count(t.succeeded + t.failed)} in all`),
-    figure("Failed, last minute", count(failed), `${count(t.failed)} in all, ${count(s.Retries)} retries`, failed ? "bad" : ""),
-    figure("Latency p50, last minute", t.p50_ns ? duration(t.p50_ns) : "–", t.p99_ns ? `p99 ${duration(t.p99_ns)}` : "no dispatch"),
+    figure("Failed, 1 min", count(failed), `${count(t.failed)} in all, ${count(s.Retries)} retries`, failed ? "bad" : ""),
+    figure("Latency p50, 1 min", t.p50_ns ? duration(t.p50_ns) : "–", t.p99_ns ? `p99 ${duration(t.p99_ns)}` : "no dispatch"),
     figure("Queue", count(s.Pending), s.Waiting ? `full: ${count(s.Waiting)} callers wait` : "queued or running", s.Waiting ? "warn" : ""),
     figure("Device losses", count(losses), recovery ? `last recovery took ${duration(recovery.outage_ns)}` : "no recovery"),
     figure("Journal", bytes(s.JournalBytes), `${bytes(s.CheckpointBytes)} for checkpoints`));
@@ -183,7 +183,7 @@ function showPlanner() {
   const strip = view.choices.toReversed().map(c => ({ size: 1, shade: shade(c.topology), title: `${words(c.topology)} at ${percent(c.density)}` }));
   show("planner",
     el("div.key", topologies.map(t => el("span", el(`i.${shade(t)}`), words(t), el("span.dim", ` ${view.choices.filter(c => c.topology === t).length}`)))),
-    bar(strip, 70, "strip"),
+    bar(strip, 64, "strip"),
     table(["Workload", "Device", "Topology.grow", "Frontier.number", "Waves.number", "Groups.number"], view.choices.slice(0, 3).map(c => ({
       cells: [name(c.kind), name(c.device), [words(c.topology), c.downgraded && el("span.warn", " (over budget)")], percent(c.density), c.waves, c.groups],
     }))));

@@ -11,8 +11,8 @@ import (
 type timing struct {
 	trail *messages.Trail
 	// index is its place in its batch, and began is when its turn came.
-	index          int
-	began, running time.Time
+	index                   int
+	began, running, reading time.Time
 }
 
 // beginPhase opens the phase that stands if a unit never finishes.
@@ -35,17 +35,22 @@ func (a *Actor) traceSubmit() {
 	}
 }
 
-// traceStage records a unit's phases once it is done. Their lengths are the device's
-// own measurements. A worker tells of stages late, and of several units at once, so
-// there a unit is placed right after the one before it.
 func (a *Actor) traceStage(u *unit, stage gpu.Stage, trap error) {
 	now := time.Now()
-	if stage == gpu.Running {
+	switch stage {
+	case gpu.Running:
 		u.running = now
+	case gpu.Reading:
+		u.reading = now
+	case gpu.Done:
+		a.traceDone(u, now, trap)
 	}
-	if stage != gpu.Done {
-		return
-	}
+}
+
+// traceDone records a unit's phases. A worker tells of stages late, and of several
+// units at once, so there a unit has the lengths that the device measured, and is
+// placed right after the one before it.
+func (a *Actor) traceDone(u *unit, now time.Time, trap error) {
 	start, end := u.began, now
 	if overlapped := start.IsZero() || now.Sub(start) < u.KernelTime; overlapped {
 		start = now.Add(-min(u.KernelTime+u.CopyTime, now.Sub(a.submitted)))
@@ -79,7 +84,11 @@ func (a *Actor) traceStage(u *unit, stage gpu.Stage, trap error) {
 		copying.End = launch.Start
 		u.trail.Add(copying)
 	}
-	if ended := launch.Start.Add(u.KernelTime); out > 0 && trap == nil && !ended.After(end) {
+	ended := launch.Start.Add(u.KernelTime)
+	if timely && u.reading.After(ended) {
+		ended = u.reading // A launch is more than its kernel: the first one may compile.
+	}
+	if out > 0 && trap == nil && !ended.After(end) {
 		launch.End, copying.Start, copying.End = ended, ended, end
 		u.trail.Add(launch, copying)
 	} else {

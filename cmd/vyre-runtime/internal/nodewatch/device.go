@@ -3,6 +3,7 @@ package nodewatch
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vyre-runtime/vyre"
@@ -22,7 +23,9 @@ func (o *opener) Open(ctx context.Context) (gpu.Device, error) {
 		return nil, err
 	}
 	o.watch.catchUp(o.Name())
-	return &device{Batcher: gpu.Batching(inner), watch: o.watch, name: o.Name()}, nil
+	d := &device{Batcher: gpu.Batching(inner), watch: o.watch, name: o.Name()}
+	o.watch.sessions.Store(d, nil)
+	return d, nil
 }
 
 // device is one client's session.
@@ -31,7 +34,8 @@ type device struct {
 	watch *Watch
 	name  string
 	// kernels maps a gpu.Pipeline to its entry's name.
-	kernels sync.Map
+	kernels            sync.Map
+	pipelines, buffers atomic.Int64
 }
 
 func (d *device) Unwrap() gpu.Device { return d.Batcher }
@@ -41,6 +45,7 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
 	pipeline, err := d.Batcher.Load(ctx, m)
 	if o.End, o.Err, o.Device = time.Now(), err, d.name; err == nil {
 		d.kernels.Store(pipeline, m.Entry)
+		d.pipelines.Add(1)
 	}
 	o.Phases = []vyre.Phase{{Kind: vyre.PhaseCompile, Device: d.name, Start: o.Start, End: o.End, Err: err}}
 	d.tell(ctx, o)
@@ -48,12 +53,31 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
 }
 
 func (d *device) Unload(ctx context.Context, p gpu.Pipeline) error {
-	d.kernels.Delete(p)
+	if _, held := d.kernels.LoadAndDelete(p); held {
+		d.pipelines.Add(-1)
+	}
 	return d.Batcher.Unload(ctx, p)
+}
+
+func (d *device) Alloc(ctx context.Context, size int64) (gpu.Memory, error) {
+	memory, err := d.Batcher.Alloc(ctx, size)
+	if err == nil {
+		d.buffers.Add(1)
+	}
+	return memory, err
+}
+
+func (d *device) Free(ctx context.Context, m gpu.Memory) error {
+	err := d.Batcher.Free(ctx, m)
+	if err == nil {
+		d.buffers.Add(-1)
+	}
+	return err
 }
 
 func (d *device) Close() error {
 	defer d.watch.catchUp("")
+	d.watch.sessions.Delete(d)
 	return d.Batcher.Close()
 }
 
@@ -88,8 +112,9 @@ type launch struct {
 	owner   gpu.Owner
 	device  *device
 	ctx     context.Context
-	start   time.Time
-	isDone  bool
+	// running is when that stage was heard of, or zero.
+	start, running time.Time
+	isDone         bool
 }
 
 func (l *launch) Borrow() bool { return l.owner == nil || l.owner.Borrow() }
@@ -101,6 +126,9 @@ func (l *launch) Return() {
 }
 
 func (l *launch) Advanced(stage gpu.Stage) {
+	if stage == gpu.Running {
+		l.running = time.Now()
+	}
 	if l.isDone = stage == gpu.Done; l.isDone && l.command.Trapped() {
 		l.end(errTrapped)
 	} else if l.isDone {
@@ -111,7 +139,8 @@ func (l *launch) Advanced(stage gpu.Stage) {
 	}
 }
 
-// end lays the device's times out backwards from now, with both ways' copies as one.
+// end lays the device's times out backwards from now. The launch includes the copy
+// back, unless the device is in a worker: then both copies are shown before it.
 func (l *launch) end(err error) {
 	c, d := l.command, l.device
 	o := &vyre.Operation{Kind: vyre.OperationDispatch, Start: l.start, End: time.Now(), Err: err, Report: vyre.Report{Device: d.name, KernelTime: c.KernelTime}}
@@ -123,8 +152,11 @@ func (l *launch) end(err error) {
 	if l.isDone {
 		kernel = min(c.KernelTime, took)
 	}
+	if !l.running.IsZero() && l.isDone {
+		kernel = max(kernel, o.End.Sub(l.running))
+	}
 	launched := o.End.Add(-kernel)
-	began := launched.Add(-min(c.CopyTime, took-kernel))
+	began := launched.Add(-min(max(0, c.KernelTime+c.CopyTime-kernel), took-kernel))
 	for _, p := range []vyre.Phase{
 		{Kind: vyre.PhaseWait, Start: o.Start, End: began},
 		{Kind: vyre.PhaseCopy, Device: d.name, Start: began, End: launched},

@@ -21,6 +21,8 @@ const longestOutage = time.Minute
 type Watch struct {
 	observers []vyre.Observer
 	node      atomic.Pointer[cluster.Node]
+	// sessions has a key for each *device that is open.
+	sessions sync.Map
 
 	mu sync.Mutex
 	// told is the time of the last loss that was passed on. lost is by device.
@@ -46,13 +48,19 @@ func (w *Watch) Status(context.Context) (vyre.Status, error) {
 	s := node.Status()
 	status := vyre.Status{Closing: s.Draining, Supervisor: vyre.Actor{Name: "node " + node.Address()}}
 	for _, d := range s.Devices {
-		device := vyre.DeviceStatus{Name: d.Name, Profile: d.Profile, State: vyre.StateUp, UsedBytes: d.MemoryBytes, Running: d.Pending, Losses: d.Losses}
+		described := vyre.DeviceStatus{Name: d.Name, Profile: d.Profile, State: vyre.StateUp, UsedBytes: d.MemoryBytes, Running: d.Pending, Losses: d.Losses}
 		if d.Down {
-			device.State = vyre.StateDown
+			described.State = vyre.StateDown
 		}
 		for _, loss := range s.Losses {
 			if loss.Device == d.Name {
-				device.LastLoss, device.LastError = loss.Time, loss.Err
+				described.LastLoss, described.LastError = loss.Time, loss.Err
+			}
+		}
+		for key := range w.sessions.Range {
+			if session := key.(*device); session.name == d.Name {
+				described.Pipelines += int(session.pipelines.Load())
+				described.Buffers += int(session.buffers.Load())
 			}
 		}
 		actor := vyre.Actor{Name: d.Name, Restarts: d.Losses}
@@ -61,7 +69,9 @@ func (w *Watch) Status(context.Context) (vyre.Status, error) {
 		}
 		status.Ready = status.Ready || (!d.Down && !s.Draining)
 		status.Stats.Pending += d.Pending
-		status.Devices, status.Supervisor.Children = append(status.Devices, device), append(status.Supervisor.Children, actor)
+		status.Stats.Pipelines += described.Pipelines
+		status.Stats.Buffers += described.Buffers
+		status.Devices, status.Supervisor.Children = append(status.Devices, described), append(status.Supervisor.Children, actor)
 	}
 	return status, nil
 }
