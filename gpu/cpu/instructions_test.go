@@ -165,8 +165,12 @@ func same(t ptx.Type, a, b uint64) bool {
 func TestJITAgreesWithInterpreterOnEdgeValues(t *testing.T) {
 	names, compiled := everyJIT(t)
 	reference, r := open(t, cpu.Options{Engine: cpu.Interpreter}), rand.New(rand.NewPCG(1, 2))
+	count := 992
+	if testing.Short() {
+		count = 96
+	}
 	for _, f := range allForms() {
-		rows := make([][4]uint64, 992)
+		rows := make([][4]uint64, count)
 		for i := range rows {
 			for k, typ := range f.types[1:] {
 				rows[i][k] = edgeValue(r, typ)
