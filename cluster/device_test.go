@@ -294,3 +294,26 @@ func TestAClientsMemoryIsLimitedAndItsRuntimeEvicts(t *testing.T) {
 	_, err := vyre.NewBuffer[byte](t.Context(), s.Runtime, limit+1)
 	wantClass(t, err, gpu.OutOfMemory)
 }
+
+// ailing does not open until it is cured.
+type ailing struct {
+	gpu.Opener
+	cured atomic.Bool
+}
+
+func (a *ailing) Open(ctx context.Context) (gpu.Device, error) {
+	if !a.cured.Load() {
+		return nil, errors.New("the card is warming up")
+	}
+	return a.Opener.Open(ctx)
+}
+
+func TestADeviceComesBackWithNoClientAsking(t *testing.T) {
+	sick := &ailing{Opener: cpu.New(cpu.Options{Name: "cpu:1"})}
+	node := startNode(t, cluster.NodeOptions{Devices: []gpu.Opener{cpu.New(cpu.Options{}), sick}})
+	if !node.Status().Devices[1].Down {
+		t.Fatal("a device that does not open is not down")
+	}
+	sick.cured.Store(true)
+	await(t, "the device is up", func() bool { return !node.Status().Devices[1].Down })
+}

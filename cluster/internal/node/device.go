@@ -119,6 +119,29 @@ func (n *Node) open(ctx context.Context, d *device) (life gpu.Batcher, err error
 	return life, err
 }
 
+// probeWhileDown lets a node that no client is trying become ready again.
+func (n *Node) probeWhileDown(ctx context.Context, d *device) {
+	const longestProbe = time.Minute
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(probeInterval):
+		}
+		n.mu.Lock()
+		down := d.down && !n.draining
+		n.mu.Unlock()
+		if !down {
+			continue
+		}
+		attempt, cancel := context.WithTimeout(ctx, longestProbe)
+		if life, err := n.open(attempt, d); err == nil {
+			_ = survive(life.Close)
+		}
+		cancel()
+	}
+}
+
 // survive turns a device's panic into its loss, since it may be anyone's code.
 func survive(call func() error) (err error) {
 	defer func() {

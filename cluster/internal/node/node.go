@@ -37,6 +37,7 @@ const (
 	handshakeLimit            = 10 * time.Second
 	maxHeaderBytes            = 16 << 10
 	keptLosses                = 64
+	probeInterval             = 2 * time.Second
 )
 
 // Options are complete: package cluster fills in the defaults.
@@ -58,7 +59,9 @@ type Node struct {
 	system  *actor.ActorSystem
 	remote  *remote.Remote
 	// streams counts those that have not let go of their device.
-	streams sync.WaitGroup
+	streams    sync.WaitGroup
+	probes     sync.WaitGroup
+	stopProbes context.CancelFunc
 
 	mu sync.Mutex
 	// clients counts the streams of each, and total those of all.
@@ -104,6 +107,11 @@ func Start(ctx context.Context, o Options) (_ *Node, err error) {
 		}
 	}()
 	n.remote.Start()
+	probing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	n.stopProbes = stop
+	for _, d := range n.devices {
+		n.probes.Go(func() { n.probeWhileDown(probing, d) })
+	}
 	return n, nil
 }
 
@@ -158,6 +166,8 @@ func (n *Node) Stop() {
 	n.stopped = true
 	n.mu.Unlock()
 	n.remote.Shutdown(false) // A graceful one races with its readers.
+	n.stopProbes()
+	n.probes.Wait()
 	n.streams.Wait()
 	n.system.Shutdown()
 }
