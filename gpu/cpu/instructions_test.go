@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -162,6 +163,9 @@ func same(t ptx.Type, a, b uint64) bool {
 	return a == b || t.IsFloat() && math.IsNaN(arith.Widen(t, a)) && math.IsNaN(arith.Widen(t, b))
 }
 
+// Bochs 2.7 rounds a tie between two float16s away from zero, where processors round to even.
+var halves = flag.Bool("halves", true, "compare the instructions that give a float16")
+
 func TestJITAgreesWithInterpreterOnEdgeValues(t *testing.T) {
 	names, compiled := everyJIT(t)
 	reference, r := open(t, cpu.Options{Engine: cpu.Interpreter}), rand.New(rand.NewPCG(1, 2))
@@ -170,6 +174,9 @@ func TestJITAgreesWithInterpreterOnEdgeValues(t *testing.T) {
 		count = 96
 	}
 	for _, f := range allForms() {
+		if !*halves && (f.types[0] == ptx.F16 || f.types[0] == ptx.F16x2) {
+			continue
+		}
 		rows := make([][4]uint64, count)
 		for i := range rows {
 			for k, typ := range f.types[1:] {
