@@ -13,7 +13,8 @@ import (
 // VYRE_CONFIG names, or there is none. docs/configuration.md lists the settings.
 //
 // What neither sets is left as it is, so set Logger and your own defaults before, and
-// apply your own flags after. On an error nothing has changed.
+// apply your own flags after. The devices that the settings choose are made here, with
+// the Logger, Worker and Heartbeat of this moment. On an error nothing has changed.
 //
 // For a file that names a cluster, use LoadConfig of package cluster.
 func (c *Config) Load(ctx context.Context, path string) error {

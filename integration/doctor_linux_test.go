@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,6 +84,23 @@ func TestDoctorWithNoGPU(t *testing.T) {
 	checkDoctor(t, r, "", unneeded+"store=failed", "vyre-runtime cache prune")
 	r.run("cache", "prune")
 	checkDoctor(t, r, "", unneeded+"store=ok")
+}
+
+func TestDoctorFollowsTheFileToANode(t *testing.T) {
+	r := newRunner(t).withEnv("PATH=", "CUDA_VISIBLE_DEVICES=-1")
+	config := func(text string) string { return writeFiles(t, map[string]string{"job.toml": text}) }
+	server := r.command("serve", "--json", "--config", config("devices = ['cpu:4']\n[serve]\nhttp = ''"))
+	stdout, _ := server.StdoutPipe()
+	var node struct{ Listen, HTTP string }
+	if err := errors.Join(server.Start(), json.NewDecoder(stdout).Decode(&node)); err != nil || node.HTTP != "" {
+		t.Fatal(node, err)
+	}
+	flags := "--config " + config("cluster.nodes = ['"+node.Listen+"']")
+	checkDoctor(t, r, flags, "worker=skipped driver=skipped cluster=ok kernel@"+node.Listen+"/cpu:4=ok")
+	if err := errors.Join(server.Process.Signal(os.Interrupt), server.Wait()); err != nil {
+		t.Fatal(err)
+	}
+	checkDoctor(t, r, flags, "worker=skipped driver=skipped cluster=failed", node.Listen)
 }
 
 func TestDoctorOnTheCUDATestDriver(t *testing.T) {

@@ -61,7 +61,7 @@ func importsFor(t *testing.T, source string, known map[string]string) (imports s
 		t.Fatal(err)
 	}
 	used := map[string]bool{}
-	for _, name := range file.Unresolved { //nolint:staticcheck // enough to tell a package from a variable
+	for _, name := range file.Unresolved { // enough to tell a package from a variable
 		used[name.Name] = known[name.Name] != ""
 	}
 	for _, name := range slices.Sorted(maps.Keys(used)) {

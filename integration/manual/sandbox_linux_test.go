@@ -77,8 +77,9 @@ func newSandbox(t *testing.T) *sandbox {
 	}),
 		"HOME="+home, "GOBIN="+home+"/bin", "PATH="+home+"/bin:"+ambient.GOROOT+"/bin:"+os.Getenv("PATH"), "GOWORK=off",
 		"GOCACHE="+ambient.GOCACHE, "GOMODCACHE="+ambient.GOMODCACHE, "GOENV="+ambient.GOENV,
-		// Without -trimpath, each copy of a package would be compiled again.
-		"GOFLAGS="+ambient.GOFLAGS+" -trimpath -buildvcs=false -modcacherw",
+		// Without -trimpath and the tags, each copy of a package would be compiled again,
+		// and once more without cgo.
+		"GOFLAGS="+ambient.GOFLAGS+" -trimpath -tags=netgo,osusergo -buildvcs=false -modcacherw",
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file", "CUDA_VISIBLE_DEVICES=-1",
 	)
 	s.outside = []string{
