@@ -14,12 +14,15 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
+// withoutTest renames a file so that it counts among a kernel's neighbours.
+func withoutTest(name string) string { return strings.Replace(name, "_test.go", ".go", 1) }
+
 func compileTypes(t *testing.T, entry string) *engine.Program {
 	t.Helper()
 	const file = "kernels_types_test.go"
 	return must(engine.FromGoFS(file, fstest.MapFS{
-		file:          {Data: must(os.ReadFile(file))(t)},
-		"language.go": {Data: must(os.ReadFile(languageFile))(t)},
+		file:                      {Data: must(os.ReadFile(file))(t)},
+		withoutTest(languageFile): {Data: must(os.ReadFile(languageFile))(t)},
 	}, file, entry))(t)
 }
 
@@ -66,7 +69,7 @@ func TestTrapsInHelpersAgreeWithGo(t *testing.T) {
 		for _, device := range r.devices {
 			var got *engine.TrapError
 			if err := r.launch(t, device, p, line(1, 1), copies(args)); !errors.As(err, &got) ||
-				got.File != filepath.Base(want.File) || got.Line != want.Line || !strings.Contains(fmt.Sprint(want.Value), got.Reason) {
+				withoutTest(got.File) != withoutTest(filepath.Base(want.File)) || got.Line != want.Line || !strings.Contains(fmt.Sprint(want.Value), got.Reason) {
 				t.Errorf("way %d:\n got %v\nwant %v", way, err, want)
 			}
 		}
