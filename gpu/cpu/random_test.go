@@ -307,6 +307,9 @@ func randomJob(seed uint64) job {
 func TestJITAgreesWithInterpreterOnRandomKernels(t *testing.T) {
 	names, compiled := everyJIT(t)
 	reference, faults := open(t, cpu.Options{Engine: cpu.Interpreter}), 0
+	if testing.Short() {
+		*randomKernels = min(*randomKernels, 100)
+	}
 	for seed := *firstSeed; seed < *firstSeed+uint64(*randomKernels); seed++ {
 		j := randomJob(seed)
 		want, wantErr := j.run(context.Background(), reference)
