@@ -219,6 +219,7 @@ func TestThePasswordComesFromTheHighestLayerAndIsNeverShown(t *testing.T) {
 			t.Errorf("%q, %v, shown as %v", got, err, given.Show())
 		}
 	}
+	t.Setenv("VYRE_ETCD_PASSWORD", "hunter2")
 	t.Setenv("VYRE_ETCD_PASSWORD_FILE", file)
 	if _, err := load(t, config).Password("me"); err == nil || !strings.Contains(err.Error(), "both") {
 		t.Error(err)

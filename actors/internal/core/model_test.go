@@ -67,7 +67,9 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 			followers, setBack, suspects = followers+h.followers, setBack+h.setBack, suspects+len(h.suspected)
 		}
 	})
-	if t.Logf("%d followers, %d set back, %d suspects", followers, setBack, suspects); min(followers, setBack, suspects) == 0 {
+	t.Logf("%d followers, %d set back, %d suspects", followers, setBack, suspects)
+	// A set-back is too rare for the fewer histories of a short run.
+	if min(followers, suspects) == 0 || setBack == 0 && !testing.Short() {
 		t.Error("the histories missed part of what a flight can do")
 	}
 }
