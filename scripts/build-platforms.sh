@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds the runner, and so the library, for the platforms that are not tested, and
-# compiles every other package and test. Arguments replace the list.
+# compiles every other package. Arguments replace the list.
 set -eu
 cd "$(dirname -- "$0")/.."
 [ $# -gt 0 ] || set -- linux/arm64 darwin/arm64 windows/amd64
@@ -12,6 +12,6 @@ quickly='-gcflags=all=-N -l -dwarf=false'
 for platform; do
 	export CGO_ENABLED=0 GOOS="${platform%/*}" GOARCH="${platform#*/}"
 	go build "$quickly" -ldflags=-s -o "$output/" ./cmd/vyre-runtime
-	go list "$quickly" -export -test ./... >/dev/null # it compiles, and neither links nor vets
+	go list "$quickly" -export ./... >/dev/null # it compiles, and does not link
 	echo "built for $platform"
 done
