@@ -134,7 +134,11 @@ func (w *writer) memory() {
 	case 8: // each operation has words of its own, so the order does not matter
 		op := w.IntN(4)
 		w.index(1 + 3*w.IntN(2))
-		w.line("mad.wide.u32 %%at, %%r12, 8, %%b; red.global.%s [%%at+%d], %s;", []string{"max.s64", "min.s64", "or.b64", "add.u64"}[op], 64+32*op, w.long())
+		name, operand := []string{"max.s64", "min.s64", "or.b64", "add.u64"}[op], w.long()
+		if w.wild { // its indices stray into the words of other operations
+			name, operand = "add.u32", "%r4"
+		}
+		w.line("mad.wide.u32 %%at, %%r12, 8, %%b; red.global.%s [%%at+%d], %s;", name, 64+32*op, operand)
 	case 9: // a run that the compiler cannot prove
 		w.line("min.u32 %%r12, %%i, 3071; rem.u32 %%r12, %%r12, %%n; mad.wide.u32 %%at, %%r12, %d, %%a; ld.global.%s %s, [%%at];", size, typ, register)
 	case 10: // in one buffer or another
