@@ -37,8 +37,8 @@ type Measurement struct {
 }
 
 // Plan groups waves and chooses their topology, for a caller that launches them
-// itself and tells [Runtime.Observe] of each launch. Active counts the nodes of
-// the frontier. The plan is for the device where the workload last ran, or else
+// itself and gives each launch to [Runtime.AddMeasurement]. Active counts the nodes
+// of the frontier. The plan is for the device where the workload last ran, or else
 // the first that is up.
 //
 // It never waits for a device, and is cheap enough for each step of a traversal.
@@ -59,9 +59,9 @@ func (r *Runtime) Plan(w Workload, active uint64, waves []frontier.Wave, depende
 	return answer.Plan, answer.Err
 }
 
-// Observe adds a dispatch to the samples that later plans are made from. It does
-// not wait. A report that names no device of the runtime is ignored.
-func (r *Runtime) Observe(w Workload, m Measurement) {
+// AddMeasurement adds a dispatch to the samples that later plans are made from.
+// It does not wait. A report that names no device of the runtime is ignored.
+func (r *Runtime) AddMeasurement(w Workload, m Measurement) {
 	measured := &messages.Measured{
 		LayoutHash: w.LayoutHash, Kind: w.Kind, Device: m.Report.Device,
 		Waves: max(m.Waves, 1), KernelTime: max(m.Report.KernelTime, 0), ReadbackBytes: m.ReadbackBytes,

@@ -181,7 +181,7 @@ func (r *waveRun) runFused(ctx context.Context) error {
 		return err
 	}
 	// Packing and compiling are no launch overhead, so this one measures none.
-	r.observe(Measurement{Report: report, Waves: len(ordered), ReadbackBytes: readback})
+	r.measure(Measurement{Report: report, Waves: len(ordered), ReadbackBytes: readback})
 	return nil
 }
 
@@ -193,15 +193,15 @@ func (r *waveRun) runApart(ctx context.Context) error {
 		if err != nil {
 			return &WaveError{Wave: i, Finished: order[:done], Err: err}
 		}
-		r.observe(Measurement{Report: report, Elapsed: time.Since(start), ReadbackBytes: r.jobs[i].readbackBytes})
+		r.measure(Measurement{Report: report, Elapsed: time.Since(start), ReadbackBytes: r.jobs[i].readbackBytes})
 	}
 	return nil
 }
 
-// observe reports what the whole run has read back, since that is what fusing gathers.
-func (r *waveRun) observe(m Measurement) {
+// measure reports what the whole run has read back, since that is what fusing gathers.
+func (r *waveRun) measure(m Measurement) {
 	r.report.add(m.Report)
 	r.readback += m.ReadbackBytes
 	m.ReadbackBytes = r.readback
-	r.runtime.Observe(r.workload, m)
+	r.runtime.AddMeasurement(r.workload, m)
 }

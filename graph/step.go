@@ -78,7 +78,7 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 	if err != nil {
 		return err
 	}
-	t.graph.runtime.Observe(t.workload(), m)
+	t.graph.runtime.AddMeasurement(t.workload(), m)
 	if k.leaves == 0 {
 		deferred := left.Deferred
 		if left, _, err = t.launchOne(ctx, collectKernel, t.step); err != nil {
@@ -111,7 +111,7 @@ func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
 			break
 		}
 	}
-	t.graph.runtime.Observe(t.workload(), m)
+	t.graph.runtime.AddMeasurement(t.workload(), m)
 	return nil
 }
 

@@ -155,7 +155,7 @@ func TestFusedWavesFailOverToADeviceWithoutGridSync(t *testing.T) {
 	first := &stopwatch{Opener: injector.Wrap(cpu.New(cpu.Options{Name: "first"}))}
 	s := startService(t, vyre.Config{MaxRestarts: 1}, first, withoutGridSync())
 	state, w := s.mirrored(64), vyre.Workload{FusionPressure: new(1.0)}
-	s.Observe(w, vyre.Measurement{Report: vyre.Report{Device: "first"}, Elapsed: time.Millisecond, ReadbackBytes: 4096})
+	s.AddMeasurement(w, vyre.Measurement{Report: vyre.Report{Device: "first"}, Elapsed: time.Millisecond, ReadbackBytes: 4096})
 	inject(t, injector, chaos.Dead)
 	if report := state.runChain(w); report.Launches != 20 || report.Device == "first" || first.cooperative.Load() != 1 {
 		t.Errorf("got %+v after %d cooperative launches", report, first.cooperative.Load())
