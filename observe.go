@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vyre-runtime/vyre/messages"
+	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
 // Observer hears what a runtime does. Package monitor builds metrics, spans, health
@@ -68,28 +68,28 @@ type PhaseKind string
 // The kinds of phase.
 const (
 	// PhaseWait: for room in the queue, for earlier work, or for a device.
-	PhaseWait PhaseKind = PhaseKind(messages.PhaseWait)
+	PhaseWait PhaseKind = PhaseKind(trail.Wait)
 	// PhaseParse: the source is read and type-checked.
 	PhaseParse PhaseKind = "parse"
 	// PhaseValidate: the program is checked against a device.
-	PhaseValidate PhaseKind = PhaseKind(messages.PhaseValidate)
+	PhaseValidate PhaseKind = PhaseKind(trail.Validate)
 	// PhaseLower: its PTX is found in the store, or made.
-	PhaseLower PhaseKind = PhaseKind(messages.PhaseLower)
+	PhaseLower PhaseKind = PhaseKind(trail.Lower)
 	// PhaseCompile: a device compiles the PTX, as it does again after a restart.
-	PhaseCompile PhaseKind = PhaseKind(messages.PhaseCompile)
+	PhaseCompile PhaseKind = PhaseKind(trail.Compile)
 	// PhaseCopy: slices or buffers move to or from a device.
-	PhaseCopy PhaseKind = PhaseKind(messages.PhaseCopy)
+	PhaseCopy PhaseKind = PhaseKind(trail.Copy)
 	// PhaseLaunch: the kernel runs. One that did not finish includes its copies.
-	PhaseLaunch PhaseKind = PhaseKind(messages.PhaseLaunch)
+	PhaseLaunch PhaseKind = PhaseKind(trail.Launch)
 	// PhaseRetry: an attempt has failed, and the next waits for the recovery.
-	PhaseRetry PhaseKind = PhaseKind(messages.PhaseRetry)
+	PhaseRetry PhaseKind = PhaseKind(trail.Retry)
 )
 
 // observation is an operation under way. It is nil in a runtime with no observer,
 // which then reads no clock and allocates nothing.
 type observation struct {
 	Operation
-	trail *messages.Trail
+	trail *trail.Trail
 	room  [4]Phase
 }
 
@@ -98,11 +98,11 @@ func (r *Runtime) observe(kind OperationKind, kernel string) *observation {
 		return nil
 	}
 	start := time.Now()
-	return &observation{Operation: Operation{Kind: kind, Kernel: kernel, Start: start}, trail: messages.NewTrail(start)}
+	return &observation{Operation: Operation{Kind: kind, Kernel: kernel, Start: start}, trail: trail.New(start)}
 }
 
 // follow returns the trail for the operation's request.
-func (o *observation) follow() *messages.Trail {
+func (o *observation) follow() *trail.Trail {
 	if o == nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ func (o *observation) follow() *messages.Trail {
 func (o *observation) parsed(kernel string, err error) {
 	if o != nil {
 		o.Kernel = kernel
-		o.trail.Add(messages.Phase{Kind: messages.PhaseKind(PhaseParse), Start: o.Start, End: time.Now(), Err: err})
+		o.trail.Add(trail.Phase{Kind: trail.PhaseKind(PhaseParse), Start: o.Start, End: time.Now(), Err: err})
 	}
 }
 

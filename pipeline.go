@@ -10,6 +10,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/internal/bytepool"
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/trail"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -77,7 +78,7 @@ func (p *Pipeline) dispatch(ctx context.Context, shape Shape, args []any) (Repor
 	return report, err
 }
 
-func (p *Pipeline) run(ctx context.Context, shape Shape, args []any, trail *messages.Trail) (Report, error) {
+func (p *Pipeline) run(ctx context.Context, shape Shape, args []any, trail *trail.Trail) (Report, error) {
 	r := p.runtime
 	request, bound, err := p.request(shape, args)
 	if err != nil {

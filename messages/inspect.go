@@ -7,13 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine"
 )
 
-// Inspect asks the supervisor for what is too costly to publish at each change.
-type Inspect struct {
-	// Reply gets one answer, and must have room for it.
-	Reply chan<- Inspection
-}
-
-// Inspection answers an [Inspect]. Package vyre describes each figure.
+// Inspection is what is too costly to publish at each change. Package vyre
+// describes each figure.
 type Inspection struct {
 	Closing    bool
 	Devices    []DeviceDetail

@@ -1,5 +1,5 @@
-// Package messages is the protocol of the runtime's actors: data, with no
-// decisions in it. Services use package vyre instead.
+// Package messages is what the runtime's tree of actors is asked, and what it
+// answers: data, with no decisions in it. Services use package vyre instead.
 //
 // A message is sent by pointer, and is not changed until it is answered. Every struct
 // may gain fields, so name the fields that you set.
@@ -11,6 +11,7 @@ import (
 
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
 // ID names a request. The sender chooses it: never zero, and never twice in
@@ -41,8 +42,8 @@ type Compile struct {
 	Program *engine.Program
 	// Repeatable vouches that the same inputs always give the same outputs.
 	Repeatable bool
-	// Trail is nil unless the request is observed.
-	Trail *Trail
+	// Trail is for the observers of package vyre, and nil from anyone else.
+	Trail *trail.Trail
 	// Reply gets one answer, and must have room for it.
 	Reply chan<- Compiled
 }
@@ -89,8 +90,8 @@ type Dispatch struct {
 	Stream *Stream
 	// Lease guards the Data of the slices among Args.
 	Lease Lease
-	// Trail is nil unless the request is observed.
-	Trail *Trail
+	// Trail is for the observers of package vyre, and nil from anyone else.
+	Trail *trail.Trail
 	// Reply gets one answer, and must have room for it.
 	Reply chan<- Dispatched
 }

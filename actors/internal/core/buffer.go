@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
@@ -138,7 +139,7 @@ func (c *Core) dropCopy(b *buffer, d *device) {
 	b.usedAt[d.life.Device] = 0
 	delete(d.resident, b.id)
 	if d.usedBytes -= b.size; d.state == up {
-		c.shell.ToDevice(d.life.Device, &messages.Free{Buffer: b.id})
+		c.shell.ToDevice(d.life.Device, &protocol.Free{Buffer: b.id})
 	}
 }
 
@@ -248,7 +249,7 @@ func (c *Core) clearOut(d *device) {
 	}
 	for _, p := range c.idlePipelines(d) {
 		at := p.on(d)
-		c.shell.ToDevice(d.life.Device, &messages.Unload{Handle: at.handle})
+		c.shell.ToDevice(d.life.Device, &protocol.Unload{Handle: at.handle})
 		at.loseHandle()
 		c.stats.Evictions++
 		c.event(messages.Evicted, d, p, nil)

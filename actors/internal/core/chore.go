@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
@@ -63,7 +64,7 @@ func (c *Core) replay(k *journal, d *device) {
 	if !ok {
 		return
 	}
-	steps := make([]messages.Step, len(k.entries))
+	steps := make([]protocol.Step, len(k.entries))
 	for i, e := range k.entries {
 		if steps[i] = e.step; e.pipeline != nil {
 			// It ended within its limit once, so the limit only has to catch a hang.
@@ -71,7 +72,7 @@ func (c *Core) replay(k *journal, d *device) {
 			steps[i].Launch.Pipeline, steps[i].Launch.Purpose = e.pipeline.on(d).handle, gpu.Replay
 		}
 	}
-	c.begin(d, &task{chore: k, cuts: true, uploads: uploads, saves: k.appendLiving(nil), run: messages.Run{Replay: steps}})
+	c.begin(d, &task{chore: k, cuts: true, uploads: uploads, saves: k.appendLiving(nil), run: protocol.Run{Replay: steps}})
 }
 
 // misfit says why a device cannot replay an orphan with its original geometry.
@@ -101,7 +102,7 @@ func (k *journal) misfit(d *device) error {
 
 func (k *journal) setMisfit(d *device, err error) {
 	if k.misfits == nil {
-		k.misfits = map[messages.Life]error{}
+		k.misfits = map[protocol.Life]error{}
 	}
 	k.misfits[d.life] = err
 }
@@ -122,7 +123,7 @@ func (c *Core) stranded(k *journal) error {
 	return fmt.Errorf("the buffer was on %s, and no device that is left can restore it: %w", k.origin.name, refusal)
 }
 
-func (c *Core) choreEnded(d *device, t *task, m *messages.Ran) {
+func (c *Core) choreEnded(d *device, t *task, m *protocol.Ran) {
 	k, fault := t.chore, m.Fault
 	if fault.Err == nil && !m.Skipped {
 		c.dropJournal(k)

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -27,11 +28,11 @@ type Shell interface {
 	// StartDevice begins a life, which answers with Opened: after running a
 	// kernel, if probe is set. StopDevice ends the device's present life, if it
 	// has one, which answers with Closed.
-	StartDevice(life messages.Life, probe bool)
+	StartDevice(life protocol.Life, probe bool)
 	StopDevice(device int)
 	ToDevice(device int, message any)
-	Validate(*messages.Validate)
-	Lower(*messages.Lower)
+	Validate(*protocol.Validate)
+	Lower(*protocol.Lower)
 	After(delay time.Duration, message any)
 
 	// Started is called once, when the tree can work or no device opens.
@@ -116,7 +117,7 @@ func New(shell Shell, policy Policy, names []string) *Core {
 		journals:  map[messages.ID]*journal{},
 	}
 	for i, name := range names {
-		c.devices = append(c.devices, newDevice(name, messages.Life{Device: i}))
+		c.devices = append(c.devices, newDevice(name, protocol.Life{Device: i}))
 	}
 	return c
 }
@@ -142,7 +143,7 @@ func (c *Core) Handle(message any) {
 	switch m := message.(type) {
 	case *messages.Dispatch:
 		c.dispatch(m)
-	case *messages.Ran:
+	case *protocol.Ran:
 		c.ran(m)
 	case *messages.Cancel:
 		if j := c.jobs[m.Dispatch]; j != nil {
@@ -154,35 +155,35 @@ func (c *Core) Handle(message any) {
 		c.releaseBuffer(m.Buffer)
 	case *messages.Compile:
 		c.compile(m)
-	case *messages.Validated:
+	case *protocol.Validated:
 		c.validated(m)
-	case *messages.Lowered:
+	case *protocol.Lowered:
 		c.lowered(m)
-	case *messages.Loaded:
+	case *protocol.Loaded:
 		c.loaded(m)
 	case *messages.Release:
 		c.release(m.Pipeline)
-	case *messages.Parole:
+	case *protocol.Parole:
 		if p := c.pipelines[m.Pipeline]; p != nil {
 			p.quarantine = nil
 		}
-	case *messages.Opened:
+	case *protocol.Opened:
 		c.opened(m)
-	case *messages.Spoiled:
+	case *protocol.Spoiled:
 		if d := c.current(m.Life, up); d != nil && m.Stuck {
 			c.restart(d, m.Err, true)
 		} else if d != nil {
 			c.spoil(d, m.Err)
 		}
-	case *messages.Closed:
+	case *protocol.Closed:
 		c.closed(m.Life)
-	case *messages.Reopen:
+	case *protocol.Reopen:
 		if d := c.current(m.Life, resting); d != nil {
 			c.open(d)
 		}
-	case *messages.Offered:
+	case *protocol.Offered:
 		c.offered(m.Names)
-	case *messages.Overdue:
+	case *protocol.Overdue:
 		c.reportStart(nil)
 	case *messages.Shutdown:
 		c.closing = true

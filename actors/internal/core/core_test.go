@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -39,17 +40,17 @@ func TestEachClassOfFault(t *testing.T) {
 	for _, c := range []struct {
 		name     string
 		noRetry  bool
-		faults   []messages.Fault
+		faults   []protocol.Fault
 		restarts int64
 	}{
-		{"a second loss is returned", false, []messages.Fault{lost, lost}, 2},
-		{"retrying is off", true, []messages.Fault{lost}, 1},
-		{"stale needs no restart, and no retry", true, []messages.Fault{stale, success}, 0},
-		{"stale keeps the retry for a loss", false, []messages.Fault{stale, lost, stale, success}, 1},
-		{"stale is bounded", false, []messages.Fault{stale, stale, stale, stale}, 0},
-		{"a trap", false, []messages.Fault{trapped}, 0},
-		{"a fault that spoils", false, []messages.Fault{wild}, 1},
-		{"out of memory", false, []messages.Fault{outOfMemory}, 0},
+		{"a second loss is returned", false, []protocol.Fault{lost, lost}, 2},
+		{"retrying is off", true, []protocol.Fault{lost}, 1},
+		{"stale needs no restart, and no retry", true, []protocol.Fault{stale, success}, 0},
+		{"stale keeps the retry for a loss", false, []protocol.Fault{stale, lost, stale, success}, 1},
+		{"stale is bounded", false, []protocol.Fault{stale, stale, stale, stale}, 0},
+		{"a trap", false, []protocol.Fault{trapped}, 0},
+		{"a fault that spoils", false, []protocol.Fault{wild}, 1},
+		{"out of memory", false, []protocol.Fault{outOfMemory}, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			policy := testPolicy
@@ -101,7 +102,7 @@ func TestRestartsBackOffAndThenTheDeviceIsDownUntilItPassesAProbe(t *testing.T) 
 	if w.core.Stats().Ready {
 		t.Error("it is ready with no device")
 	}
-	for _, probe := range []messages.Fault{lost, outOfMemory, success} {
+	for _, probe := range []protocol.Fault{lost, outOfMemory, success} {
 		w.step(success, "close")
 		w.step(success, "wait")
 		w.step(probe, "probe")
@@ -120,7 +121,7 @@ func TestBadKernelsAndSpacedLossesNeverSpendTheBudget(t *testing.T) {
 	policy := testPolicy
 	policy.QuarantineAfter = 100
 	w, pipeline := started(t, policy, 1)
-	for _, faults := range slices.Concat(slices.Repeat([][]messages.Fault{{wild}}, 20), slices.Repeat([][]messages.Fault{{lost, success}}, 20)) {
+	for _, faults := range slices.Concat(slices.Repeat([][]protocol.Fault{{wild}}, 20), slices.Repeat([][]protocol.Fault{{lost, success}}, 20)) {
 		id := w.dispatch(pipeline)
 		for _, fault := range faults {
 			w.untilRun()
@@ -216,13 +217,13 @@ func TestReleaseAndShutdownWaitForAcceptedWork(t *testing.T) {
 
 func TestAStartNeedsOneDevice(t *testing.T) {
 	for _, c := range []struct {
-		opens []messages.Fault
+		opens []protocol.Fault
 		want  error
 	}{
-		{[]messages.Fault{lost}, nil},
-		{[]messages.Fault{outOfMemory, success}, nil},
-		{[]messages.Fault{success, lost}, nil},
-		{[]messages.Fault{outOfMemory, trapped}, outOfMemory.Err},
+		{[]protocol.Fault{lost}, nil},
+		{[]protocol.Fault{outOfMemory, success}, nil},
+		{[]protocol.Fault{success, lost}, nil},
+		{[]protocol.Fault{outOfMemory, trapped}, outOfMemory.Err},
 	} {
 		w := newWorld(t, testPolicy, len(c.opens))
 		for _, fault := range c.opens {
@@ -238,7 +239,7 @@ func TestAStartNeedsOneDevice(t *testing.T) {
 }
 
 func TestAKernelThatKeepsKillingIsQuarantinedAndSpendsNoRestart(t *testing.T) {
-	for _, fault := range []messages.Fault{lost, wild} {
+	for _, fault := range []protocol.Fault{lost, wild} {
 		w, good := started(t, testPolicy, 1)
 		bad := w.compile()
 		w.drain()
@@ -274,7 +275,7 @@ func TestAnyNumberOfKillersLeaveAHealthyDeviceUp(t *testing.T) {
 				id = w.dispatch(id)
 			}
 			for len(w.tasks) > 0 {
-				w.hear(w.take(0, map[bool]messages.Fault{true: lost}[w.tasks[0].name == fmt.Sprint(stage, " ", id)]))
+				w.hear(w.take(0, map[bool]protocol.Fault{true: lost}[w.tasks[0].name == fmt.Sprint(stage, " ", id)]))
 			}
 			w.wantAnswer(id, lost.Err)
 		}

@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -12,7 +13,7 @@ const maxCrashes = 8
 
 // DeviceCrashed restarts a device whose actor panicked. Its jobs are not to
 // blame, and keep their retries.
-func (c *Core) DeviceCrashed(life messages.Life, cause error) {
+func (c *Core) DeviceCrashed(life protocol.Life, cause error) {
 	if d := c.devices[life.Device]; d.life == life && (d.state == up || d.state == opening) {
 		c.restart(d, cause, true)
 		c.proceed()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
@@ -28,7 +29,7 @@ const (
 
 type device struct {
 	name  string
-	life  messages.Life
+	life  protocol.Life
 	state state
 	// down means that no work waits for it. It stays in the cycle, to be probed.
 	down bool
@@ -77,7 +78,7 @@ type device struct {
 	lastLoss  error
 }
 
-func newDevice(name string, before messages.Life) *device {
+func newDevice(name string, before protocol.Life) *device {
 	return &device{name: name, life: before, firstLife: before.Generation + 1, trials: map[messages.ID]bool{}, resident: map[messages.ID]*buffer{}}
 }
 
@@ -97,7 +98,7 @@ func (c *Core) Devices() []messages.DeviceStatus {
 }
 
 // current returns the device of a life that is still its present one.
-func (c *Core) current(life messages.Life, want state) *device {
+func (c *Core) current(life protocol.Life, want state) *device {
 	if d := c.devices[life.Device]; d.life == life && d.state == want {
 		return d
 	}
@@ -110,7 +111,7 @@ func (c *Core) open(d *device) {
 	c.shell.StartDevice(d.life, (c.policy.ProbeFirst && !d.wasOpen) || d.down || d.mustProbe)
 }
 
-func (c *Core) opened(m *messages.Opened) {
+func (c *Core) opened(m *protocol.Opened) {
 	d := c.current(m.Life, opening)
 	if d == nil {
 		return
@@ -147,11 +148,11 @@ func (c *Core) opened(m *messages.Opened) {
 		c.sweepQueue()
 	}
 	if c.checkStart(); !c.started && first {
-		c.shell.After(startPatience, &messages.Overdue{})
+		c.shell.After(startPatience, &protocol.Overdue{})
 	}
 }
 
-func (c *Core) openFailed(d *device, fault messages.Fault) {
+func (c *Core) openFailed(d *device, fault protocol.Fault) {
 	if d.suspect != nil {
 		d.suspect.kills, d.suspect = 0, nil // The device was ill.
 	}
@@ -268,7 +269,7 @@ func (c *Core) goDown(d *device) {
 	c.checkStart()
 }
 
-func (c *Core) closed(life messages.Life) {
+func (c *Core) closed(life protocol.Life) {
 	switch d := c.current(life, closing); {
 	case d == nil:
 	case d.leaving:
@@ -291,7 +292,7 @@ func (c *Core) rest(d *device) {
 		limit = c.policy.ProbeInterval
 	}
 	d.state = resting
-	c.shell.After(limit-time.Duration(c.jitter.Int64N(int64(limit/2)+1)), &messages.Reopen{Life: d.life})
+	c.shell.After(limit-time.Duration(c.jitter.Int64N(int64(limit/2)+1)), &protocol.Reopen{Life: d.life})
 }
 
 func (c *Core) firstStaying() *device {

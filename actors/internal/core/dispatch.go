@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
@@ -35,7 +36,7 @@ type job struct {
 	// launch is the job's geometry on its device, and planned its last on a life.
 	launch  gpu.Launch
 	planned struct {
-		life   messages.Life
+		life   protocol.Life
 		launch gpu.Launch
 	}
 
@@ -149,8 +150,8 @@ func (j *job) use(b *buffer, writes bool) {
 	j.exposes = j.exposes || (writes && b.scratch)
 }
 
-func (j *job) step(defaultLimit time.Duration) messages.Step {
-	step := messages.Step{Launch: j.launch, Args: j.request.Args, TimeLimit: cmp.Or(j.request.Shape.TimeLimit, defaultLimit)}
+func (j *job) step(defaultLimit time.Duration) protocol.Step {
+	step := protocol.Step{Launch: j.launch, Args: j.request.Args, TimeLimit: cmp.Or(j.request.Shape.TimeLimit, defaultLimit)}
 	if j.pipeline != nil {
 		step.Program, step.Timed = j.pipeline.program, j.request.Shape.Timed
 	}
@@ -286,7 +287,7 @@ func (c *Core) answer(j *job, result messages.Dispatched) {
 	if j.task != nil {
 		j.request.Lease.Abandon()
 		j.device.flight.halted = true
-		c.shell.ToDevice(j.device.life.Device, &messages.Abort{})
+		c.shell.ToDevice(j.device.life.Device, &protocol.Abort{})
 	} else {
 		c.leave(j)
 	}

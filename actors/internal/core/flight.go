@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -24,7 +25,7 @@ type task struct {
 	// cuts means that it ends with a checkpoint of saves.
 	cuts           bool
 	uploads, saves []*buffer
-	run            messages.Run
+	run            protocol.Run
 	weight         weight
 }
 
@@ -147,10 +148,10 @@ func (p *pipeline) measure(j *job, stepTime time.Duration) {
 func (c *Core) begin(d *device, t *task) {
 	run, f := &t.run, &d.flight
 	for _, b := range t.uploads {
-		run.Uploads = append(run.Uploads, messages.Image{Buffer: b.id, Size: b.size, Bytes: b.image})
+		run.Uploads = append(run.Uploads, protocol.Image{Buffer: b.id, Size: b.size, Bytes: b.image})
 	}
 	for _, b := range t.saves {
-		run.Saves = append(run.Saves, messages.Image{Buffer: b.id, Size: b.size, Bytes: b.spare})
+		run.Saves = append(run.Saves, protocol.Image{Buffer: b.id, Size: b.size, Bytes: b.spare})
 		b.spare = nil
 	}
 	if j := t.job; j != nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -60,7 +61,7 @@ func TestAFreeJobDoesNotFollowALongKernelWhenThereIsAnotherDevice(t *testing.T) 
 }
 
 func TestSuspectsRerunOneAtATimeAndKeepTheirRetry(t *testing.T) {
-	for _, fault := range []messages.Fault{wild, lost} {
+	for _, fault := range []protocol.Fault{wild, lost} {
 		w, pipeline, _ := warmed(t, 1, 0)
 		innocent, guilty, other, unstarted := w.dispatch(pipeline), w.dispatch(pipeline), w.dispatch(pipeline), w.dispatch(pipeline)
 		w.wantTasks(runs(innocent, guilty, other, unstarted)...)
@@ -69,7 +70,7 @@ func TestSuspectsRerunOneAtATimeAndKeepTheirRetry(t *testing.T) {
 		w.progress = 0
 		for _, next := range []struct {
 			id    messages.ID
-			fault messages.Fault
+			fault protocol.Fault
 		}{{innocent, lost}, {innocent, success}, {guilty, wild}, {other, success}} {
 			w.untilRun()
 			if flight := w.flight(w.lives[0]); len(flight) != 1 {

@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 
+	"github.com/vyre-runtime/vyre/internal/trail"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -47,8 +48,8 @@ func (c *Core) readiness() (open, ready bool) {
 }
 
 // trace adds a step of a compile to the trails of those who are waiting for it.
-func (c *Core) trace(kind messages.PhaseKind, p *pipeline, d *device, took messages.Interval, err error) {
-	phase := messages.Phase{Kind: kind, Device: d.name, Start: took.Start, End: took.End, Err: err}
+func (c *Core) trace(kind trail.PhaseKind, p *pipeline, d *device, took trail.Interval, err error) {
+	phase := trail.Phase{Kind: kind, Device: d.name, Start: took.Start, End: took.End, Err: err}
 	if p.request != nil {
 		p.request.Trail.Add(phase)
 	}

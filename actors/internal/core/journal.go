@@ -5,6 +5,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -45,13 +46,13 @@ type journal struct {
 	due, busy bool
 	failures  int
 	// misfits remembers why a life of a device cannot replay it, or nil if it can.
-	misfits map[messages.Life]error
+	misfits map[protocol.Life]error
 }
 
 // entry is a committed step, with the geometry that it had.
 type entry struct {
 	pipeline *pipeline
-	step     messages.Step
+	step     protocol.Step
 }
 
 // entryBytes is the memory of a job's entry, with room for the list to double.
@@ -141,7 +142,7 @@ func (k *journal) appendLiving(list []*buffer) []*buffer {
 }
 
 // commit makes a job's run on a device part of the truth.
-func (c *Core) commit(j *job, d *device, t *task, m *messages.Ran) {
+func (c *Core) commit(j *job, d *device, t *task, m *protocol.Ran) {
 	if t.cuts {
 		for _, k := range j.related() {
 			if !k.scratch {
@@ -171,7 +172,7 @@ func (c *Core) newJournal(home *device) *journal {
 }
 
 // record appends a job to its related journals, joined into the longest.
-func (c *Core) record(j *job, d *device, m *messages.Ran) {
+func (c *Core) record(j *job, d *device, m *protocol.Ran) {
 	_, inexact := c.isInexact(j)
 	var k *journal
 	if related := j.related(); len(related) == 0 {

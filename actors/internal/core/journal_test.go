@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -18,7 +19,7 @@ func (w *world) finish(pipeline messages.ID, args ...messages.Arg) {
 }
 
 func (w *world) loseDevice(device int) {
-	w.core.Handle(&messages.Spoiled{Life: w.lives[device], Err: lost.Err})
+	w.core.Handle(&protocol.Spoiled{Life: w.lives[device], Err: lost.Err})
 }
 
 func (w *world) wantStats(checkpoints, replayed int64) {
@@ -172,7 +173,7 @@ func TestAJournalWaitsForADeviceThatCanReplayIt(t *testing.T) {
 }
 
 func TestAReplayThatKeepsFailingEndsInAnError(t *testing.T) {
-	for fault, want := range map[messages.Fault]error{trapped: messages.ErrBufferLost, lost: lost.Err, outOfMemory: outOfMemory.Err} {
+	for fault, want := range map[protocol.Fault]error{trapped: messages.ErrBufferLost, lost: lost.Err, outOfMemory: outOfMemory.Err} {
 		w, p := started(t, testPolicy, 1)
 		b := w.newBuffer(false)
 		w.finish(p, writes(b))

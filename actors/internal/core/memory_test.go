@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -22,7 +23,7 @@ const wordBytes = 8
 type memory struct {
 	// contents is indexed by the word that stands for each. The first is zeros.
 	contents []content
-	held     map[messages.Life]map[messages.ID]uint64
+	held     map[protocol.Life]map[messages.ID]uint64
 	lastDraw int
 
 	model map[messages.ID]uint64
@@ -34,7 +35,7 @@ type memory struct {
 
 func newMemory() memory {
 	return memory{
-		contents: []content{{}}, held: map[messages.Life]map[messages.ID]uint64{},
+		contents: []content{{}}, held: map[protocol.Life]map[messages.ID]uint64{},
 		model: map[messages.ID]uint64{}, seen: map[uint64]int{}, lent: map[uint64][]byte{},
 	}
 }
@@ -53,7 +54,7 @@ func (m *memory) intern(c content) uint64 {
 
 func mix(a, b uint64) uint64 { return (a^b)*0x9e3779b97f4a7c15 + a>>7 + 1 }
 
-func (w *world) at(life messages.Life, id messages.ID) uint64 {
+func (w *world) at(life protocol.Life, id messages.ID) uint64 {
 	index, ok := w.held[life][id]
 	if !ok {
 		w.t.Fatalf("buffer %d is used on %v, which does not hold it", id, life)
@@ -63,8 +64,8 @@ func (w *world) at(life messages.Life, id messages.ID) uint64 {
 
 // execute does a task as a device actor would. One that fails gets as far as
 // progress says, and leaves garbage in what it was writing.
-func (w *world) execute(life messages.Life, run *messages.Run, fault messages.Fault) *messages.Ran {
-	ran := &messages.Ran{Life: life, Fault: fault, StepTime: w.stepTime}
+func (w *world) execute(life protocol.Life, run *protocol.Run, fault protocol.Fault) *protocol.Ran {
+	ran := &protocol.Ran{Life: life, Fault: fault, StepTime: w.stepTime}
 	left := w.progress
 	fails := func() bool { left--; return fault.Err != nil && left < 0 }
 	for _, image := range run.Uploads {
@@ -109,7 +110,7 @@ func (w *world) execute(life messages.Life, run *messages.Run, fault messages.Fa
 	return ran
 }
 
-func (w *world) compute(life messages.Life, step messages.Step) uint64 {
+func (w *world) compute(life protocol.Life, step protocol.Step) uint64 {
 	if step.Program == nil {
 		if old := w.at(life, step.Args[0].Buffer); !step.Args[0].Written {
 			return old

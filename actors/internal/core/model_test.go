@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	_ "github.com/vyre-runtime/vyre/internal/testenv/seeded"
 	"github.com/vyre-runtime/vyre/messages"
@@ -25,7 +26,7 @@ type history struct {
 	withdrawn                    map[messages.ID]bool
 	stream                       *messages.Stream
 	// faults are what tasks end with. Where they are rare, flights grow long.
-	faults []messages.Fault
+	faults []protocol.Fault
 }
 
 func pick[T any](h *history, from []T) T { return from[h.random.IntN(len(from))] }
@@ -50,7 +51,7 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 			for i := range h.profiles {
 				h.profiles[i].MemoryBytes = pick(h, []int64{0, 4 * wordBytes})
 			}
-			h.faults = append(slices.Repeat([]messages.Fault{success}, pick(h, []int{30, 200})), lost, lost, stale, trapped, wild, outOfMemory)
+			h.faults = append(slices.Repeat([]protocol.Fault{success}, pick(h, []int{30, 200})), lost, lost, stale, trapped, wild, outOfMemory)
 			h.stepTime = 100 * time.Microsecond
 			h.drain()
 			h.pipelines = []messages.ID{h.compile(), h.compileRacy()}
@@ -129,7 +130,7 @@ func (h *history) act() {
 		// The caller leaves at once, and the message arrives at some later time.
 		if id := h.recent(h.requests); h.sent[id].Lease.Decide() {
 			h.withdrawn[id] = true
-			h.add(noLife, "cancel", func(messages.Fault) any { return &messages.Cancel{Dispatch: id} })
+			h.add(noLife, "cancel", func(protocol.Fault) any { return &messages.Cancel{Dispatch: id} })
 		}
 	case action == 193:
 		id := pick(h, h.pipelines)
@@ -140,7 +141,7 @@ func (h *history) act() {
 	case action == 195:
 		h.core.DeviceCrashed(pick(h, h.lives), errCrash)
 	case action < 199:
-		h.deliver(&messages.Spoiled{Life: pick(h, h.lives), Err: lost.Err})
+		h.deliver(&protocol.Spoiled{Life: pick(h, h.lives), Err: lost.Err})
 	default:
 		h.tasks = slices.DeleteFunc(h.tasks, func(t pending) bool { return t.name == "lower" })
 		h.core.StoreCrashed(errCrash)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
@@ -26,7 +27,7 @@ type attempts struct {
 
 func isNotResident(err error) bool { return errors.Is(err, gpu.ErrNotResident) }
 
-func (c *Core) ran(m *messages.Ran) {
+func (c *Core) ran(m *protocol.Ran) {
 	d := c.current(m.Life, up)
 	if d == nil {
 		return
@@ -65,7 +66,7 @@ func (c *Core) ran(m *messages.Ran) {
 }
 
 // setBack queues a bystander again.
-func (c *Core) setBack(j *job, d *device, m *messages.Ran) {
+func (c *Core) setBack(j *job, d *device, m *protocol.Ran) {
 	if d.flight.halted = true; m.Touched {
 		c.undo(j, d)
 	}
@@ -74,7 +75,7 @@ func (c *Core) setBack(j *job, d *device, m *messages.Ran) {
 	}
 }
 
-func (c *Core) jobEnded(j *job, d *device, t *task, m *messages.Ran) {
+func (c *Core) jobEnded(j *job, d *device, t *task, m *protocol.Ran) {
 	fault, p := m.Fault, j.pipeline
 	d.hasServed = true
 	if p != nil && !j.needsGrid && (fault.Err == nil || (fault.Class == gpu.KernelFault && !fault.Spoiled)) {
@@ -101,7 +102,7 @@ func (c *Core) jobEnded(j *job, d *device, t *task, m *messages.Ran) {
 	c.jobFailed(j, d, fault, m)
 }
 
-func (c *Core) jobFailed(j *job, d *device, fault messages.Fault, m *messages.Ran) {
+func (c *Core) jobFailed(j *job, d *device, fault protocol.Fault, m *protocol.Ran) {
 	if d.flight.halted = true; m.Touched {
 		c.undo(j, d)
 	}
@@ -134,7 +135,7 @@ func (c *Core) jobFailed(j *job, d *device, fault messages.Fault, m *messages.Ra
 // caused it, and shared that other dispatches can. evicts means that memory will
 // be freed.
 type failure struct {
-	messages.Fault
+	protocol.Fault
 	wasAlone, shared, evicts bool
 }
 
@@ -190,7 +191,7 @@ func (c *Core) retry(j *job, d *device, fault failure) error {
 
 // blame restarts a device that was spoiled during a job. Its budget never pays for
 // a kernel's fault, or for the stopping of an abandoned kernel.
-func (c *Core) blame(d *device, p *pipeline, m *messages.Ran, wasAlone, abandoned bool) {
+func (c *Core) blame(d *device, p *pipeline, m *protocol.Ran, wasAlone, abandoned bool) {
 	mayBeTheDevice := m.Fault.Class == gpu.Lost || (!abandoned && m.Fault.Class != gpu.KernelFault)
 	if m.InKernel && !abandoned && len(m.Suspects) == 0 && (wasAlone || m.Fault.Class == gpu.KernelFault) {
 		c.accuse(p, d, m.Fault.Err, mayBeTheDevice)
@@ -231,6 +232,6 @@ func (c *Core) judgeSuspect(d *device) {
 		Fix: "mend the kernel or its arguments; it is tried again when the quarantine ends", Err: messages.ErrQuarantined,
 	}}
 	c.event(messages.PipelineQuarantined, d, p, d.lastLoss)
-	c.shell.After(c.policy.QuarantineTime, &messages.Parole{Pipeline: p.id})
+	c.shell.After(c.policy.QuarantineTime, &protocol.Parole{Pipeline: p.id})
 	c.sweepQueue()
 }

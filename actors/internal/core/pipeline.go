@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/trail"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -104,7 +106,7 @@ func (c *Core) prepare(p *pipeline, d *device) {
 			d.deferred = with(d.deferred, p)
 			return
 		}
-		load := &messages.Load{
+		load := &protocol.Load{
 			Pipeline: p.id,
 			Module:   gpu.Module{File: p.program.File(), PTX: at.ptx, Entry: p.program.Entry()},
 			Replaces: at.handle,
@@ -126,16 +128,16 @@ func (d *device) defers(at *placement) bool {
 
 // ask sends a placement to the actor that its stage waits for.
 func (c *Core) ask(p *pipeline, d *device) {
-	where := messages.Placement{Pipeline: p.id, Device: d.life.Device}
+	where := protocol.Placement{Pipeline: p.id, Device: d.life.Device}
 	if p.on(d).stage == validating {
-		c.shell.Validate(&messages.Validate{Placement: where, Program: p.program, Profile: d.profile})
+		c.shell.Validate(&protocol.Validate{Placement: where, Program: p.program, Profile: d.profile})
 	} else {
-		c.shell.Lower(&messages.Lower{Placement: where, Program: p.program, Profile: d.profile})
+		c.shell.Lower(&protocol.Lower{Placement: where, Program: p.program, Profile: d.profile})
 	}
 }
 
 // awaiting finds the placement that an answer is for, if it still wants one.
-func (c *Core) awaiting(where messages.Placement, want stage) (*pipeline, *device) {
+func (c *Core) awaiting(where protocol.Placement, want stage) (*pipeline, *device) {
 	p, d := c.pipelines[where.Pipeline], c.devices[where.Device]
 	if p == nil || p.on(d).stage != want {
 		return nil, nil
@@ -143,12 +145,12 @@ func (c *Core) awaiting(where messages.Placement, want stage) (*pipeline, *devic
 	return p, d
 }
 
-func (c *Core) validated(m *messages.Validated) {
+func (c *Core) validated(m *protocol.Validated) {
 	p, d := c.awaiting(m.Placement, validating)
 	if p == nil {
 		return
 	}
-	c.trace(messages.PhaseValidate, p, d, m.Took, m.Err)
+	c.trace(trail.Validate, p, d, m.Took, m.Err)
 	if text, isPTX := p.program.PTX(); isPTX || m.Err != nil {
 		c.gotPTX(p, d, text, m.Err)
 		return
@@ -157,13 +159,13 @@ func (c *Core) validated(m *messages.Validated) {
 	c.ask(p, d)
 }
 
-func (c *Core) lowered(m *messages.Lowered) {
+func (c *Core) lowered(m *protocol.Lowered) {
 	if m.Fresh {
 		c.stats.Lowered++
 	}
 	c.stats.StoreErrors += int64(m.StoreErrors)
 	if p, d := c.awaiting(m.Placement, lowering); p != nil {
-		c.trace(messages.PhaseLower, p, d, m.Took, m.Err)
+		c.trace(trail.Lower, p, d, m.Took, m.Err)
 		c.gotPTX(p, d, m.PTX, m.Err)
 	}
 }
@@ -178,7 +180,7 @@ func (c *Core) gotPTX(p *pipeline, d *device, text string, err error) {
 	c.prepare(p, d)
 }
 
-func (c *Core) loaded(m *messages.Loaded) {
+func (c *Core) loaded(m *protocol.Loaded) {
 	d := c.current(m.Life, up)
 	if d == nil {
 		return
@@ -187,11 +189,11 @@ func (c *Core) loaded(m *messages.Loaded) {
 		c.spoil(d, m.Fault.Err)
 		return
 	}
-	p, _ := c.awaiting(messages.Placement{Pipeline: m.Pipeline, Device: m.Life.Device}, loading)
+	p, _ := c.awaiting(protocol.Placement{Pipeline: m.Pipeline, Device: m.Life.Device}, loading)
 	d.loads--
 	wasOnlySuspect := p != nil && d.trials[p.id] && len(d.trials) == 1 && !d.isRunning()
 	if delete(d.trials, m.Pipeline); p != nil {
-		c.trace(messages.PhaseCompile, p, d, m.Took, m.Fault.Err)
+		c.trace(trail.Compile, p, d, m.Took, m.Fault.Err)
 	}
 	switch {
 	case p != nil && m.Fault.Err == nil:
@@ -199,7 +201,7 @@ func (c *Core) loaded(m *messages.Loaded) {
 	case p != nil:
 		c.loadFailed(p, d, m.Fault)
 	case m.Fault.Err == nil:
-		c.shell.ToDevice(d.life.Device, &messages.Unload{Handle: m.Handle})
+		c.shell.ToDevice(d.life.Device, &protocol.Unload{Handle: m.Handle})
 	}
 	switch {
 	case !m.Fault.Spoiled || d.state != up:
@@ -224,7 +226,7 @@ func (c *Core) gotHandle(p *pipeline, d *device, handle gpu.Pipeline) {
 // loadFailed tries a load again if it lost the device, or if memory can be freed
 // for it. Any other failure is final if the device never took the program; if it
 // once did, only the jobs that are waiting fail.
-func (c *Core) loadFailed(p *pipeline, d *device, fault messages.Fault) {
+func (c *Core) loadFailed(p *pipeline, d *device, fault protocol.Fault) {
 	at, err := p.on(d), fault.Err
 	at.stage = ready
 	if at.evicted = fault.Class == gpu.OutOfMemory && !at.evicted && c.crowd(d); at.evicted {
@@ -372,7 +374,7 @@ func (c *Core) dropIfUnused(p *pipeline) {
 	delete(c.pipelines, p.id)
 	for _, d := range c.devices {
 		if at := p.on(d); at.handle != 0 && d.state == up {
-			c.shell.ToDevice(d.life.Device, &messages.Unload{Handle: at.handle})
+			c.shell.ToDevice(d.life.Device, &protocol.Unload{Handle: at.handle})
 		}
 	}
 }

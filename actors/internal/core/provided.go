@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -46,7 +47,7 @@ func (c *Core) offered(names []string) {
 // occupy gives a new device an index. The generations go on from its last holder's,
 // so that a late message from that one is recognised.
 func (c *Core) occupy(name string) *device {
-	life := messages.Life{Device: len(c.devices)}
+	life := protocol.Life{Device: len(c.devices)}
 	if i := slices.IndexFunc(c.devices, c.isReusable); i >= 0 {
 		life = c.devices[i].life
 	} else {

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-func (w *world) offer(names ...string) { w.core.Handle(&messages.Offered{Names: names}) }
+func (w *world) offer(names ...string) { w.core.Handle(&protocol.Offered{Names: names}) }
 
 // provided returns a world whose only devices are a provider's, with a pipeline compiled.
 func provided(t *testing.T, names ...string) (*world, messages.ID) {
@@ -65,7 +66,7 @@ func TestTheLastDeviceFinishesTheAcceptedWorkBeforeItLeaves(t *testing.T) {
 func TestADeviceThatWasAlreadyLostSpendsNoRetry(t *testing.T) {
 	w, pipeline := provided(t, "a")
 	id := w.dispatch(pipeline)
-	for _, fault := range []messages.Fault{{Err: gpu.ErrAlreadyLost, Class: gpu.Lost, Spoiled: true}, lost, {Err: gpu.ErrAlreadyLost, Class: gpu.Lost, Spoiled: true}} {
+	for _, fault := range []protocol.Fault{{Err: gpu.ErrAlreadyLost, Class: gpu.Lost, Spoiled: true}, lost, {Err: gpu.ErrAlreadyLost, Class: gpu.Lost, Spoiled: true}} {
 		for w.tasks[0].run == nil {
 			w.hear(w.take(0, success))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -197,7 +198,7 @@ func (c *Core) advance(j *job, d *device) {
 	t := c.newTask(j, d)
 	switch t.uploads = uploads; {
 	case j.needsGrid:
-		t.run.Step, t.run.Record = messages.Step{Args: []messages.Arg{{Buffer: j.request.Grid, Size: gridBytes, ReadBack: true}}}, false
+		t.run.Step, t.run.Record = protocol.Step{Args: []messages.Arg{{Buffer: j.request.Grid, Size: gridBytes, ReadBack: true}}}, false
 	case len(j.uses) > 0 && c.mustCut(j, d):
 		t.cuts, t.saves, t.run.Record = true, j.toSave(), false
 	}

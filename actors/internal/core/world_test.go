@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/engine/ir"
@@ -15,12 +16,12 @@ import (
 )
 
 var (
-	success     = messages.Fault{}
-	lost        = messages.Fault{Err: errors.New("lost"), Class: gpu.Lost, Spoiled: true}
-	stale       = messages.Fault{Err: errors.New("stale"), Class: gpu.Lost, Stale: true}
-	trapped     = messages.Fault{Err: errors.New("trap"), Class: gpu.KernelFault}
-	wild        = messages.Fault{Err: errors.New("wild"), Class: gpu.KernelFault, Spoiled: true}
-	outOfMemory = messages.Fault{Err: errors.New("oom"), Class: gpu.OutOfMemory}
+	success     = protocol.Fault{}
+	lost        = protocol.Fault{Err: errors.New("lost"), Class: gpu.Lost, Spoiled: true}
+	stale       = protocol.Fault{Err: errors.New("stale"), Class: gpu.Lost, Stale: true}
+	trapped     = protocol.Fault{Err: errors.New("trap"), Class: gpu.KernelFault}
+	wild        = protocol.Fault{Err: errors.New("wild"), Class: gpu.KernelFault, Spoiled: true}
+	outOfMemory = protocol.Fault{Err: errors.New("oom"), Class: gpu.OutOfMemory}
 
 	testPolicy = Policy{
 		RetryLoss: true, TimeLimit: time.Minute, MaxRestarts: 5, Backoff: 100 * time.Millisecond, MaxBackoff: 300 * time.Millisecond,
@@ -38,9 +39,9 @@ type failer interface {
 type pending struct {
 	// name is such as "open", "load 3" (a pipeline) or "run 7" (a dispatch).
 	name   string
-	life   messages.Life
-	answer func(messages.Fault) any
-	run    *messages.Run
+	life   protocol.Life
+	answer func(protocol.Fault) any
+	run    *protocol.Run
 }
 
 // world is a Shell that does nothing until a test says so, and that checks the
@@ -58,22 +59,22 @@ type world struct {
 	streams            map[*messages.Stream][]messages.ID
 	lastUse, lastWrite map[messages.ID]messages.ID
 	// frees wait for the tasks that were sent before them.
-	frees map[messages.Life][]messages.ID
+	frees map[protocol.Life][]messages.ID
 	// stopped holds the tasks of a device's flight that did not succeed.
-	stopped map[messages.Life][]*messages.Run
+	stopped map[protocol.Life][]*protocol.Run
 	// suspected holds the dispatches that shared the blame for a fault.
 	suspected map[messages.ID]bool
 	// followers counts those sent, and setBack the successes that were run again.
 	followers, setBack int
 
-	lives      []messages.Life
+	lives      []protocol.Life
 	alive      []bool
-	handles    map[gpu.Pipeline]messages.Life
+	handles    map[gpu.Pipeline]protocol.Life
 	lastHandle gpu.Pipeline
 	lastID     messages.ID
 
 	answers  map[messages.ID]error
-	runs     map[messages.ID][]messages.Fault
+	runs     map[messages.ID][]protocol.Fault
 	delays   []time.Duration
 	events   []messages.EventKind
 	starts   []error
@@ -83,11 +84,11 @@ type world struct {
 
 func newWorld(t failer, policy Policy, deviceCount int) *world {
 	w := &world{
-		memory: newMemory(), sent: map[messages.ID]*messages.Dispatch{}, frees: map[messages.Life][]messages.ID{},
-		stopped: map[messages.Life][]*messages.Run{}, suspected: map[messages.ID]bool{},
+		memory: newMemory(), sent: map[messages.ID]*messages.Dispatch{}, frees: map[protocol.Life][]messages.ID{},
+		stopped: map[protocol.Life][]*protocol.Run{}, suspected: map[messages.ID]bool{},
 		streams: map[*messages.Stream][]messages.ID{}, lastUse: map[messages.ID]messages.ID{}, lastWrite: map[messages.ID]messages.ID{},
-		stepTime: time.Millisecond, t: t, lives: make([]messages.Life, deviceCount), alive: make([]bool, deviceCount),
-		handles: map[gpu.Pipeline]messages.Life{}, answers: map[messages.ID]error{}, runs: map[messages.ID][]messages.Fault{},
+		stepTime: time.Millisecond, t: t, lives: make([]protocol.Life, deviceCount), alive: make([]bool, deviceCount),
+		handles: map[gpu.Pipeline]protocol.Life{}, answers: map[messages.ID]error{}, runs: map[messages.ID][]protocol.Fault{},
 	}
 	var names []string
 	for i := range deviceCount {
@@ -164,7 +165,7 @@ func (w *world) in(stream *messages.Stream, request *messages.Dispatch) *message
 	return request
 }
 
-func (w *world) take(i int, fault messages.Fault) any {
+func (w *world) take(i int, fault protocol.Fault) any {
 	next := w.tasks[i]
 	w.tasks = slices.Delete(w.tasks, i, i+1)
 	return next.answer(fault)
@@ -173,13 +174,13 @@ func (w *world) take(i int, fault messages.Fault) any {
 // hear gives the core a message. Only a run whose verdict reaches the core from
 // a living device is recorded: any other had no effect.
 func (w *world) hear(message any) {
-	if m, ok := message.(*messages.Ran); ok && w.alive[m.Life.Device] && w.lives[m.Life.Device] == m.Life {
+	if m, ok := message.(*protocol.Ran); ok && w.alive[m.Life.Device] && w.lives[m.Life.Device] == m.Life {
 		w.noteRun(m)
 	}
 	w.core.Handle(message)
 }
 
-func (w *world) noteRun(m *messages.Ran) {
+func (w *world) noteRun(m *protocol.Ran) {
 	switch runs := w.runs[m.Dispatch]; {
 	case len(m.Suspects) > 0:
 		for _, id := range append(m.Suspects, m.Dispatch) {
@@ -194,7 +195,7 @@ func (w *world) noteRun(m *messages.Ran) {
 }
 
 // step answers the oldest task, which must be the one named.
-func (w *world) step(fault messages.Fault, name ...any) {
+func (w *world) step(fault protocol.Fault, name ...any) {
 	w.t.Helper()
 	if want := fmt.Sprint(name...); len(w.tasks) == 0 || w.tasks[0].name != want {
 		w.t.Fatalf("the tasks are %q, want %q first", w.taskNames(), want)
@@ -244,11 +245,11 @@ func (w *world) wantAnswer(id messages.ID, want error) {
 	}
 }
 
-func (w *world) add(life messages.Life, name string, answer func(messages.Fault) any) {
+func (w *world) add(life protocol.Life, name string, answer func(protocol.Fault) any) {
 	w.tasks = append(w.tasks, pending{name: name, life: life, answer: answer})
 }
 
-func (w *world) StartDevice(life messages.Life, probe bool) {
+func (w *world) StartDevice(life protocol.Life, probe bool) {
 	if life.Device == len(w.lives) { // a provider's
 		w.lives, w.alive, w.profiles = append(w.lives, life), append(w.alive, false), append(w.profiles, devices.Profile{Generation: 90, Limits: testLimits})
 	}
@@ -258,15 +259,15 @@ func (w *world) StartDevice(life messages.Life, probe bool) {
 	}
 	w.lives[life.Device], w.alive[life.Device] = life, true
 	w.held[life] = map[messages.ID]uint64{}
-	w.add(life, map[bool]string{false: "open", true: "probe"}[probe], func(f messages.Fault) any {
-		return &messages.Opened{Life: life, Profile: w.profiles[life.Device], Fault: f}
+	w.add(life, map[bool]string{false: "open", true: "probe"}[probe], func(f protocol.Fault) any {
+		return &protocol.Opened{Life: life, Profile: w.profiles[life.Device], Fault: f}
 	})
 }
 
 func (w *world) StopDevice(device int) {
 	if life := w.lives[device]; w.alive[device] {
 		w.alive[device] = false
-		w.add(life, "close", func(messages.Fault) any { return &messages.Closed{Life: life} })
+		w.add(life, "close", func(protocol.Fault) any { return &protocol.Closed{Life: life} })
 	}
 }
 
@@ -276,28 +277,28 @@ func (w *world) ToDevice(device int, message any) {
 		w.t.Fatalf("%T went to the stopped device %d", message, device)
 	}
 	switch m := message.(type) {
-	case *messages.Load:
+	case *protocol.Load:
 		w.unload(life, m.Replaces)
-		w.add(life, fmt.Sprint("load ", m.Pipeline), func(f messages.Fault) any {
+		w.add(life, fmt.Sprint("load ", m.Pipeline), func(f protocol.Fault) any {
 			if w.lastHandle++; f.Err == nil {
 				w.handles[w.lastHandle] = life
 			}
-			return &messages.Loaded{Life: life, Pipeline: m.Pipeline, Handle: w.lastHandle, Fault: f}
+			return &protocol.Loaded{Life: life, Pipeline: m.Pipeline, Handle: w.lastHandle, Fault: f}
 		})
-	case *messages.Run:
+	case *protocol.Run:
 		w.run(life, m)
-	case *messages.Free:
+	case *protocol.Free:
 		w.frees[life] = append(w.frees[life], m.Buffer)
 		w.free(life)
-	case *messages.Unload:
+	case *protocol.Unload:
 		w.unload(life, m.Handle)
-	case *messages.Abort:
+	case *protocol.Abort:
 		w.aborts++
 	}
 }
 
 // flight lists the tasks that a life has not answered.
-func (w *world) flight(life messages.Life) (runs []*messages.Run) {
+func (w *world) flight(life protocol.Life) (runs []*protocol.Run) {
 	for _, t := range w.tasks {
 		if t.life == life && t.run != nil {
 			runs = append(runs, t.run)
@@ -306,11 +307,11 @@ func (w *world) flight(life messages.Life) (runs []*messages.Run) {
 	return runs
 }
 
-func (w *world) isBusy(life messages.Life) bool { return len(w.flight(life)) > 0 }
+func (w *world) isBusy(life protocol.Life) bool { return len(w.flight(life)) > 0 }
 
 // dependsOn is the rule of gpu.Batcher.
-func dependsOn(run *messages.Run) func(earlier *messages.Run) bool {
-	return func(earlier *messages.Run) bool {
+func dependsOn(run *protocol.Run) func(earlier *protocol.Run) bool {
+	return func(earlier *protocol.Run) bool {
 		for _, a := range run.Step.Args {
 			for _, b := range earlier.Step.Args {
 				if a.Buffer != 0 && a.Buffer == b.Buffer && (a.Written || b.Written) {
@@ -329,25 +330,25 @@ func (w *world) mayEnd(i int) bool {
 	return t.run == nil || !slices.ContainsFunc(runs[:slices.Index(runs, t.run)], dependsOn(t.run))
 }
 
-func (w *world) run(life messages.Life, m *messages.Run) {
+func (w *world) run(life protocol.Life, m *protocol.Run) {
 	name, ahead := fmt.Sprint("run ", m.Dispatch), w.flight(life)
 	if m.Dispatch == 0 {
 		name = "run a chore"
 	}
-	isDead := func(s messages.Step) bool { return s.Program != nil && w.handles[s.Launch.Pipeline] != life }
+	isDead := func(s protocol.Step) bool { return s.Program != nil && w.handles[s.Launch.Pipeline] != life }
 	if _, answered := w.answers[m.Dispatch]; answered || m.Follows != (len(ahead) > 0) || isDead(m.Step) || slices.ContainsFunc(m.Replay, isDead) {
 		w.t.Fatalf("%q came after its answer, out of turn or with a dead handle", name)
 	}
 	if !m.Follows {
 		delete(w.stopped, life)
-	} else if w.followers++; slices.ContainsFunc(append(ahead, m), func(r *messages.Run) bool {
+	} else if w.followers++; slices.ContainsFunc(append(ahead, m), func(r *protocol.Run) bool {
 		return len(r.Uploads)+len(r.Replay)+len(r.Saves) > 0 || w.suspected[r.Dispatch]
 	}) {
 		w.t.Fatalf("%q is in flight with a task that has to run alone", name)
 	}
-	w.add(life, name, func(f messages.Fault) any {
+	w.add(life, name, func(f protocol.Fault) any {
 		if w.lives[life.Device] != life || !w.alive[life.Device] {
-			return &messages.Ran{Life: life, Dispatch: m.Dispatch, Fault: f}
+			return &protocol.Ran{Life: life, Dispatch: m.Dispatch, Fault: f}
 		}
 		defer w.free(life)
 		return w.end(life, m, f)
@@ -357,10 +358,10 @@ func (w *world) run(life messages.Life, m *messages.Run) {
 
 // end answers a task. After a failure in its flight it is skipped, cut short or, if
 // it was overlapping, finished all the same.
-func (w *world) end(life messages.Life, m *messages.Run, f messages.Fault) (ran *messages.Ran) {
+func (w *world) end(life protocol.Life, m *protocol.Run, f protocol.Fault) (ran *protocol.Ran) {
 	switch stopped := w.stopped[life]; {
 	case len(stopped) > 0 && (w.progress == 0 || slices.ContainsFunc(stopped, dependsOn(m))):
-		ran = &messages.Ran{Life: life, Skipped: true}
+		ran = &protocol.Ran{Life: life, Skipped: true}
 	case len(stopped) > 0 && w.progress == 1:
 		ran = w.execute(life, m, trapped)
 		ran.Fault, ran.Skipped = success, true
@@ -378,7 +379,7 @@ func (w *world) end(life messages.Life, m *messages.Run, f messages.Fault) (ran 
 	return ran
 }
 
-func (w *world) free(life messages.Life) {
+func (w *world) free(life protocol.Life) {
 	if w.isBusy(life) {
 		return
 	}
@@ -389,7 +390,7 @@ func (w *world) free(life messages.Life) {
 	delete(w.frees, life)
 }
 
-func (w *world) unload(life messages.Life, handle gpu.Pipeline) {
+func (w *world) unload(life protocol.Life, handle gpu.Pipeline) {
 	if handle != 0 && w.handles[handle] != life {
 		w.t.Fatalf("handle %d is not of %v", handle, life)
 	}
@@ -405,22 +406,22 @@ func (w *world) liveHandles() (count int) {
 	return count
 }
 
-var noLife = messages.Life{Device: -1}
+var noLife = protocol.Life{Device: -1}
 
-func (w *world) Validate(m *messages.Validate) {
-	w.add(noLife, "validate", func(f messages.Fault) any { return &messages.Validated{Placement: m.Placement, Err: f.Err} })
+func (w *world) Validate(m *protocol.Validate) {
+	w.add(noLife, "validate", func(f protocol.Fault) any { return &protocol.Validated{Placement: m.Placement, Err: f.Err} })
 }
 
-func (w *world) Lower(m *messages.Lower) {
-	w.add(noLife, "lower", func(f messages.Fault) any { return &messages.Lowered{Placement: m.Placement, Fresh: true, Err: f.Err} })
+func (w *world) Lower(m *protocol.Lower) {
+	w.add(noLife, "lower", func(f protocol.Fault) any { return &protocol.Lowered{Placement: m.Placement, Fresh: true, Err: f.Err} })
 }
 
 func (w *world) After(delay time.Duration, m any) {
-	if _, isOverdue := m.(*messages.Overdue); isOverdue {
+	if _, isOverdue := m.(*protocol.Overdue); isOverdue {
 		return
 	}
 	w.delays = append(w.delays, delay)
-	w.add(noLife, "wait", func(messages.Fault) any { return m })
+	w.add(noLife, "wait", func(protocol.Fault) any { return m })
 }
 
 func (w *world) Started(err error) { w.starts = append(w.starts, err) }

@@ -16,8 +16,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/vyre-runtime/vyre/actors/internal/mailbox"
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/probe"
+	"github.com/vyre-runtime/vyre/internal/trail"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
@@ -30,7 +32,7 @@ const (
 // Options describe one life.
 type Options struct {
 	Name   string
-	Life   messages.Life
+	Life   protocol.Life
 	Opener gpu.Opener
 	// Probe runs a kernel as part of the opening.
 	Probe       bool
@@ -73,15 +75,15 @@ func New(o Options) *Actor {
 // Receive never blocks.
 func (a *Actor) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
-	case *messages.Abort:
+	case *protocol.Abort:
 		a.watch.abort()
-	case *messages.Load:
+	case *protocol.Load:
 		if m.InTurn {
 			a.post(m)
 		} else {
 			a.work.Go(func() { a.load(m) })
 		}
-	case *messages.Run, *messages.Unload, *messages.Free:
+	case *protocol.Run, *protocol.Unload, *protocol.Free:
 		a.post(m)
 	case *actor.Started:
 		a.work.Go(func() {
@@ -118,10 +120,10 @@ func (a *Actor) next() any {
 }
 
 // nextFollower takes the next message if it is a task that can join a batch.
-func (a *Actor) nextFollower() *messages.Run {
+func (a *Actor) nextFollower() *protocol.Run {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if run, ok := a.inbox.Peek().(*messages.Run); ok && run.Follows {
+	if run, ok := a.inbox.Peek().(*protocol.Run); ok && run.Follows {
 		a.inbox.Pop()
 		return run
 	}
@@ -138,15 +140,15 @@ func (a *Actor) serve() {
 	}()
 	for a.life.Err() == nil {
 		switch m := a.next().(type) {
-		case *messages.Run:
+		case *protocol.Run:
 			a.run(m)
-		case *messages.Load:
+		case *protocol.Load:
 			a.work.Go(func() { a.load(m) })
-		case *messages.Spoiled:
+		case *protocol.Spoiled:
 			a.spoil(m.Err)
-		case *messages.Unload:
+		case *protocol.Unload:
 			a.tidy(func() error { return a.device.Unload(a.life, m.Handle) })
-		case *messages.Free:
+		case *protocol.Free:
 			memory := a.resident[m.Buffer]
 			delete(a.resident, m.Buffer)
 			a.free(memory)
@@ -157,7 +159,7 @@ func (a *Actor) serve() {
 }
 
 func (a *Actor) open() (ok bool) {
-	result := &messages.Opened{Life: a.Life}
+	result := &protocol.Opened{Life: a.Life}
 	defer a.Report(result)
 	ctx, cancel := context.WithTimeout(a.life, openLimit)
 	defer cancel()
@@ -180,7 +182,7 @@ func (a *Actor) open() (ok bool) {
 // its retry on finding out. The news goes through the lane, so it never overtakes
 // a running kernel's own verdict.
 func (a *Actor) awaitLoss() {
-	var fault messages.Fault
+	var fault protocol.Fault
 	a.try(&fault, func() error {
 		for device := gpu.Device(a.device); ; {
 			switch d := device.(type) {
@@ -194,12 +196,12 @@ func (a *Actor) awaitLoss() {
 		}
 	})
 	if fault.Err != nil && a.life.Err() == nil {
-		a.post(&messages.Spoiled{Life: a.Life, Err: fault.Err})
+		a.post(&protocol.Spoiled{Life: a.Life, Err: fault.Err})
 	}
 }
 
-func (a *Actor) load(m *messages.Load) {
-	result := &messages.Loaded{Life: a.Life, Pipeline: m.Pipeline, Took: messages.Interval{Start: time.Now()}}
+func (a *Actor) load(m *protocol.Load) {
+	result := &protocol.Loaded{Life: a.Life, Pipeline: m.Pipeline, Took: trail.Interval{Start: time.Now()}}
 	defer func() {
 		result.Took.End = time.Now()
 		a.Report(result)
@@ -217,7 +219,7 @@ func (a *Actor) load(m *messages.Load) {
 // tidy makes a call that frees something. Its failure fails no request, but it
 // may be the first sign of a loss.
 func (a *Actor) tidy(call func() error) {
-	var fault messages.Fault
+	var fault protocol.Fault
 	a.watch.begin(nil)
 	defer func() {
 		a.watch.end()
@@ -226,7 +228,7 @@ func (a *Actor) tidy(call func() error) {
 	a.try(&fault, call)
 }
 
-func (a *Actor) untidy(fault messages.Fault) {
+func (a *Actor) untidy(fault protocol.Fault) {
 	switch {
 	case fault.Err == nil || a.life.Err() != nil:
 	case fault.Spoiled:
@@ -242,11 +244,11 @@ func (a *Actor) free(memory gpu.Memory) {
 
 func (a *Actor) spoil(cause error) {
 	a.spoiled = true
-	a.Report(&messages.Spoiled{Life: a.Life, Err: cause})
+	a.Report(&protocol.Spoiled{Life: a.Life, Err: cause})
 }
 
 func (a *Actor) close() {
-	defer a.Report(&messages.Closed{Life: a.Life})
+	defer a.Report(&protocol.Closed{Life: a.Life})
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -254,7 +256,7 @@ func (a *Actor) close() {
 		if <-a.opened; a.device == nil {
 			return
 		}
-		var fault messages.Fault
+		var fault protocol.Fault
 		if a.try(&fault, a.device.Close); fault.Err != nil {
 			a.Log.Warn().Err(fault.Err).Msg("the device did not close cleanly")
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -25,17 +26,17 @@ func (a *Actor) conclude() {
 	a.clearUnits()
 	clear(a.tasks)
 	memory := a.uploading
-	if a.tasks, a.verdict, a.fault, a.uploading = a.tasks[:0], (verdict{}), (messages.Fault{}), 0; memory != 0 && !a.spoiled {
+	if a.tasks, a.verdict, a.fault, a.uploading = a.tasks[:0], (verdict{}), (protocol.Fault{}), 0; memory != 0 && !a.spoiled {
 		a.free(memory)
 	}
 }
 
 // shareOut gives each task the fault of its unit, and returns one that is nobody's.
-func (a *Actor) shareOut() (unowned messages.Fault) {
+func (a *Actor) shareOut() (unowned protocol.Fault) {
 	unowned = a.fault
 	begun := slices.ContainsFunc(a.units, func(u *unit) bool { return u.Stage > gpu.Waiting || u.Err != nil })
 	for i, u := range a.units {
-		var fault messages.Fault
+		var fault protocol.Fault
 		switch {
 		case u.Err != nil:
 			fault = classify(u.Err, a.LostMarkers)
@@ -79,7 +80,7 @@ func (t *task) suspicion() (rank int) {
 	return rank
 }
 
-func (a *Actor) answerRest(unowned messages.Fault) {
+func (a *Actor) answerRest(unowned protocol.Fault) {
 	a.traceRest()
 	var culprit *task
 	for i := range a.tasks {
@@ -114,10 +115,10 @@ func (a *Actor) answerRest(unowned messages.Fault) {
 // hung answers for a call that outlasts its context. Closing the device is the
 // only way left to end it.
 func (a *Actor) hung(v verdict, dispatch messages.ID, isOwed bool) {
-	fault := v.explain(messages.Fault{Err: context.Canceled, Spoiled: true})
+	fault := v.explain(protocol.Fault{Err: context.Canceled, Spoiled: true})
 	if isOwed {
-		a.Report(&messages.Ran{Life: a.Life, Dispatch: dispatch, Fault: fault, InKernel: fault.Class == gpu.KernelFault})
+		a.Report(&protocol.Ran{Life: a.Life, Dispatch: dispatch, Fault: fault, InKernel: fault.Class == gpu.KernelFault})
 	}
 	// This is dropped if the task's answer has ended the life.
-	a.Report(&messages.Spoiled{Life: a.Life, Err: fault.Err, Stuck: true})
+	a.Report(&protocol.Spoiled{Life: a.Life, Err: fault.Err, Stuck: true})
 }

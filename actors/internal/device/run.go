@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/bytepool"
 	"github.com/vyre-runtime/vyre/messages"
@@ -26,7 +27,7 @@ type lane struct {
 	commands []*gpu.Command
 	// verdict is the watch's on the last batch, and fault belongs to no command.
 	verdict verdict
-	fault   messages.Fault
+	fault   protocol.Fault
 	// uploading is memory that is not yet a buffer's.
 	uploading gpu.Memory
 	// submitted is when the batch began, or zero if none of it is observed.
@@ -36,15 +37,15 @@ type lane struct {
 // task is a Run under way. It changes nothing that outlives the device: what it
 // yields counts only once the supervisor has committed it.
 type task struct {
-	*messages.Run
+	*protocol.Run
 	// result and Run are nil once it is answered.
-	result *messages.Ran
+	result *protocol.Ran
 	// left counts the units of its last batch that are not done.
 	left int
 }
 
 // run does a task, and those that follow it in the inbox.
-func (a *Actor) run(first *messages.Run) {
+func (a *Actor) run(first *protocol.Run) {
 	for run := first; run != nil; run = a.nextFollower() {
 		run.Result.Life, run.Result.Dispatch = a.Life, run.Dispatch
 		a.tasks = append(a.tasks, task{Run: run, result: &run.Result})
@@ -98,7 +99,7 @@ func (a *Actor) prepare(t *task) (ok bool, err error) {
 	return true, nil
 }
 
-func (a *Actor) upload(t *task, image messages.Image) (ok bool, err error) {
+func (a *Actor) upload(t *task, image protocol.Image) (ok bool, err error) {
 	u := a.addCopy(t, gpu.OpWrite, 0, 0, image.Bytes)
 	u.bytes, u.changesBuffers = image.Size, false
 	u.Memory, u.Err = a.device.Alloc(a.watch.begin(a.units), image.Size)

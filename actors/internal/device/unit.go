@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
@@ -60,7 +61,7 @@ func (a *Actor) addCopy(t *task, op gpu.Op, memory gpu.Memory, offset int64, dat
 
 // addStep adds a kernel or a copy, which reads back to outputs unless that is nil.
 // It returns nil for a launch with no threads.
-func (a *Actor) addStep(t *task, step *messages.Step, args []messages.Arg, outputs []byte) *unit {
+func (a *Actor) addStep(t *task, step *protocol.Step, args []messages.Arg, outputs []byte) *unit {
 	if step.Program == nil {
 		if arg := &args[0]; arg.Written {
 			return a.addCopy(t, gpu.OpWrite, a.resident[arg.Buffer], arg.Offset, arg.Data)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -191,21 +192,21 @@ func (w *watch) fire() {
 
 // explain returns the fault to give the culprit in place of its own. A device that
 // says it was lost, as a frozen worker does, is believed.
-func (v *verdict) explain(own messages.Fault) messages.Fault {
+func (v *verdict) explain(own protocol.Fault) protocol.Fault {
 	switch {
 	case !v.overLimit || own.Class == gpu.Lost:
 		return own
 	case v.inKernel:
 		return overTime(v.limit, own.Spoiled)
 	default:
-		return messages.Fault{Class: gpu.Lost, Spoiled: true, Err: &gpu.Error{
+		return protocol.Fault{Class: gpu.Lost, Spoiled: true, Err: &gpu.Error{
 			Class: gpu.Lost, Spoiled: true, Message: fmt.Sprintf("the device did not finish an allocation or a copy in %v", v.limit),
 		}}
 	}
 }
 
-func overTime(limit time.Duration, spoiled bool) messages.Fault {
-	return messages.Fault{Class: gpu.KernelFault, Spoiled: spoiled, Err: &gpu.Error{
+func overTime(limit time.Duration, spoiled bool) protocol.Fault {
+	return protocol.Fault{Class: gpu.KernelFault, Spoiled: spoiled, Err: &gpu.Error{
 		Class:   gpu.KernelFault,
 		Spoiled: spoiled,
 		Message: fmt.Sprintf("the kernel timed out: it was still running at its time limit of %v", limit),

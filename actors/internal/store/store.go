@@ -9,9 +9,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/engine/ptxstore"
-	"github.com/vyre-runtime/vyre/messages"
+	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
 // Store is what the actor needs of a [ptxstore.Store].
@@ -33,24 +34,24 @@ type Options struct {
 // Actor answers Lower. Requests for one key share one lowering.
 type Actor struct {
 	Options
-	waiting map[ptxstore.Key][]messages.Placement
+	waiting map[ptxstore.Key][]protocol.Placement
 }
 
 // fetched is a goroutine's result for every request of a key.
 type fetched struct {
 	key    ptxstore.Key
-	result messages.Lowered
+	result protocol.Lowered
 }
 
 // New returns an idle actor.
 func New(o Options) *Actor {
-	return &Actor{Options: o, waiting: map[ptxstore.Key][]messages.Placement{}}
+	return &Actor{Options: o, waiting: map[ptxstore.Key][]protocol.Placement{}}
 }
 
 // Receive never blocks.
 func (a *Actor) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
-	case *messages.Lower:
+	case *protocol.Lower:
 		target := engine.TargetFor(m.Profile)
 		key := engine.Key(m.Program, target)
 		if a.waiting[key] = append(a.waiting[key], m.Placement); len(a.waiting[key]) > 1 {
@@ -62,7 +63,7 @@ func (a *Actor) Receive(c actor.Context) {
 			if err := guard.Call(&a.Log, "the PTX compiler", func() { done.result = a.fetch(key, m.Program, target) }); err != nil {
 				done.result.Err = err
 			}
-			done.result.Took = messages.Interval{Start: start, End: time.Now()}
+			done.result.Took = trail.Interval{Start: start, End: time.Now()}
 			root.Send(self, done)
 		})
 	case *fetched:
@@ -77,7 +78,7 @@ func (a *Actor) Receive(c actor.Context) {
 	}
 }
 
-func (a *Actor) fetch(key ptxstore.Key, program *engine.Program, target engine.Target) (result messages.Lowered) {
+func (a *Actor) fetch(key ptxstore.Key, program *engine.Program, target engine.Target) (result protocol.Lowered) {
 	// survives logs and counts an error of the store, which names the entry.
 	survives := func(err error) bool {
 		if err == nil {

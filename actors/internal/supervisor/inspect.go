@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/messages"
 )
@@ -88,7 +89,7 @@ func (s *supervisor) inspect() messages.Inspection {
 func (t *Tree) Inspect(ctx context.Context) (messages.Inspection, error) {
 	reply := make(chan messages.Inspection, 1)
 	// A sender may have to run the supervisor, and this one must outlast one that is stuck.
-	go t.Send(&messages.Inspect{Reply: reply})
+	go t.Send(&protocol.Inspect{Reply: reply})
 	select {
 	case found := <-reply:
 		return found, nil

@@ -9,12 +9,13 @@ import (
 	"github.com/vyre-runtime/vyre/actors/internal/device"
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
 	"github.com/vyre-runtime/vyre/actors/internal/mailbox"
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/messages"
 )
 
 // These methods are core.Shell.
 
-func (s *supervisor) StartDevice(life messages.Life, probe bool) {
+func (s *supervisor) StartDevice(life protocol.Life, probe bool) {
 	if s.stopping {
 		return
 	}
@@ -43,9 +44,9 @@ func (s *supervisor) StopDevice(index int) {
 
 func (s *supervisor) ToDevice(index int, message any) { s.context.Send(s.slots[index].pid, message) }
 
-func (s *supervisor) Validate(m *messages.Validate) { s.context.Send(s.validation, m) }
+func (s *supervisor) Validate(m *protocol.Validate) { s.context.Send(s.validation, m) }
 
-func (s *supervisor) Lower(m *messages.Lower) { s.context.Send(s.store, m) }
+func (s *supervisor) Lower(m *protocol.Lower) { s.context.Send(s.store, m) }
 
 // alarm is a message that the supervisor sent to itself, to arrive later.
 type alarm struct {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/vyre-runtime/vyre/actors/internal/core"
 	"github.com/vyre-runtime/vyre/actors/internal/guard"
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/actors/internal/store"
 	"github.com/vyre-runtime/vyre/actors/internal/validation"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
-	"github.com/vyre-runtime/vyre/messages"
 )
 
 // The names of the actors.
@@ -59,7 +59,7 @@ type supervisor struct {
 // slot is the shell's side of a device.
 type slot struct {
 	name string
-	life messages.Life
+	life protocol.Life
 	pid  *actor.PID
 }
 
@@ -104,16 +104,16 @@ func (s *supervisor) Receive(c actor.Context) {
 		})
 	case *offering:
 		s.provided = m.openers
-		s.handle(&messages.Offered{Names: m.names})
+		s.handle(&protocol.Offered{Names: m.names})
 		s.publishDevices()
 	case *crashed:
 		s.survive(nil, func() { s.replace(m) })
-	case *messages.Inspect:
+	case *protocol.Inspect:
 		s.survive(nil, func() { offer(m.Reply, s.inspect()) })
 	case *alarm:
 		delete(s.alarms, m)
 		s.handle(m.message)
-	case *messages.Opened:
+	case *protocol.Opened:
 		s.handle(m)
 		if s.publishDevices(); m.Fault.Err == nil {
 			_ = guard.Call(&s.Log, "the logger", func() {

@@ -6,8 +6,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/vyre-runtime/vyre/actors/internal/protocol"
 	"github.com/vyre-runtime/vyre/engine"
-	"github.com/vyre-runtime/vyre/messages"
+	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
 // Actor answers Validate. The cache ends with it, so a crash leaves none of it behind.
@@ -20,9 +21,9 @@ func New(validator *engine.Validator) *Actor { return &Actor{validator} }
 
 // Receive does bounded work on the processor, and waits for nothing.
 func (a *Actor) Receive(c actor.Context) {
-	if m, ok := c.Message().(*messages.Validate); ok {
+	if m, ok := c.Message().(*protocol.Validate); ok {
 		start := time.Now()
 		err := a.validator.Validate(m.Program, m.Profile)
-		c.Send(c.Parent(), &messages.Validated{Placement: m.Placement, Err: err, Took: messages.Interval{Start: start, End: time.Now()}})
+		c.Send(c.Parent(), &protocol.Validated{Placement: m.Placement, Err: err, Took: trail.Interval{Start: start, End: time.Now()}})
 	}
 }

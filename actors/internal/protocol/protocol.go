@@ -1,4 +1,6 @@
-package messages
+// Package protocol is what the supervisor and its children say to each other. No
+// caller can send these, so unlike package messages they are free to change.
+package protocol
 
 import (
 	"time"
@@ -6,11 +8,13 @@ import (
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/internal/trail"
+	"github.com/vyre-runtime/vyre/messages"
 )
 
 // Placement is one pipeline on one device.
 type Placement struct {
-	Pipeline ID
+	Pipeline messages.ID
 	// Device is an index into the tree's devices.
 	Device int
 }
@@ -26,7 +30,7 @@ type Validate struct {
 type Validated struct {
 	Placement Placement
 	Err       error
-	Took      Interval
+	Took      trail.Interval
 }
 
 // Lower asks the store actor for a program's PTX for a device.
@@ -41,7 +45,7 @@ type Lowered struct {
 	Placement Placement
 	PTX       string
 	Err       error
-	Took      Interval
+	Took      trail.Interval
 	// Fresh means that the program was lowered for this request, and
 	// StoreErrors counts the failures of the store on the way. Of the requests
 	// that shared one lowering, only the first reports them.
@@ -80,7 +84,7 @@ type Closed struct {
 
 // Load asks a device actor to compile PTX.
 type Load struct {
-	Pipeline ID
+	Pipeline messages.ID
 	Module   gpu.Module
 	// Replaces is a stale handle to unload first, or zero.
 	Replaces gpu.Pipeline
@@ -91,10 +95,10 @@ type Load struct {
 // Loaded answers a [Load].
 type Loaded struct {
 	Life     Life
-	Pipeline ID
+	Pipeline messages.ID
 	Handle   gpu.Pipeline
 	Fault    Fault
-	Took     Interval
+	Took     trail.Interval
 }
 
 // Unload asks a device actor to free a handle. It has no answer.
@@ -104,7 +108,7 @@ type Unload struct {
 
 // Free asks a device actor to free its copy of a buffer. It has no answer.
 type Free struct {
-	Buffer ID
+	Buffer messages.ID
 }
 
 // Run asks a device actor for a task, whose parts are done in the order of the
@@ -112,7 +116,7 @@ type Free struct {
 type Run struct {
 	// Dispatch is zero for a task of the tree's own, and Stream for a dispatch that
 	// is in none.
-	Dispatch, Stream ID
+	Dispatch, Stream messages.ID
 	// Follows means that earlier tasks were unanswered when this was sent. It then
 	// has only a Step, and is skipped if one of them does not succeed.
 	Follows bool
@@ -122,8 +126,8 @@ type Run struct {
 	Replay []Step
 	// Step is one attempt at a dispatch, if Lease is set.
 	Step  Step
-	Lease *Lease
-	Trail *Trail
+	Lease *messages.Lease
+	Trail *trail.Trail
 	// Record asks for Step's arguments with their own copies of the slices.
 	Record bool
 	// Saves are the buffers of a checkpoint. Their Bytes are room to use, or nil.
@@ -136,7 +140,7 @@ type Run struct {
 
 // Image is the content of a device buffer on the host. Nil Bytes are zeros.
 type Image struct {
-	Buffer ID
+	Buffer messages.ID
 	Size   int64
 	Bytes  []byte
 }
@@ -146,7 +150,7 @@ type Step struct {
 	Program *engine.Program
 	// Launch lacks its Args. With an empty grid, no kernel runs.
 	Launch    gpu.Launch
-	Args      []Arg
+	Args      []messages.Arg
 	TimeLimit time.Duration
 	Timed     bool
 }
@@ -155,10 +159,10 @@ type Step struct {
 // unanswered.
 type Ran struct {
 	Life     Life
-	Dispatch ID
+	Dispatch messages.ID
 	Fault    Fault
 	// Suspects are the other dispatches that may as well have spoiled the device.
-	Suspects []ID
+	Suspects []messages.ID
 	// Skipped means that the task was left out, or cut short, for another's sake.
 	Skipped bool
 	// Uploaded counts the Uploads that are on the device, even after a fault.
@@ -171,7 +175,7 @@ type Ran struct {
 	KernelTime time.Duration
 	// StepTime is the kernel's time and that of the copies around it.
 	StepTime time.Duration
-	Recorded []Arg
+	Recorded []messages.Arg
 	Saved    [][]byte
 }
 
@@ -195,7 +199,7 @@ type Reopen struct {
 
 // Parole is the supervisor's note to itself that a quarantine is over.
 type Parole struct {
-	Pipeline ID
+	Pipeline messages.ID
 }
 
 // Offered names every device that the tree's provider has now.
@@ -204,3 +208,9 @@ type Offered struct{ Names []string }
 // Overdue is the supervisor's note to itself to start without the devices that
 // are still opening.
 type Overdue struct{}
+
+// Inspect asks the supervisor for what is too costly to publish at each change.
+type Inspect struct {
+	// Reply gets one answer, and must have room for it.
+	Reply chan<- messages.Inspection
+}

@@ -1,4 +1,5 @@
-package messages
+// Package trail records where the time of one request goes.
+package trail
 
 import (
 	"sync"
@@ -10,13 +11,13 @@ type PhaseKind string
 
 // The parts of a request's time.
 const (
-	PhaseWait     PhaseKind = "wait"
-	PhaseCompile  PhaseKind = "compile"
-	PhaseValidate PhaseKind = "validate"
-	PhaseLower    PhaseKind = "lower"
-	PhaseCopy     PhaseKind = "copy"
-	PhaseLaunch   PhaseKind = "launch"
-	PhaseRetry    PhaseKind = "retry"
+	Wait     PhaseKind = "wait"
+	Compile  PhaseKind = "compile"
+	Validate PhaseKind = "validate"
+	Lower    PhaseKind = "lower"
+	Copy     PhaseKind = "copy"
+	Launch   PhaseKind = "launch"
+	Retry    PhaseKind = "retry"
 )
 
 // maxPhases bounds a trail. Only a compile for dozens of devices comes near it.
@@ -49,8 +50,8 @@ type Trail struct {
 	closed  bool
 }
 
-// NewTrail returns the trail of a request that was made at start.
-func NewTrail(start time.Time) *Trail {
+// New returns the trail of a request that was made at start.
+func New(start time.Time) *Trail {
 	t := &Trail{reached: start}
 	t.phases = t.room[:0]
 	return t
@@ -92,7 +93,7 @@ func (t *Trail) Add(phases ...Phase) {
 
 // Retry makes the gaps until the next attempt a retry's.
 func (t *Trail) Retry(device string, cause error) {
-	t.change(func() { t.setback, t.retries = Phase{Kind: PhaseRetry, Device: device, Err: cause}, t.retries+1 })
+	t.change(func() { t.setback, t.retries = Phase{Kind: Retry, Device: device, Err: cause}, t.retries+1 })
 }
 
 // Retries counts the calls of [Trail.Retry]. It is for a trail that is closed.
@@ -102,7 +103,7 @@ func (t *Trail) add(p Phase) {
 	if len(t.phases) >= maxPhases {
 		return
 	}
-	onDevice := p.Kind == PhaseCopy || p.Kind == PhaseLaunch
+	onDevice := p.Kind == Copy || p.Kind == Launch
 	if p.Start.Before(t.reached) && (onDevice || len(t.phases) == 0 || t.setback.Kind != "") {
 		p.Start = t.reached
 	}
@@ -122,7 +123,7 @@ func (t *Trail) fill(until time.Time) {
 	if until.After(t.reached) {
 		gap := t.setback
 		if gap.Start, gap.End = t.reached, until; gap.Kind == "" {
-			gap.Kind = PhaseWait
+			gap.Kind = Wait
 		}
 		t.phases, t.reached = append(t.phases, gap), until
 	}
@@ -137,7 +138,7 @@ func (t *Trail) Close(end time.Time, err error) (phases []Phase) {
 		switch {
 		case err != nil || last < 0:
 			t.fill(end)
-		case t.phases[last].Kind == PhaseCopy:
+		case t.phases[last].Kind == Copy:
 			t.phases[last].End = end // The caller has made the last leg of it.
 		}
 		phases, t.closed = t.phases, true
