@@ -69,8 +69,7 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 		}
 	})
 	t.Logf("%d followers, %d set back, %d suspects", followers, setBack, suspects)
-	// A set-back is too rare for the fewer histories of a short run.
-	if min(followers, suspects) == 0 || setBack == 0 && !testing.Short() {
+	if min(followers, suspects, setBack) == 0 {
 		t.Error("the histories missed part of what a flight can do")
 	}
 }
@@ -97,6 +96,8 @@ func (h *history) act() {
 			i--
 		}
 		h.deliver(h.take(i, pick(h, h.faults)))
+	case action < 137:
+		h.burst()
 	case action < 168:
 		var args []messages.Arg
 		for range h.random.IntN(4) {
@@ -145,6 +146,17 @@ func (h *history) act() {
 	default:
 		h.tasks = slices.DeleteFunc(h.tasks, func(t pending) bool { return t.name == "lower" })
 		h.core.StoreCrashed(errCrash)
+	}
+}
+
+// burst ties two buffers to one journal, and then works on each. The two can be in
+// flight together, so the undoing of one sets the other back.
+func (h *history) burst() {
+	pipeline, a, b := h.recent(h.pipelines), h.recent(h.buffers), h.recent(h.buffers)
+	h.submit(h.dispatchRequest(pipeline, 1, writes(a), writes(b)))
+	for range 4 {
+		h.submit(h.dispatchRequest(pipeline, 1, writes(a)))
+		h.submit(h.dispatchRequest(pipeline, 1, writes(b)))
 	}
 }
 
