@@ -6,10 +6,12 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/vyre-runtime/vyre/internal/bytepool"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/messages"
 )
+
+// largeRead is the most bytes that a read gathers before the caller sees any.
+const largeRead = 64 << 20
 
 // Buffer is an array that stays on a device between dispatches, and outlives
 // the device: after a loss, a trap or an eviction the runtime restores it from a
@@ -83,7 +85,10 @@ func Upload[E any](ctx context.Context, r *Runtime, data []E, options ...BufferO
 func (b *Buffer[E]) Len() int { return b.handle.length }
 
 // Read fills dst with the elements from index offset on. What it has returned
-// stays true: no recovery rewrites it. If it fails, dst is unchanged.
+// stays true: no recovery rewrites it.
+//
+// If it fails, dst is unchanged, unless it is over 64 MiB. Such a read arrives in
+// pieces, so that it needs no second copy of its size, and may have filled some.
 func (b *Buffer[E]) Read(ctx context.Context, offset int, dst []E) error {
 	return b.untyped().copy(ctx, offset, len(dst), Out(dst))
 }
@@ -166,15 +171,18 @@ func (h *bufferHandle) copy(ctx context.Context, offset, count int, s Slice) (er
 	arg := messages.Arg{Buffer: h.id, Offset: int64(offset) * int64(h.element.Size()), Size: bytes, Written: s.in, ReadBack: s.out}
 	if s.in {
 		arg.Data = append([]byte(nil), s.bytes...) // It becomes a checkpoint or a journal's entry.
+	} else if bytes > largeRead {
+		arg.Into = s.bytes
 	}
 	request := r.newCall()
 	request.Args, request.Trail = []messages.Arg{arg}, seen.follow()
 	answer, err = r.submit(ctx, request)
-	if err != nil || s.in {
-		return err
+	switch {
+	case err != nil || s.in:
+	case answer.Shared:
+		clear(s.bytes[copy(s.bytes, answer.Outputs):])
+	default:
+		deliver(answer, [][]byte{s.bytes})
 	}
-	if clear(s.bytes[copy(s.bytes, answer.Outputs):]); !answer.Shared {
-		bytepool.Put(answer.Outputs)
-	}
-	return nil
+	return err
 }

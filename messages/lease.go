@@ -39,6 +39,17 @@ func (l *Lease) Borrow() bool {
 // Return ends a [Lease.Borrow].
 func (l *Lease) Return() { l.mu.RUnlock() }
 
+// Fill copies a piece of a result into the memory, and reports whether it might.
+func (l *Lease) Fill(memory, piece []byte) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.revoked || l.Abandoned() {
+		return false
+	}
+	copy(memory, piece)
+	return true
+}
+
 // Revoke waits for the present borrowers and refuses all others.
 func (l *Lease) Revoke() {
 	l.mu.Lock()

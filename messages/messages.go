@@ -132,6 +132,9 @@ type Arg struct {
 	Size int64
 	// ReadBack puts those bytes in [Dispatched.Outputs].
 	ReadBack bool
+	// Into, if set, lets a device give a copy's bytes there piece by piece instead.
+	// The Lease guards it, and Outputs is then empty unless it is Shared.
+	Into []byte
 
 	Buffer ID
 	// Written means that the dispatch may change the buffer.

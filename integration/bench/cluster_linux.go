@@ -134,7 +134,7 @@ func moveBufferToNode(s *session) {
 		}
 	}
 	s.report(row{name: "client-up", unit: "MiB", ours: hereUp, target: atMost(128), note: fmt.Sprintf("beyond the caller's slice and the checkpoint; %.0f MiB/s", size/up.Seconds())})
-	s.report(row{name: "client-down", unit: "MiB", ours: here() - 2*size, target: atMost(128), note: fmt.Sprintf("beyond those and the copy that a read passes through; %.0f MiB/s", size/down.Seconds())})
+	s.report(row{name: "client-down", unit: "MiB", ours: here() - size, target: atMost(128), note: fmt.Sprintf("likewise; %.0f MiB/s", size/down.Seconds())})
 	s.report(row{name: "node", unit: "MiB", ours: there() - size, target: atMost(128), note: "beyond the buffer"})
 }
 

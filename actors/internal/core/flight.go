@@ -172,8 +172,14 @@ func (c *Core) begin(d *device, t *task) {
 // keepsCompany reports whether a job may be in flight with others. One that is
 // under suspicion may not, so that its next fault is its own.
 func (j *job) keepsCompany() bool {
-	p := j.pipeline
-	return !j.alone && !j.needsGrid && (p == nil || (p.kills == 0 && j.launch.Grid != [3]int{}))
+	switch p := j.pipeline; {
+	case j.alone || j.needsGrid:
+		return false
+	case p == nil:
+		return j.request.Args[0].Into == nil // Its pieces are batches of their own.
+	default:
+		return p.kills == 0 && j.launch.Grid != [3]int{}
+	}
 }
 
 // follow sends queued jobs after those that devices are running, oldest first.

@@ -129,6 +129,9 @@ func (j *job) toSave() (saves []*buffer) {
 			saves = append(saves, b)
 		}
 	}
+	if j.overwrites() {
+		return without(saves, j.buffers[0]) // The host has its content already.
+	}
 	return saves
 }
 
@@ -149,7 +152,9 @@ func (c *Core) commit(j *job, d *device, t *task, m *protocol.Ran) {
 				c.dropJournal(k)
 			}
 		}
-		c.keep(t.saves, m.Saved)
+		if c.keep(t.saves, m.Saved); j.overwrites() {
+			j.buffers[0].setImage(j.request.Args[0].Data, false)
+		}
 	} else if j.writesDurable {
 		c.record(j, d, m)
 	}

@@ -10,8 +10,12 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// replayBatch is how many steps of a replay are submitted at once.
-const replayBatch = 128
+const (
+	// replayBatch is how many steps of a replay are submitted at once.
+	replayBatch = 128
+	// pieceBytes is what a large read takes at a time.
+	pieceBytes = 16 << 20
+)
 
 // lane is the state of the goroutine that runs tasks.
 type lane struct {
@@ -63,7 +67,7 @@ func (a *Actor) execute() error {
 	}
 	for i := range a.tasks {
 		t, before := &a.tasks[i], len(a.units)
-		if t.Lease != nil && !a.addAttempt(t) {
+		if t.Lease != nil && !t.Step.IsPiecewise() && !a.addAttempt(t) {
 			t.result.Fault = classify(context.Canceled, nil)
 			break
 		}
@@ -82,7 +86,7 @@ func (a *Actor) execute() error {
 	return err
 }
 
-// prepare does a task's uploads and its replay.
+// prepare does the parts of a task that are batches of their own.
 func (a *Actor) prepare(t *task) (ok bool, err error) {
 	for _, image := range t.Uploads {
 		if ok, err := a.upload(t, image); !ok {
@@ -96,6 +100,28 @@ func (a *Actor) prepare(t *task) (ok bool, err error) {
 			}
 		}
 	}
+	if t.Step.IsPiecewise() {
+		return a.readInPieces(t, &t.Step.Args[0])
+	}
+	return true, nil
+}
+
+// readInPieces keeps the device out of the caller's memory, so that a caller who
+// leaves waits for no device.
+func (a *Actor) readInPieces(t *task, arg *messages.Arg) (ok bool, err error) {
+	stage := bytepool.Get(pieceBytes)
+	for done := 0; done < len(arg.Into); done += pieceBytes {
+		piece := stage[:min(pieceBytes, len(arg.Into)-done)]
+		a.addCopy(t, gpu.OpRead, a.resident[arg.Buffer], arg.Offset+int64(done), piece)
+		if ok, err := a.submit(); !ok {
+			return false, err
+		}
+		if !t.Lease.Fill(arg.Into[done:], piece) {
+			t.result.Fault = classify(context.Canceled, nil)
+			return false, nil
+		}
+	}
+	bytepool.Put(stage)
 	return true, nil
 }
 

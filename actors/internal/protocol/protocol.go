@@ -155,6 +155,9 @@ type Step struct {
 	Timed     bool
 }
 
+// IsPiecewise reports whether it is a read that goes straight to the caller's memory.
+func (s *Step) IsPiecewise() bool { return len(s.Args) == 1 && s.Args[0].Into != nil }
+
 // Ran answers a [Run]. After one whose fault spoils the device, the other tasks go
 // unanswered.
 type Ran struct {
