@@ -127,7 +127,7 @@ func (p *plain) transfer(ctx context.Context, op gpu.Op, m gpu.Memory, offset in
 	var flying []*exchange
 	defer func() {
 		for _, e := range flying {
-			e.redirect(ignore)
+			e.abandon()
 		}
 	}()
 	for at, sentAll := 0, false; !sentAll || len(flying) > 0; {

@@ -64,11 +64,11 @@ type call struct {
 	hear func(*wire.Envelope) bool
 }
 
-// redirect returns once the old hearer has let go of the caller's memory.
-func (c *call) redirect(hear func(*wire.Envelope) bool) {
+// abandon returns once the call has let go of its caller's memory.
+func (c *call) abandon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.hear = hear
+	c.hear = ignore
 }
 
 func ignore(*wire.Envelope) bool { return true }
@@ -266,11 +266,13 @@ func (s *session) await(ctx context.Context, c *call) (ended bool, err error) {
 		return false, nil
 	case <-s.ctx.Done():
 	}
-	c.redirect(ignore)
+	c.mu.Lock() // A reply that is ignored must not pass for a success.
+	defer c.mu.Unlock()
 	select {
 	case <-c.done:
 		return true, c.err
 	default:
+		c.hear = ignore
 		return true, context.Cause(s.ctx)
 	}
 }
