@@ -317,3 +317,15 @@ func TestADeviceComesBackWithNoClientAsking(t *testing.T) {
 	sick.cured.Store(true)
 	await(t, "the device is up", func() bool { return !node.Status().Devices[1].Down })
 }
+
+// gRPC waits for a handshake, which a port scanner or a frozen client never ends.
+func TestASilentConnectionDoesNotHoldUpClose(t *testing.T) {
+	node := startNode(t, cluster.NodeOptions{})
+	silent := must(net.Dial("tcp", node.Address()))
+	defer silent.Close()
+	must(silent.Read(make([]byte, 1))) // The node has begun its half.
+	began := time.Now()
+	if check(node.Close(t.Context())); time.Since(began) > 8*time.Second {
+		t.Error("Close waited for the handshake's limit")
+	}
+}

@@ -3,8 +3,11 @@ package node
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io"
 	"net"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/remote"
@@ -128,16 +131,24 @@ func (g *gate) RecvMsg(into any) error {
 // SendMsg leaves the stream to the session, which is its only writer.
 func (*gate) SendMsg(any) error { return nil }
 
-// reporting logs the handshakes that fail, which gRPC keeps to itself.
-type reporting struct {
+// doorman sees each connection through its handshake. It logs a failure, which gRPC
+// keeps to itself, and cuts the connection when the node stops, where gRPC would wait.
+type doorman struct {
 	credentials.TransportCredentials
-	log zerolog.Logger
+	life context.Context
+	log  zerolog.Logger
 }
 
-func (r reporting) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	conn, info, err := r.TransportCredentials.ServerHandshake(raw)
-	if err != nil {
-		r.log.Warn().Stringer("from", raw.RemoteAddr()).Err(err).Msg("a connection was refused")
+func (d doorman) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	forget := context.AfterFunc(d.life, func() { _ = raw.Close() })
+	conn, info, err := d.TransportCredentials.ServerHandshake(raw)
+	if err == nil {
+		time.AfterFunc(handshakeLimit, func() { forget() }) // HTTP/2's own is still to come.
+		return conn, info, nil
 	}
-	return conn, info, err
+	// A check of the port says nothing, and hangs up.
+	if forget() && !errors.Is(err, io.EOF) {
+		d.log.Warn().Stringer("from", raw.RemoteAddr()).Err(err).Msg("a connection was refused")
+	}
+	return nil, nil, err
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/vyre-runtime/vyre/cluster/internal/wire"
@@ -59,9 +60,10 @@ type Node struct {
 	system  *actor.ActorSystem
 	remote  *remote.Remote
 	// streams counts those that have not let go of their device.
-	streams    sync.WaitGroup
-	probes     sync.WaitGroup
-	stopProbes context.CancelFunc
+	streams sync.WaitGroup
+	probes  sync.WaitGroup
+	// end stops the probes, and the handshakes that are under way.
+	end context.CancelFunc
 
 	mu sync.Mutex
 	// clients counts the streams of each, and total those of all.
@@ -96,7 +98,9 @@ func Start(ctx context.Context, o Options) (_ *Node, err error) {
 	if o.Listen.IP != nil && o.Listen.IP.To4() == nil {
 		host = "[" + host + "]"
 	}
-	n.remote = remote.NewRemote(n.system, remote.Configure(host, o.Listen.Port, remote.WithServerOptions(n.serverOptions()...)))
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	n.end = end
+	n.remote = remote.NewRemote(n.system, remote.Configure(host, o.Listen.Port, remote.WithServerOptions(n.serverOptions(life)...)))
 
 	starting.Lock()
 	defer starting.Unlock()
@@ -107,18 +111,21 @@ func Start(ctx context.Context, o Options) (_ *Node, err error) {
 		}
 	}()
 	n.remote.Start()
-	probing, stop := context.WithCancel(context.WithoutCancel(ctx))
-	n.stopProbes = stop
 	for _, d := range n.devices {
-		n.probes.Go(func() { n.probeWhileDown(probing, d) })
+		n.probes.Go(func() { n.probeWhileDown(life, d) })
 	}
 	return n, nil
 }
 
-func (n *Node) serverOptions() []grpc.ServerOption {
+func (n *Node) serverOptions(life context.Context) []grpc.ServerOption {
+	security := insecure.NewCredentials()
+	if n.TLS != nil {
+		security = credentials.NewTLS(n.TLS)
+	}
 	// gRPC pings no more than once a second.
 	quiet := max(n.ClientTimeout/3, time.Second)
-	options := []grpc.ServerOption{
+	return []grpc.ServerOption{
+		grpc.Creds(doorman{security, life, n.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})}),
 		grpc.StreamInterceptor(n.serveStream),
 		// This also refuses the library's two diagnostic calls, which are stubs that panic.
 		grpc.ForceServerCodecV2(wire.Codec{}),
@@ -129,10 +136,6 @@ func (n *Node) serverOptions() []grpc.ServerOption {
 		grpc.ConnectionTimeout(handshakeLimit),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: quiet, Timeout: n.ClientTimeout - quiet, MaxConnectionIdle: handshakeLimit}),
 	}
-	if n.TLS != nil {
-		options = append(options, grpc.Creds(reporting{credentials.NewTLS(n.TLS), n.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})}))
-	}
-	return options
 }
 
 // Port is the one that the node listens on.
@@ -165,8 +168,8 @@ func (n *Node) Stop() {
 	n.mu.Lock()
 	n.stopped = true
 	n.mu.Unlock()
+	n.end()
 	n.remote.Shutdown(false) // A graceful one races with its readers.
-	n.stopProbes()
 	n.probes.Wait()
 	n.streams.Wait()
 	n.system.Shutdown()
