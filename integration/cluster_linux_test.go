@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,6 +23,7 @@ import (
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/cluster"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
 	"github.com/vyre-runtime/vyre/internal/testcluster"
 	"github.com/vyre-runtime/vyre/internal/testenv"
 )
@@ -259,6 +261,24 @@ func TestARuntimeFollowsNodesAndOutlastsEtcd(t *testing.T) {
 	eventually(t, "the second node has work", func() bool { s.mustStep(); return second.state().Devices[0].Launches > 1 })
 	first.Kill()
 	eventually(t, "the first node is forgotten", func() bool { s.mustStep(); return len(rt.Devices()) == 1 })
+}
+
+func TestAnEmbeddedNodeIgnoresStrayKeysAndLeavesNothing(t *testing.T) {
+	etcd := startEtcd(t, loopback)
+	if output, err := exec.Command(testenv.Tool(t, "etcdctl"), "--endpoints", etcd.address, "--command-timeout", "1m", "put", "/vyre/default/nodes.txt", "a note").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	node, err := cluster.StartNode(t.Context(), cluster.NodeOptions{Devices: []gpu.Opener{cpu.New(cpu.Options{})}, Etcd: cluster.Etcd{Endpoints: []string{etcd.address}}})
+	succeed(t, err)
+	defer node.Close(context.Background())
+	keepsALease := func() bool {
+		var stacks strings.Builder
+		succeed(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		return strings.Contains(stacks.String(), "(*lessor)")
+	}
+	eventually(t, "the node keeps its lease", keepsALease)
+	succeed(t, node.Close(t.Context()))
+	eventually(t, "etcd's client has ended", func() bool { return !keepsALease() })
 }
 
 func TestANodeFreesWhatAVanishedClientHeld(t *testing.T) {

@@ -44,6 +44,8 @@ const (
 	maxDepartures = 1024
 	// The wait between two terms doubles between these.
 	firstPause, lastPause = 100 * time.Millisecond, 2 * time.Second
+	// reminder is how often an outage is logged again, since its cause may have changed.
+	reminder = time.Minute
 	// gRPC pings no more often than this.
 	pingInterval = 10 * time.Second
 )
@@ -68,16 +70,20 @@ type Options struct {
 
 // Keep runs one term after another until ctx ends. A node is then no longer listed.
 func Keep(ctx context.Context, o Options) {
-	// A client that fails at first is told so by its caller.
-	for pause, warned := firstPause, o.Address == ""; ; pause = min(2*pause, lastPause) {
+	var warned time.Time
+	if o.Address == "" {
+		warned = time.Now() // A client that fails at first is told so by its caller.
+	}
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		began, err := serveTerm(ctx, &o)
 		if ctx.Err() != nil {
 			return
 		}
-		if o.InTouch(err); !began.IsZero() || !warned {
+		if o.InTouch(err); !began.IsZero() || time.Since(warned) > reminder {
+			warned = time.Now()
 			o.Log.Warn().Err(err).Msg("out of touch with etcd; work goes on, and it is tried again")
 		}
-		if warned = true; !began.IsZero() && time.Since(began) > lastPause {
+		if !began.IsZero() && time.Since(began) > lastPause {
 			pause = firstPause
 		}
 		select {
@@ -104,6 +110,7 @@ func serveTerm(ctx context.Context, o *Options) (began time.Time, err error) {
 	if err != nil {
 		return began, err
 	}
+	t.client = clientOf(provider)
 	c := newCluster(o, provider)
 	defer c.ActorSystem.Shutdown()
 	t.ownKey = baseKey + o.Cluster + "/" + kind + "/" + kind + "@" + c.ActorSystem.ID

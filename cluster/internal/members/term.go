@@ -3,15 +3,20 @@ package members
 import (
 	"context"
 	"errors"
+	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/asynkron/protoactor-go/cluster/clusterproviders/etcd"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
+
+	"github.com/vyre-runtime/vyre/cluster/internal/wire"
 )
 
 const (
@@ -37,7 +42,7 @@ type term struct {
 	// watching is closed when news may pass.
 	watching chan struct{}
 
-	conn atomic.Pointer[grpc.ClientConn]
+	client *clientv3.Client
 	// revision is that of the list which the provider fetched.
 	revision, leases atomic.Int64
 }
@@ -55,13 +60,22 @@ func (t *term) watch() { close(t.watching) }
 func (t *term) close() {
 	t.end(nil)
 	t.disconnect()
-	if conn := t.conn.Load(); conn != nil {
-		_ = conn.Close()
+	if t.client != nil {
+		_ = t.client.Close()
 	}
 }
 
+// clientOf reads a field that has no accessor. Only the client's Close ends the
+// goroutines that renew its leases.
+func clientOf(provider *etcd.Provider) *clientv3.Client {
+	field := reflect.ValueOf(provider).Elem().FieldByName("client")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*clientv3.Client]() {
+		return nil
+	}
+	return (*clientv3.Client)(field.UnsafePointer())
+}
+
 func (t *term) call(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	t.conn.Store(conn)
 	switch request.(type) {
 	case *pb.DeleteRangeRequest:
 		if !t.isMember || t.leases.Load() == 0 {
@@ -88,6 +102,8 @@ func (t *term) call(ctx context.Context, method string, request, reply any, conn
 	}
 	if list, ok := reply.(*pb.RangeResponse); ok {
 		t.revision.Store(list.GetHeader().GetRevision())
+		// The provider would give up on the whole list for one stray key.
+		list.Kvs = slices.DeleteFunc(list.Kvs, func(pair *mvccpb.KeyValue) bool { return new(etcd.Node).Deserialize(pair.Value) != nil })
 	}
 	return nil
 }
@@ -97,7 +113,7 @@ func final(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(status.Convert(err).Message())
+	return errors.New(wire.Reason(err))
 }
 
 func (t *term) stream(ctx context.Context, kind *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
+
+	"google.golang.org/grpc/status"
 
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/gpu"
@@ -136,4 +139,11 @@ func CheckRange(offset, length, size int64) error {
 		return diag.New(fmt.Sprintf("%d bytes at offset %d do not fit an allocation of %d", length, offset, size), "copy within the allocation")
 	}
 	return nil
+}
+
+var narration = regexp.MustCompile(`^(?:latest balancer error: )?(?:last connection error: )?connection error: desc = "(?:transport: )?(?:Error while dialing: )?(.*)"$`)
+
+// Reason is what went wrong with a call of gRPC, without the layers that it went through.
+func Reason(err error) string {
+	return narration.ReplaceAllString(status.Convert(err).Message(), "$1")
 }
