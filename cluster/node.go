@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"slices"
@@ -110,18 +111,11 @@ func (o *NodeOptions) settle() (settled node.Options, err error) {
 		Devices: slices.Clone(o.Devices), Log: o.Logger, Sessions: cmp.Or(o.Sessions, defaultSessions), ClientMemoryBytes: o.ClientMemoryBytes,
 		ClientRequests: cmp.Or(o.ClientRequests, defaultClientRequests), ClientTimeout: cmp.Or(o.ClientTimeout, defaultClientTimeout),
 	}
-	load, err := o.TLS.mutual()
-	if err != nil {
-		return settled, err
-	}
-	if load != nil {
-		settled.TLS = &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return load() }}
-	}
 	if settled.Listen, err = net.ResolveTCPAddr("tcp", o.Listen); err != nil {
 		return settled, diag.New(fmt.Sprintf("cannot listen on %.100q: %v", o.Listen, err), "write HOST:PORT, such as 127.0.0.1:7400")
 	}
 	switch ip := settled.Listen.IP; {
-	case load == nil && !ip.IsLoopback():
+	case o.TLS == (TLS{}) && !ip.IsLoopback():
 		return settled, diag.New(fmt.Sprintf("a node runs code for whoever can reach it, so it needs mutual TLS to listen on %s", o.Listen),
 			"give it a certificate, its key and the clients' authority, or listen on 127.0.0.1")
 	case (ip == nil || ip.IsUnspecified()) && o.Advertise == "" && len(o.Etcd.Endpoints) > 0:
@@ -135,7 +129,22 @@ func (o *NodeOptions) settle() (settled node.Options, err error) {
 	case o.Advertise != "":
 		err = checkAddress("the address to advertise", o.Advertise)
 	}
+	if err == nil {
+		settled.TLS, err = o.serverTLS()
+	}
 	return settled, cmp.Or(err, checkDevices(o.Devices))
+}
+
+func (o *NodeOptions) serverTLS() (*tls.Config, error) {
+	var host string // Without etcd, clients may know the node by any name.
+	if len(o.Etcd.Endpoints) > 0 {
+		host, _, _ = net.SplitHostPort(cmp.Or(o.Advertise, o.Listen))
+	}
+	load, err := o.TLS.mutual(x509.ExtKeyUsageServerAuth, host)
+	if load == nil || err != nil {
+		return nil, err
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return load() }}, nil
 }
 
 func checkDevices(devices []gpu.Opener) error {

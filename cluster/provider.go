@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"sync"
@@ -61,7 +62,7 @@ func NewProvider(o Options) (gpu.Provider, error) {
 	if p.membership, err = o.Etcd.membership(o.Logger); err != nil {
 		return nil, err
 	}
-	if p.dialing.TLS, err = o.TLS.mutual(); err != nil {
+	if p.dialing.TLS, err = o.TLS.mutual(x509.ExtKeyUsageClientAuth, ""); err != nil {
 		return nil, err
 	}
 	return p, nil

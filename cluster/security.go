@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
@@ -23,8 +24,9 @@ type TLS struct {
 	CAFile string
 }
 
-// mutual returns what loads the files, which it has tried, or nil if there are none.
-func (t TLS) mutual() (func() (*tls.Config, error), error) {
+// mutual returns what loads the files, or nil if there are none. It has tried them,
+// and checked the certificate for its use and for any host.
+func (t TLS) mutual(use x509.ExtKeyUsage, host string) (func() (*tls.Config, error), error) {
 	if t == (TLS{}) {
 		return nil, nil
 	}
@@ -32,8 +34,31 @@ func (t TLS) mutual() (func() (*tls.Config, error), error) {
 		return nil, diag.New("mutual TLS needs a certificate, its key and an authority, and one is missing", "give all three files")
 	}
 	load := func() (*tls.Config, error) { return t.load(tls.VersionTLS13) }
-	_, err := load()
-	return load, err
+	config, err := load()
+	if err != nil {
+		return nil, err
+	}
+	return load, t.checkOwn(config.Certificates[0].Certificate[0], use, host)
+}
+
+// checkOwn refuses a certificate that every peer would, whoever signed it.
+func (t TLS) checkOwn(der []byte, use x509.ExtKeyUsage, host string) error {
+	own, err := x509.ParseCertificate(der)
+	if err == nil {
+		o := x509.VerifyOptions{Roots: x509.NewCertPool(), DNSName: host, KeyUsages: []x509.ExtKeyUsage{use}}
+		if o.Roots.AddCert(own); time.Now().Before(own.NotBefore) {
+			o.CurrentTime = own.NotBefore // It is new, and this clock may be behind.
+		}
+		_, err = own.Verify(o)
+	}
+	if err == nil {
+		return nil
+	}
+	fix := "issue one that is in date, with extendedKeyUsage=clientAuth"
+	if use == x509.ExtKeyUsageServerAuth {
+		fix = "issue one that is in date, with extendedKeyUsage=serverAuth and a subjectAltName for the host that clients dial"
+	}
+	return diag.At(t.CertFile, 0, "the other side would refuse this certificate: "+strings.TrimPrefix(err.Error(), "x509: "), fix)
 }
 
 // load makes a configuration for either side. Its errors never quote a file.
@@ -68,6 +93,8 @@ func (t TLS) load(minVersion uint16) (*tls.Config, error) {
 		return nil, diag.New(fmt.Sprintf("%s and %s are not a certificate and its key: %v", t.CertFile, t.KeyFile, err), "give both in PEM form, the key with no passphrase")
 	}
 	config.Certificates = []tls.Certificate{pair}
+	// Go would keep back one from another authority, and the server would log that there was none.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	return config, nil
 }
 

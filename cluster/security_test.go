@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
 	"github.com/vyre-runtime/vyre"
@@ -34,22 +35,18 @@ func TestOnlyClientsOfTheAuthorityAreServed(t *testing.T) {
 	stranger.CAFile, distrustful.CAFile = distrustful.CAFile, stranger.CAFile
 	for name, files := range map[string]cluster.TLS{"no TLS": {}, "another authority": stranger, "distrusts the node": distrustful} {
 		_, err := tryService(t, vyre.Config{}, cluster.Options{TLS: files}, node)
-		if wantFailure(t, err, "certificate"); t.Failed() {
-			t.Fatal(name)
+		if wantFailure(t, err, "certificate"); t.Failed() || strings.Contains(err.Error(), "desc =") {
+			t.Fatal(name, err)
 		}
 	}
-	// Go's own client would keep back a certificate that the node did not ask for.
+	await(t, "the node logs what is wrong with the stranger", func() bool { return strings.Contains(log.String(), "unknown authority") })
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(must(os.ReadFile(nodeFiles.CAFile)))
-	for _, shown := range []tls.Certificate{{}, must(tls.LoadX509KeyPair(stranger.CertFile, stranger.KeyFile))} {
-		config := &tls.Config{RootCAs: roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &shown, nil }}
-		if p, err := tryPeer(t, dial(t, node, credentials.NewTLS(config))); err == nil {
-			if reply, err := p.try(&wire.Envelope{Body: survey}); err == nil {
-				t.Errorf("a stranger was told %v", reply)
-			}
+	if p, err := tryPeer(t, dial(t, node, credentials.NewTLS(&tls.Config{RootCAs: roots}))); err == nil {
+		if reply, err := p.try(&wire.Envelope{Body: survey}); err == nil {
+			t.Errorf("a client with no certificate was told %v", reply)
 		}
 	}
-	await(t, "the refusals are logged", func() bool { return strings.Contains(log.String(), "refused") })
 	if s := node.Status(); s.Clients != 0 {
 		t.Errorf("the node has %d clients", s.Clients)
 	}
@@ -82,6 +79,9 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	const secret = "hunter2"
 	good := testcluster.NewAuthority(t).Issue("node", "127.0.0.1")
 	other := testcluster.NewAuthority(t).Issue("node", "127.0.0.1")
+	past := testcluster.NewAuthority(t)
+	past.Age = 2 * time.Hour
+	expired := past.Issue("node", "127.0.0.1")
 	etcd := cluster.Etcd{Endpoints: []string{"127.0.0.1:1"}}
 	key := string(must(os.ReadFile(good.KeyFile)))
 	verify := func(err error, mention string) {
@@ -104,6 +104,9 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"does not match":             {TLS: cluster.TLS{CertFile: good.CertFile, KeyFile: other.KeyFile, CAFile: good.CAFile}},
 		"name of its file":           {TLS: cluster.TLS{CertFile: good.CertFile, KeyFile: key, CAFile: good.CAFile}},
 		"cannot read":                {TLS: cluster.TLS{CertFile: t.TempDir(), KeyFile: good.KeyFile, CAFile: good.CAFile}},
+		"has expired":                {TLS: expired},
+		"incompatible key usage":     {TLS: testcluster.NewAuthority(t).Issue("client")},
+		"not 127.0.0.2":              {TLS: good, Etcd: etcd, Advertise: "127.0.0.2:7400"},
 		"negative":                   {ClientMemoryBytes: -1},
 		"from 1 to":                  {ClientRequests: 1 << 20},
 		"2s or more":                 {ClientTimeout: time.Second},
@@ -119,6 +122,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	for mention, o := range map[string]cluster.Options{
 		"neither":           {},
 		"cannot be dialled": {Nodes: []string{"127.0.0.1"}},
+		"has expired":       {Etcd: etcd, TLS: expired},
 		"heartbeat":         {Etcd: etcd, Heartbeat: gpu.Heartbeat{Limit: -1}},
 		"has a user":        {Etcd: cluster.Etcd{Endpoints: []string{"https://root:" + secret + "@127.0.0.1:1"}}},
 		"says http":         {Etcd: cluster.Etcd{Endpoints: []string{"http://127.0.0.1:1"}, TLS: good}},
@@ -138,6 +142,17 @@ func TestATakenPortIsAnErrorAndNoPanic(t *testing.T) {
 	defer taken.Close()
 	_, err := cluster.StartNode(t.Context(), cluster.NodeOptions{Devices: manyCPUs(1), Listen: taken.Addr().String()})
 	wantFailure(t, err, "free port")
+}
+
+func TestAnotherServerIsNotTakenForANode(t *testing.T) {
+	if raceDetector {
+		t.Skip("its use of gRPC would race with a later test's listening")
+	}
+	listener, other := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
+	go other.Serve(listener) //nolint:errcheck // it ends with Stop
+	defer other.Stop()
+	_, err := tryService(t, vyre.Config{}, cluster.Options{Nodes: []string{listener.Addr().String()}})
+	wantFailure(t, err, "some other server")
 }
 
 func TestCertificatesMayComeFromWindows(t *testing.T) {

@@ -18,6 +18,9 @@ import (
 
 // Authority signs certificates for one test.
 type Authority struct {
+	// Age is how long ago it issues its next certificates, which last for an hour.
+	Age time.Duration
+
 	t           testing.TB
 	file        string
 	certificate *x509.Certificate
@@ -64,7 +67,7 @@ func (a *Authority) sign(certificate *x509.Certificate) (certFile, keyFile strin
 	if a.key == nil {
 		a.key = key
 	}
-	certificate.NotBefore, certificate.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	certificate.NotBefore, certificate.NotAfter = time.Now().Add(-time.Hour-a.Age), time.Now().Add(time.Hour-a.Age)
 	der, err := x509.CreateCertificate(rand.Reader, certificate, a.certificate, &key.PublicKey, a.key)
 	certFile = save("cert.pem", "CERTIFICATE", der, err)
 	der, err = x509.MarshalPKCS8PrivateKey(key)

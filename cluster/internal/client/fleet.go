@@ -121,7 +121,11 @@ func (f *Fleet) follow(p *peer) {
 }
 
 func (f *Fleet) offered(p *peer, link *Link, offer *wire.Offer) {
-	f.log.Info().Str("node", p.address).Bool("draining", offer.Draining).Msg("a node has answered")
+	news := "a node has answered"
+	if offer.Draining {
+		news = "a node is draining"
+	}
+	f.log.Info().Str("node", p.address).Msg(news)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if p.link == nil {

@@ -196,17 +196,22 @@ var errProtocol = errors.New("it broke the protocol")
 func (l *Link) lost(what, detail string) *gpu.Error {
 	return &gpu.Error{
 		Class: gpu.Lost, Spoiled: true, Message: "the node at " + l.address + " " + what, Detail: detail,
-		Fix: "check that the node is running and can be reached, and that each side has a certificate from the authority which the other trusts",
+		Fix: "check that the node is running and can be reached, and that each side has a certificate from the authority which the other trusts; the node logs why it refuses",
 	}
 }
 
 // broken describes the failure of a stream.
 func (l *Link) broken(cause error) *gpu.Error {
-	s, isStatus := status.FromError(cause)
-	if isStatus && s.Code() == codes.Unavailable {
-		return l.lost("cannot be reached, or refuses this client", s.Message())
+	var err *gpu.Error
+	switch reason := wire.Reason(cause); status.Code(cause) {
+	case codes.Unavailable:
+		return l.lost("cannot be reached, or refuses this client", reason)
+	case codes.Unimplemented:
+		err = l.lost("is some other server", reason)
+		err.Fix = "give the address that `vyre-runtime serve` prints; etcd's is a setting of its own"
+	default:
+		err = l.lost("ended the exchange", reason)
+		err.Fix = "see the node's log, and run the same release of vyre-runtime on both sides"
 	}
-	err := l.lost("ended the exchange", s.Message())
-	err.Fix = "see the node's log, and run the same release of vyre-runtime on both sides"
 	return err
 }
