@@ -18,7 +18,7 @@ import (
 //
 // For a file that names a cluster, use LoadConfig of package cluster.
 func (c *Config) Load(ctx context.Context, path string) error {
-	given, err := settings.Load(path)
+	given, err := settings.LoadOnce(ctx, path)
 	if err != nil {
 		return err
 	}

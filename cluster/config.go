@@ -26,7 +26,7 @@ func LoadConfig(ctx context.Context, config *vyre.Config, path string) error {
 			return err
 		}
 	}
-	if err := loaded.Load(ctx, path); err != nil {
+	if err := loaded.Load(given.In(ctx), path); err != nil {
 		return err
 	}
 	*config = loaded

@@ -8,6 +8,7 @@ package settings
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"reflect"
@@ -63,6 +64,19 @@ func Load(path string) (*Set, error) {
 		}
 	}
 	return s, nil
+}
+
+type contextKey struct{}
+
+// In returns a context under which [LoadOnce] gives this set.
+func (s *Set) In(ctx context.Context) context.Context { return context.WithValue(ctx, contextKey{}, s) }
+
+// LoadOnce is [Load] unless a caller has done that. The file may be a pipe.
+func LoadOnce(ctx context.Context, path string) (*Set, error) {
+	if s, ok := ctx.Value(contextKey{}).(*Set); ok {
+		return s, nil
+	}
+	return Load(path)
 }
 
 func (s *Set) setText(key *Key, text string, layer Layer, origin string) error {
