@@ -417,7 +417,7 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 	}
 }
 
-// playParent survives a Ctrl-C to its group, then leaves a hung, frozen worker.
+// playParent survives a Ctrl-C to its group and a SIGTERM to its worker, then leaves a hung, frozen worker.
 func playParent() {
 	interrupt := make(chan os.Signal, 1)
 	signal.Notify(interrupt, os.Interrupt)
@@ -428,13 +428,14 @@ func playParent() {
 	worker := d.(*batcher).conn.process.cmd.Process
 	fmt.Println(worker.Pid)
 	<-interrupt
+	_ = worker.Signal(syscall.SIGTERM) // as systemd sends to each process of a service
 	_, err = d.Alloc(context.Background(), 1)
 	_ = worker.Signal(syscall.SIGSTOP)
 	fmt.Println(err)
 	time.Sleep(time.Hour)
 }
 
-func TestAWorkerOutlivesCtrlCButNotItsParent(t *testing.T) {
+func TestAWorkerOutlivesSignalsButNotItsParent(t *testing.T) {
 	parent := exec.CommandContext(t.Context(), os.Args[0], "parent")
 	parent.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	pipe, _ := parent.StdoutPipe()
@@ -448,7 +449,7 @@ func TestAWorkerOutlivesCtrlCButNotItsParent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if said.Scan(); said.Text() != "<nil>" {
-		t.Errorf("after Ctrl-C a call gave %q", said.Text())
+		t.Errorf("after the signals a call gave %q", said.Text())
 	}
 	if _, err := os.Stat(stat); err != nil {
 		t.Error(err)

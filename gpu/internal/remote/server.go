@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/vyre-runtime/vyre/gpu"
@@ -31,7 +32,8 @@ func Serve(backends map[string]Backend) error {
 		return diag.New("this process was not started as a worker: "+err.Error(),
 			"the runtime starts its workers itself; to run a kernel, use `vyre-runtime run`")
 	}
-	signal.Ignore(os.Interrupt) // when to stop is the service's decision
+	// When to stop is the service's decision, and it needs its devices while it drains.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &server{backends: backends, channels: inherited, outbox: newOutbox()}
