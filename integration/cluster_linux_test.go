@@ -192,7 +192,7 @@ func TestTheRunnersCommandsUseACluster(t *testing.T) {
 	if got := r.runJob(1, jobs[0], through...); got.ErrorClass != "no_device" {
 		t.Errorf("an empty cluster gave %+v", got)
 	}
-	node := startNode(t, loopback, "--etcd", etcd.address, "--isolate")
+	node := startNode(t, loopback, "--etcd", etcd.address, "--isolate", "--client-memory", "1GiB")
 	startNode(t, loopback, "--etcd", etcd.address, "--cluster", "default2")
 	device := node.address + "/cpu:0"
 
@@ -206,8 +206,12 @@ func TestTheRunnersCommandsUseACluster(t *testing.T) {
 	if r.traverse(ringCases(t)[0], through...); node.state().Devices[0].Launches == before {
 		t.Error("the traversal did not run on the node")
 	}
-	if got := listedDevices(t, r.run("devices", "--json", "--etcd", etcd.address, "--device", "cpu").stdout); !slices.Equal(got, []string{"cpu:0", device}) {
-		t.Errorf("the devices are %q", got)
+	listing := r.run("devices", "--json", "--etcd", etcd.address, "--device", "cpu", "--node", etcd.address)
+	if got := listedDevices(t, listing.stdout); !slices.Equal(got, []string{"cpu:0", device}) || !strings.Contains(listing.stdout, `"memory_bytes":1073741824`) {
+		t.Errorf("the devices are %s", listing.stdout)
+	}
+	if !strings.Contains(listing.stderr, "out of reach") {
+		t.Errorf("an address with no node was passed over with %q", listing.stderr)
 	}
 	if node.drain(); len(etcd.members(nil)) != 0 {
 		t.Error("a drained node is still listed")

@@ -13,16 +13,15 @@ import (
 // clusterFlags are those that nodes and their clients share.
 type clusterFlags struct {
 	etcd cluster.Etcd
-	tls  cluster.TLS
 }
 
 func (f *clusterFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringSliceVar(&f.etcd.Endpoints, "etcd", nil, "the `endpoints` of the cluster's etcd, as HOST:PORT with commas between")
 	flags.StringVar(&f.etcd.Cluster, "cluster", "", "the cluster's `name`, if several share an etcd (default \"default\")")
-	flags.StringVar(&f.tls.CertFile, "tls-cert", "", "the `file` of this side's certificate, for mutual TLS between nodes and clients")
-	flags.StringVar(&f.tls.KeyFile, "tls-key", "", "the `file` of its private key")
-	flags.StringVar(&f.tls.CAFile, "tls-ca", "", "the `file` of the authority that signs the other side's certificate")
+	flags.String("tls-cert", "", "the `file` of this side's certificate, for mutual TLS between nodes and clients")
+	flags.String("tls-key", "", "the `file` of its private key")
+	flags.String("tls-ca", "", "the `file` of the authority that signs the other side's certificate")
 	flags.StringVar(&f.etcd.TLS.CertFile, "etcd-cert", "", "the `file` of the certificate to show etcd")
 	flags.StringVar(&f.etcd.TLS.KeyFile, "etcd-key", "", "the `file` of its private key")
 	flags.StringVar(&f.etcd.TLS.CAFile, "etcd-ca", "", "the `file` of the authority that signs etcd's certificate")
@@ -69,8 +68,9 @@ func (f *remoteFlags) provider(ctx context.Context, log zerolog.Logger) (gpu.Pro
 }
 
 // visit passes on the devices that the cluster has now, which can be opened until use returns.
-func (f *remoteFlags) visit(ctx context.Context, use func([]gpu.Opener)) error {
-	provider, err := f.provider(ctx, zerolog.Nop())
+// The log is warned of the nodes that are out of reach.
+func (f *remoteFlags) visit(ctx context.Context, log zerolog.Logger, use func([]gpu.Opener)) error {
+	provider, err := f.provider(ctx, log.Level(zerolog.WarnLevel))
 	if provider == nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func (f *runFlags) doctor(ctx context.Context, stdout, stderr io.Writer) error {
 	}
 	checks := []doctor.Check{}
 	stop := logWhileBusy(progressLog, func() string { return "still checking" })
-	err := f.examine(ctx, log, func(found ...doctor.Check) {
+	err := f.examine(ctx, log, progressLog, func(found ...doctor.Check) {
 		for _, check := range found {
 			if checks = append(checks, check); !f.json && ctx.Err() == nil {
 				writeCheck(stdout, check)
@@ -79,7 +79,7 @@ func (f *runFlags) doctor(ctx context.Context, stdout, stderr io.Writer) error {
 }
 
 // examine returns an error only if the flags are wrong.
-func (f *runFlags) examine(ctx context.Context, log zerolog.Logger, report func(...doctor.Check)) error {
+func (f *runFlags) examine(ctx context.Context, log, warnings zerolog.Logger, report func(...doctor.Check)) error {
 	config, unfound := f.config(ctx, log)
 	if unfound != nil && errorClass(unfound) == classInput {
 		return unfound
@@ -94,7 +94,7 @@ func (f *runFlags) examine(ctx context.Context, log zerolog.Logger, report func(
 		report(doctor.Failure("devices", unfound, "name the devices with --device"))
 	}
 	examineAll(ctx, config.Devices, config, report)
-	err := f.remote.visit(ctx, func(offered []gpu.Opener) {
+	err := f.remote.visit(ctx, warnings, func(offered []gpu.Opener) {
 		check := doctor.Check{Name: "cluster", Status: doctor.OK, Detail: fmt.Sprintf("it answers, and its devices number %d", len(offered))}
 		if len(offered) == 0 {
 			check = doctor.Failure("cluster", errors.New("it answers, and has no device"), "start `vyre-runtime serve` with the same --etcd and --cluster")

@@ -38,7 +38,7 @@ func newDevicesCommand() *cobra.Command {
 			if command.Flags().Changed("match") {
 				return writeMatch(command.OutOrStdout(), table, match, asJSON)
 			}
-			found, err := findDevices(command.Context(), &flags, table)
+			found, err := findDevices(command.Context(), &flags, table, new(runFlags).logger(command.ErrOrStderr()))
 			if failed := writeListing(command.OutOrStdout(), found, table, err, asJSON); err == nil {
 				return failed
 			}
@@ -65,7 +65,7 @@ type foundDevice struct {
 }
 
 // findDevices goes on past a failure, and returns the first.
-func findDevices(ctx context.Context, flags *deviceFlags, table *devices.Table) (found []foundDevice, first error) {
+func findDevices(ctx context.Context, flags *deviceFlags, table *devices.Table, log zerolog.Logger) (found []foundDevice, first error) {
 	openers, first := flags.openers(ctx, zerolog.Nop())
 	found = []foundDevice{}
 	describe := func(openers []gpu.Opener) {
@@ -78,7 +78,7 @@ func findDevices(ctx context.Context, flags *deviceFlags, table *devices.Table) 
 		}
 	}
 	describe(openers)
-	err := flags.remote.visit(ctx, describe)
+	err := flags.remote.visit(ctx, log, describe)
 	return found, cmp.Or(first, err)
 }
 

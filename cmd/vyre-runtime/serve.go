@@ -50,13 +50,13 @@ It prints its addresses once it listens. SIGTERM or Ctrl-C drains it.`,
 	f.membership.register(command)
 	f.trace.register(command)
 	flags := command.Flags()
-	flags.StringVar(&f.node.Listen, "listen", "127.0.0.1:0", "take work at this `address`; port 0 picks a free one")
-	flags.StringVar(&f.node.Advertise, "advertise", "", "the `address` that clients should dial (default: that of --listen)")
+	flags.String("listen", "127.0.0.1:0", "take work at this `address`; port 0 picks a free one")
+	flags.String("advertise", "", "the `address` that clients should dial (default: that of --listen)")
 	flags.StringVar(&f.http, "http", "127.0.0.1:0", "serve the status page and metrics at this `address`; \"\" serves none")
-	flags.IntVar(&f.node.Sessions, "sessions", 0, "how many runtimes may use one device at a time (0 means 32)")
-	flags.Int64Var(&f.node.ClientMemoryBytes, "client-memory", 0, "the `bytes` that one client may allocate on one device (0 means three quarters of it)")
-	flags.IntVar(&f.node.ClientRequests, "client-requests", 0, "how many unanswered requests a session may have (0 means 64)")
-	flags.DurationVar(&f.node.ClientTimeout, "client-timeout", 0, "free what a client holds once it is silent for this `long` (0 means 15s)")
+	flags.Int("sessions", 0, "how many runtimes may use one device at a time (0 means 32)")
+	flags.String("client-memory", "", "the `size`, such as 8GiB, that one client may allocate on one device (default: three quarters of it)")
+	flags.Int("client-requests", 0, "how many unanswered requests a session may have (0 means 64)")
+	flags.Duration("client-timeout", 0, "free what a client holds once it is silent for this `long` (0 means 15s)")
 	flags.DurationVar(&f.drainTimeout, "drain-timeout", 25*time.Second, "how `long` clients get to leave after SIGTERM")
 	flags.BoolVar(&f.json, "json", false, "print the addresses as one JSON object")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log every session")
@@ -65,7 +65,8 @@ It prints its addresses once it listens. SIGTERM or Ctrl-C drains it.`,
 
 func (f *serveFlags) serve(ctx context.Context, stdout, stderr io.Writer) (err error) {
 	log := f.logger(stderr)
-	f.node.TLS, f.node.Logger = f.membership.tls, log
+	f.node.Logger = log
+	settingsOf(ctx).Fill(&f.node)
 	if f.node.Etcd, err = f.membership.etcdSettings(ctx); err != nil {
 		return err
 	}
