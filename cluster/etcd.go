@@ -46,7 +46,8 @@ func isPlainName(name string, maxLength int) bool {
 
 // membership checks the settings.
 func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
-	o := members.Options{Cluster: cmp.Or(e.Cluster, "default"), Username: e.Username, Password: string(e.Password), Log: log}
+	password := string(e.Password)
+	o := members.Options{Cluster: cmp.Or(e.Cluster, "default"), Username: e.Username, Password: func() string { return password }, Log: log}
 	secure := e.TLS != TLS{}
 	for _, endpoint := range e.Endpoints {
 		secure = secure || strings.HasPrefix(strings.TrimSpace(endpoint), "https://")
@@ -65,9 +66,9 @@ func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
 	switch {
 	case !isPlainName(o.Cluster, 100):
 		return o, diag.New(fmt.Sprintf("a cluster cannot be named %.100q", o.Cluster), "use up to 100 letters, digits, dots, dashes and underscores")
-	case (o.Username == "") != (o.Password == ""):
+	case (o.Username == "") != (password == ""):
 		return o, diag.New("etcd's user and password go together, and one is missing", "give both")
-	case !secure && o.Password != "":
+	case !secure && password != "":
 		log.Warn().Msg("etcd's password is sent with no TLS")
 	case secure:
 		files := e.TLS

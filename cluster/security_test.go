@@ -168,8 +168,8 @@ func TestCertificatesMayComeFromWindows(t *testing.T) {
 }
 
 func TestAPasswordIsNeverPrinted(t *testing.T) {
-	o := cluster.Options{Etcd: cluster.Etcd{Username: "root", Password: "hunter2"}}
-	text := fmt.Sprintf("%v %+v %#v %s %q", o, o, o, o.Etcd.Password, o.Etcd.Password) + string(must(json.Marshal(o.Etcd)))
+	o := cluster.Options{Etcd: cluster.Etcd{Endpoints: []string{"127.0.0.1:1"}, Username: "root", Password: "hunter2"}}
+	text := fmt.Sprintf("%v %+v %#v %s %q %+v", o, o, o, o.Etcd.Password, o.Etcd.Password, must(cluster.NewProvider(o))) + string(must(json.Marshal(o.Etcd)))
 	if strings.Contains(text, "hunter2") || !strings.Contains(text, "root") {
 		t.Error(text)
 	}

@@ -52,11 +52,13 @@ const (
 
 // Options say which cluster, and in what role.
 type Options struct {
-	Endpoints          []string
-	TLS                func() (*tls.Config, error)
-	Username, Password string
-	Cluster            string
-	Log                zerolog.Logger
+	Endpoints []string
+	TLS       func() (*tls.Config, error)
+	Username  string
+	// Password is a function, so that it does not show when a provider is printed.
+	Password func() string
+	Cluster  string
+	Log      zerolog.Logger
 
 	// Address is where clients reach this node. A client has none.
 	Address string
@@ -147,7 +149,7 @@ func serveTerm(ctx context.Context, o *Options) (began time.Time, err error) {
 
 func (t *term) dial(o *Options) (_ *etcd.Provider, err error) {
 	config := clientv3.Config{
-		Context: t.connection, Endpoints: o.Endpoints, Username: o.Username, Password: o.Password, Logger: zap.NewNop(),
+		Context: t.connection, Endpoints: o.Endpoints, Username: o.Username, Password: o.Password(), Logger: zap.NewNop(),
 		DialTimeout: callLimit, DialKeepAliveTime: pingInterval, DialKeepAliveTimeout: callLimit,
 		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(t.call), grpc.WithChainStreamInterceptor(t.stream), grpc.WithNoProxy()},
 	}
