@@ -101,7 +101,7 @@ func (c *Core) newTask(j *job, d *device) *task {
 	if j.pipeline != nil {
 		j.launch.Pipeline = j.pipeline.on(d).handle
 	}
-	t.job, t.weight, t.run.Trail = j, c.weigh(j), j.request.Trail
+	t.job, t.weight, t.run.Trail = j, c.weigh(j, d), j.request.Trail
 	t.run.Dispatch, t.run.Lease, t.run.Record = j.request.ID, &j.request.Lease, j.writesDurable && j.sliceBytes > 0
 	if t.run.Step = j.step(c.policy.TimeLimit); j.request.Stream != nil {
 		t.run.Stream = j.request.Stream.ID
@@ -109,14 +109,15 @@ func (c *Core) newTask(j *job, d *device) *task {
 	return t
 }
 
-func (c *Core) weigh(j *job) weight {
+func (c *Core) weigh(j *job, d *device) weight {
 	w := weight{time: j.expectedTime(), sliceBytes: j.sliceBytes}
 	if !j.writesDurable {
 		return w
 	}
 	w.durable, w.entryBytes = 1, entryBytes(j)
 	w.footprint, _ = j.footprint()
-	if _, inexact := c.isInexact(j); inexact {
+	// A buffer is marked only at a commit, so the tasks ahead may yet make its inputs inexact.
+	if _, inexact := c.isInexact(j); inexact || d.flight.inexact > 0 {
 		w.inexact = 1
 	}
 	return w

@@ -135,3 +135,17 @@ func TestAScratchBufferIsNotStakedOnANeighboursSuccess(t *testing.T) {
 	w.drain()
 	w.mustRead(scratch)
 }
+
+func TestAReadWaitsForWhatTookAnInexactValueFromItsFlight(t *testing.T) {
+	w, exact, b := warmed(t, 1, 2)
+	racy := w.compileRacy()
+	w.finish(racy)
+	source, heir := w.dispatch(racy, writes(b[0])), w.dispatch(exact, reads(b[0]), writes(b[1]))
+	read := w.readRequest(b[1])
+	w.core.Handle(read)
+	w.step(success, "run ", source)
+	w.wantTasks(runs(heir)...)
+	w.drain()
+	w.wantAnswer(read.ID, nil)
+	w.wantStats(1, 0)
+}

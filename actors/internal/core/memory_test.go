@@ -179,6 +179,14 @@ func (w *world) check(request *messages.Dispatch, result messages.Dispatched) {
 		}
 		w.seen[step] = draw
 	}
+	// This catches the cause, which seldom meets the loss and the second read that show it.
+	for _, k := range w.core.journals {
+		for _, e := range k.entries {
+			if step := word(e.step.Args[0].Data); e.pipeline != nil && got.draws[step] != 0 {
+				w.t.Fatalf("request %d saw step %d, which a replay could yet rewrite", request.ID, step)
+			}
+		}
+	}
 }
 
 func (w *world) newBuffer(scratch bool) messages.ID {
