@@ -138,28 +138,32 @@ func (w *world) compute(life protocol.Life, step protocol.Step) uint64 {
 	return w.intern(result)
 }
 
-// check applies a success to the model, and compares what the caller sees.
-func (w *world) check(request *messages.Dispatch, result messages.Dispatched) {
-	first := request.Args[0]
-	var want uint64
-	switch {
-	case request.Pipeline != 0:
-		want = word(first.Data)
-		for _, arg := range request.Args {
+// apply does a kernel or a copy to the hashes of some buffers, and returns its result.
+func (w *world) apply(hashes map[messages.ID]uint64, args []messages.Arg, isKernel bool) (result uint64) {
+	switch first := args[0]; {
+	case isKernel:
+		result = word(first.Data)
+		for _, arg := range args {
 			if arg.Buffer != 0 {
-				want = mix(want, w.model[arg.Buffer])
+				result = mix(result, hashes[arg.Buffer])
 			}
 		}
 	case first.Written:
-		want = w.contents[word(first.Data)].hash
+		result = w.contents[word(first.Data)].hash
 	default:
-		want = w.model[first.Buffer]
+		result = hashes[first.Buffer]
 	}
-	for _, arg := range request.Args {
+	for _, arg := range args {
 		if arg.Written {
-			w.model[arg.Buffer] = want
+			hashes[arg.Buffer] = result
 		}
 	}
+	return result
+}
+
+// check applies a success to the model, and compares what the caller sees.
+func (w *world) check(request *messages.Dispatch, result messages.Dispatched) {
+	want := w.apply(w.model, request.Args, request.Pipeline != 0)
 	if !slices.ContainsFunc(request.Args, func(a messages.Arg) bool { return a.ReadBack }) {
 		return
 	}
@@ -185,6 +189,32 @@ func (w *world) check(request *messages.Dispatch, result messages.Dispatched) {
 			if step := word(e.step.Args[0].Data); e.pipeline != nil && got.draws[step] != 0 {
 				w.t.Fatalf("request %d saw step %d, which a replay could yet rewrite", request.ID, step)
 			}
+		}
+	}
+}
+
+// checkRestorable requires that the images and the journals would give every buffer
+// the model's content, if all devices were lost now.
+func (w *world) checkRestorable() {
+	restored := map[messages.ID]uint64{}
+	for id, b := range w.core.buffers {
+		restored[id] = w.contents[word(b.image)].hash
+	}
+	for _, k := range w.core.journals {
+		replayed := map[messages.ID]uint64{}
+		for _, b := range slices.Concat(k.written, k.sources) {
+			replayed[b.id] = w.contents[word(b.image)].hash
+		}
+		for _, e := range k.entries {
+			w.apply(replayed, e.step.Args, e.pipeline != nil)
+		}
+		for _, b := range k.written {
+			restored[b.id] = replayed[b.id]
+		}
+	}
+	for id, b := range w.core.buffers {
+		if !b.scratch && b.lost == nil && restored[id] != w.model[id] {
+			w.t.Fatalf("buffer %d would be restored as %x, and the model has %x", id, restored[id], w.model[id])
 		}
 	}
 }

@@ -26,7 +26,8 @@ type history struct {
 	withdrawn                    map[messages.ID]bool
 	stream                       *messages.Stream
 	// faults are what tasks end with. Where they are rare, flights grow long.
-	faults []protocol.Fault
+	faults  []protocol.Fault
+	actions []func()
 }
 
 func pick[T any](h *history, from []T) T { return from[h.random.IntN(len(from))] }
@@ -51,8 +52,9 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 			for i := range h.profiles {
 				h.profiles[i].MemoryBytes = pick(h, []int64{0, 4 * wordBytes})
 			}
-			h.faults = append(slices.Repeat([]protocol.Fault{success}, pick(h, []int{30, 200})), lost, lost, stale, trapped, wild, outOfMemory)
+			h.chooseFaults()
 			h.stepTime = 100 * time.Microsecond
+			h.chooseActions()
 			h.drain()
 			h.pipelines = []messages.ID{h.compile(), h.compileRacy()}
 			for i := range 5 {
@@ -62,7 +64,8 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 				if part >= 3 && h.random.IntN(25) == 0 {
 					h.offer(slices.DeleteFunc([]string{"a", "b", "c"}, func(string) bool { return h.random.IntN(2) == 0 })...)
 				}
-				h.act()
+				pick(h, h.actions)()
+				h.checkRestorable()
 			}
 			h.conclude()
 			followers, setBack, suspects = followers+h.followers, setBack+h.setBack, suspects+len(h.suspected)
@@ -87,66 +90,101 @@ func (h *history) submit(request *messages.Dispatch) {
 	h.deliver(request)
 }
 
-func (h *history) act() {
-	switch action := h.random.IntN(200); {
-	case action < 135 && len(h.tasks) > 0:
-		h.progress = h.random.IntN(4)
-		i := h.random.IntN(len(h.tasks))
-		for !h.mayEnd(i) {
-			i--
-		}
-		h.deliver(h.take(i, pick(h, h.faults)))
-	case action < 137:
-		h.burst()
-	case action < 168:
-		var args []messages.Arg
-		for range h.random.IntN(4) {
-			args = append(args, messages.Arg{Buffer: h.recent(h.buffers), Written: h.random.IntN(2) == 0})
-		}
-		if h.random.IntN(5) == 0 {
-			args = append(args, output)
-		}
-		if h.stream == nil || h.random.IntN(6) == 0 {
-			h.stream = &messages.Stream{ID: h.nextID()}
-		}
-		pipeline, streams := h.recent(h.pipelines), h.random.IntN(3) == 0
-		for range pick(h, []int{1, 1, 1, 4}) {
-			request := h.dispatchRequest(pipeline, 1, args...)
-			if streams {
-				h.in(h.stream, request)
-			}
-			h.submit(request)
-		}
-	case action < 180:
-		h.submit(h.readRequest(h.recent(h.buffers)))
-	case action < 184:
-		h.submit(h.writeRequest(h.recent(h.buffers)))
-	case action < 187:
-		request := h.compileRequest(h.random.IntN(3) == 0)
-		h.pipelines = append(h.pipelines, request.ID)
-		h.deliver(request)
-	case action < 189:
-		h.buffers = append(h.buffers, h.newBuffer(h.random.IntN(5) == 0))
-	case action < 193 && len(h.requests) > 0:
-		// The caller leaves at once, and the message arrives at some later time.
-		if id := h.recent(h.requests); h.sent[id].Lease.Decide() {
-			h.withdrawn[id] = true
-			h.add(noLife, "cancel", func(protocol.Fault) any { return &messages.Cancel{Dispatch: id} })
-		}
-	case action == 193:
-		id := pick(h, h.pipelines)
-		h.withdrawn[id] = true
-		h.deliver(&messages.Release{Pipeline: id})
-	case action == 194:
-		h.deliver(&messages.ReleaseBuffer{Buffer: pick(h, h.buffers)})
-	case action == 195:
-		h.core.DeviceCrashed(pick(h, h.lives), errCrash)
-	case action < 199:
-		h.deliver(&protocol.Spoiled{Life: pick(h, h.lives), Err: lost.Err})
-	default:
-		h.tasks = slices.DeleteFunc(h.tasks, func(t pending) bool { return t.name == "lower" })
-		h.core.StoreCrashed(errCrash)
+// chooseActions makes some kinds of action common and leaves others out, since a
+// rare interplay needs a history that is full of its parts and free of the rest.
+func (h *history) chooseActions() {
+	h.actions = slices.Repeat([]func(){h.endTask}, 135*pick(h, []int{1, 2, 4}))
+	for _, kind := range []struct {
+		weight int
+		act    func()
+	}{
+		{31, h.dispatchSome},
+		{2, h.burst},
+		{12, func() { h.submit(h.readRequest(h.recent(h.buffers))) }},
+		{4, func() { h.submit(h.writeRequest(h.recent(h.buffers))) }},
+		{3, h.compileAnother},
+		{2, func() { h.buffers = append(h.buffers, h.newBuffer(h.random.IntN(5) == 0)) }},
+		{4, h.cancel},
+		{1, h.releasePipeline},
+		{1, func() { h.deliver(&messages.ReleaseBuffer{Buffer: pick(h, h.buffers)}) }},
+		{1, func() { h.core.DeviceCrashed(pick(h, h.lives), errCrash) }},
+		{3, func() {
+			h.deliver(&protocol.Spoiled{Life: pick(h, h.lives), Err: lost.Err, Stuck: h.random.IntN(4) == 0})
+		}},
+		{1, h.crashStore},
+	} {
+		h.actions = append(h.actions, slices.Repeat([]func(){kind.act}, kind.weight*pick(h, []int{0, 1, 1, 4}))...)
 	}
+}
+
+func (h *history) chooseFaults() {
+	h.faults = slices.Repeat([]protocol.Fault{success}, pick(h, []int{30, 200}))
+	for _, fault := range []protocol.Fault{lost, stale, trapped, wild, outOfMemory, declined, alreadyLost, notResident} {
+		h.faults = append(h.faults, slices.Repeat([]protocol.Fault{fault}, pick(h, []int{0, 1, 2}))...)
+	}
+}
+
+// endTask keeps the devices busy if they have none to end.
+func (h *history) endTask() {
+	if len(h.tasks) == 0 {
+		h.dispatchSome()
+		return
+	}
+	h.progress = h.random.IntN(4)
+	i := h.random.IntN(len(h.tasks))
+	for !h.mayEnd(i) {
+		i--
+	}
+	h.deliver(h.take(i, pick(h, h.faults)))
+}
+
+func (h *history) dispatchSome() {
+	var args []messages.Arg
+	for range h.random.IntN(4) {
+		args = append(args, messages.Arg{Buffer: h.recent(h.buffers), Written: h.random.IntN(2) == 0})
+	}
+	if h.random.IntN(5) == 0 {
+		args = append(args, output)
+	}
+	if h.stream == nil || h.random.IntN(6) == 0 {
+		h.stream = &messages.Stream{ID: h.nextID()}
+	}
+	pipeline, streams := h.recent(h.pipelines), h.random.IntN(3) == 0
+	for range pick(h, []int{1, 1, 1, 4}) {
+		request := h.dispatchRequest(pipeline, 1, args...)
+		if streams {
+			h.in(h.stream, request)
+		}
+		h.submit(request)
+	}
+}
+
+func (h *history) compileAnother() {
+	request := h.compileRequest(h.random.IntN(3) == 0)
+	h.pipelines = append(h.pipelines, request.ID)
+	h.deliver(request)
+}
+
+// cancel has the caller leave at once, and the message arrive at some later time.
+func (h *history) cancel() {
+	if len(h.requests) == 0 {
+		return
+	}
+	if id := h.recent(h.requests); h.sent[id].Lease.Decide() {
+		h.withdrawn[id] = true
+		h.add(noLife, "cancel", func(protocol.Fault) any { return &messages.Cancel{Dispatch: id} })
+	}
+}
+
+func (h *history) releasePipeline() {
+	id := pick(h, h.pipelines)
+	h.withdrawn[id] = true
+	h.deliver(&messages.Release{Pipeline: id})
+}
+
+func (h *history) crashStore() {
+	h.tasks = slices.DeleteFunc(h.tasks, func(t pending) bool { return t.name == "lower" })
+	h.core.StoreCrashed(errCrash)
 }
 
 // burst ties two buffers to one journal, and then works on each. The two can be in
@@ -183,6 +221,12 @@ func (h *history) conclude() {
 		h.offer("new") // Those that are left may all have refused a pipeline.
 		h.drain()
 	}
+	if slices.Contains(h.faults, notResident) { // A life that refused a replay is not asked again.
+		for _, life := range h.lives {
+			h.core.DeviceCrashed(life, errCrash)
+		}
+		h.drain()
+	}
 	for _, id := range slices.Sorted(maps.Keys(h.core.buffers)) {
 		if h.core.buffers[id].lost == nil {
 			h.mustRead(id)
@@ -211,7 +255,7 @@ func (h *history) checkRuns(id messages.ID) {
 		h.t.Fatalf("dispatch %d succeeded after the runs %v", id, runs)
 	}
 	for _, fault := range runs[:max(len(runs)-1, 0)] {
-		if fault.Err != nil && !fault.Stale {
+		if fault.Err != nil && !fault.Stale && fault != alreadyLost && fault != notResident {
 			count[fault.Class]++
 		}
 	}

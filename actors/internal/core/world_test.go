@@ -22,6 +22,9 @@ var (
 	trapped     = protocol.Fault{Err: errors.New("trap"), Class: gpu.KernelFault}
 	wild        = protocol.Fault{Err: errors.New("wild"), Class: gpu.KernelFault, Spoiled: true}
 	outOfMemory = protocol.Fault{Err: errors.New("oom"), Class: gpu.OutOfMemory}
+	declined    = protocol.Fault{Err: errors.New("declined")}
+	alreadyLost = protocol.Fault{Err: gpu.ErrAlreadyLost, Class: gpu.Lost, Spoiled: true}
+	notResident = protocol.Fault{Err: gpu.ErrNotResident}
 
 	testPolicy = Policy{
 		RetryLoss: true, TimeLimit: time.Minute, MaxRestarts: 5, Backoff: 100 * time.Millisecond, MaxBackoff: 300 * time.Millisecond,
@@ -371,7 +374,7 @@ func (w *world) end(life protocol.Life, m *protocol.Run, f protocol.Fault) (ran 
 	if ran.Dispatch = m.Dispatch; ran.Skipped || ran.Fault.Err != nil {
 		w.stopped[life] = append(w.stopped[life], m)
 	}
-	if others := w.flight(life); ran.Fault.Spoiled && w.progress > 1 {
+	if others := w.flight(life); ran.Fault.Spoiled && ran.Fault != alreadyLost && w.progress > 1 {
 		for _, other := range others[:min(len(others), w.progress)] {
 			ran.Suspects = append(ran.Suspects, other.Dispatch)
 		}
