@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -312,4 +313,29 @@ func TestADispatchBesideATrialLoadKeepsItsRetryAndRerunsAlone(t *testing.T) {
 	w.drain()
 	w.wantAnswer(id, nil)
 	w.wantAnswer(other, nil)
+}
+
+func TestADeviceThatOnceRefusedALoadIsAskedAgainWhenItIsNeeded(t *testing.T) {
+	policy := testPolicy
+	policy.MaxRestarts = 0
+	for _, refusal := range []protocol.Fault{outOfMemory, declined} {
+		for _, second := range []protocol.Fault{success, refusal} {
+			w := newWorld(t, policy, 2)
+			w.drain()
+			pipeline := w.compile()
+			for !strings.HasPrefix(w.tasks[0].name, "load") {
+				w.hear(w.take(0, success))
+			}
+			w.step(success, "load ", pipeline)
+			w.step(refusal, "load ", pipeline)
+			w.wantAnswer(pipeline, nil)
+
+			id := w.dispatch(pipeline)
+			w.step(lost, "run ", id)
+			w.wantTasks("close", fmt.Sprint("load ", pipeline))
+			w.hear(w.take(1, second))
+			w.drain()
+			w.wantAnswer(id, second.Err)
+		}
+	}
 }

@@ -128,6 +128,7 @@ func (c *Core) opened(m *protocol.Opened) {
 	}
 	if wasDown {
 		d.restarts = 0
+		c.reconsider()
 		c.event(messages.DeviceBack, d, nil, nil)
 	} else if d.life.Generation > d.firstLife {
 		c.event(messages.DeviceRestarted, d, nil, nil)
@@ -264,6 +265,7 @@ func (c *Core) endLife(d *device, cause error) {
 func (c *Core) goDown(d *device) {
 	d.down = true
 	c.event(messages.DeviceDown, d, nil, d.lastLoss)
+	c.reconsider()
 	c.sweepQueue()
 	c.settleCompiles()
 	c.checkStart()

@@ -63,6 +63,8 @@ type placement struct {
 	handle    gpu.Pipeline
 	wasLoaded bool
 	refusal   error
+	// refusedLoad means that the refusal is the device's, and not the validator's or the compiler's.
+	refusedLoad bool
 	// strikes counts against the loads in a row that lost the device.
 	strikes int
 	// crashes counts the actors that died while this was in their hands.
@@ -246,6 +248,7 @@ func (c *Core) loadFailed(p *pipeline, d *device, fault protocol.Fault) {
 		err = fmt.Errorf("%s was lost again and again while loading the kernel: %w", d.name, err)
 	}
 	if !at.wasLoaded {
+		at.refusedLoad = true
 		c.refuse(p, d, err)
 		return
 	}
@@ -273,6 +276,18 @@ func (c *Core) refuse(p *pipeline, d *device, err error) {
 		c.sweepQueue()
 	}
 	c.settle(p)
+}
+
+// reconsider follows a device's going or coming back. Each load that was refused gets
+// one more attempt, since a full or flaky device may be well by now, and needed.
+func (c *Core) reconsider() {
+	for _, p := range c.pipelines {
+		for i := range p.placements {
+			if at := &p.placements[i]; at.refusedLoad && p.request == nil {
+				*at = placement{stage: ready, ptx: at.ptx, strikes: min(at.strikes, maxStrikes-1)}
+			}
+		}
+	}
 }
 
 func (c *Core) markStale(p *pipeline, d *device, cause error) {

@@ -120,6 +120,7 @@ func (c *Core) dismiss(d *device) {
 	case resting:
 		d.state = ended
 	}
+	c.reconsider()
 	c.sweepQueue()
 	c.settleCompiles()
 	c.checkStart()
