@@ -5,18 +5,10 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"unicode/utf16"
 
+	"github.com/vyre-runtime/vyre/internal/testenv"
 	"github.com/vyre-runtime/vyre/internal/textfile"
 )
-
-func wide(order binary.AppendByteOrder, text string) string {
-	var b []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		b = order.AppendUint16(b, unit)
-	}
-	return string(b)
-}
 
 func TestClassifyGivesOneWordForEachLine(t *testing.T) {
 	const lines, classes = "device lost\n\nmisaligned address 🙂\nfine\nout of memory\n", "lost other kernel_fault other out_of_memory"
@@ -28,9 +20,9 @@ func TestClassifyGivesOneWordForEachLine(t *testing.T) {
 		"no last newline":     {strings.TrimSpace(lines), classes},
 		"a BOM and CRLF":      {"\ufeff" + strings.ReplaceAll(lines, "\n", "\r\n"), classes},
 		"CR alone":            {strings.ReplaceAll(lines, "\n", "\r"), classes},
-		"UTF-16":              {wide(binary.LittleEndian, "\ufeff"+lines), classes},
-		"big-endian UTF-16":   {wide(binary.BigEndian, "\ufeff"+lines), classes},
-		"UTF-16 with no mark": {wide(binary.LittleEndian, lines), classes},
+		"UTF-16":              {testenv.UTF16(binary.LittleEndian, "\ufeff"+lines), classes},
+		"big-endian UTF-16":   {testenv.UTF16(binary.BigEndian, "\ufeff"+lines), classes},
+		"UTF-16 with no mark": {testenv.UTF16(binary.LittleEndian, lines), classes},
 		"bytes":               {"\x00\x01\xff\nGPU reset\x00\n", "other lost"},
 		"a marker of ours":    {"link DOWN\n", "lost"},
 		"across two windows":  {pad(windowBytes-5) + "device lost\nfine", "lost other"},

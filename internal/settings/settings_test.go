@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf16"
 
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/cluster"
@@ -132,12 +131,8 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 
 func TestAFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 	const clean = "devices = ['cpu']\n[store]\ndisk_bytes = 1024\n"
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune("\ufeff" + clean)) {
-		wide = binary.LittleEndian.AppendUint16(wide, unit)
-	}
 	for _, text := range []string{
-		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), string(wide),
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), testenv.UTF16(binary.LittleEndian, "\ufeff"+clean),
 		"devices = 'cpu'\nstore.disk_bytes = '1 kib'", "devices = ['cpu',]\nstore = {disk_bytes = 0x400}\n[queue]",
 	} {
 		given := load(t, write(t, text))

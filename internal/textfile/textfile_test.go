@@ -7,16 +7,9 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"unicode/utf16"
-)
 
-func wide(order binary.AppendByteOrder, text string) string {
-	var b []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		b = order.AppendUint16(b, unit)
-	}
-	return string(b)
-}
+	"github.com/vyre-runtime/vyre/internal/testenv"
+)
 
 func TestEveryWayOfSavingReadsAlike(t *testing.T) {
 	const want = "one 🙂\n\ntwo\n\n\nthree"
@@ -26,7 +19,7 @@ func TestEveryWayOfSavingReadsAlike(t *testing.T) {
 			if got := Clean(narrow); got != want {
 				t.Errorf("Clean(%q) = %q", narrow, got)
 			}
-			for _, saved := range []string{narrow, wide(binary.LittleEndian, narrow), wide(binary.BigEndian, narrow)} {
+			for _, saved := range []string{narrow, testenv.UTF16(binary.LittleEndian, narrow), testenv.UTF16(binary.BigEndian, narrow)} {
 				if IsUTF16(saved) != (saved != narrow) {
 					t.Errorf("IsUTF16(%q) is wrong", saved)
 				}

@@ -15,11 +15,11 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"unicode/utf16"
 
 	"pgregory.net/rapid"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/testenv"
 	_ "github.com/vyre-runtime/vyre/internal/testenv/seeded"
 )
 
@@ -57,14 +57,6 @@ func zipped(text string) string {
 	return out.String()
 }
 
-func wide(order binary.AppendByteOrder, text string) string {
-	var out []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		out = order.AppendUint16(out, unit)
-	}
-	return string(out)
-}
-
 const banner = "%%MatrixMarket matrix "
 
 func TestFilesAsPeopleHaveThem(t *testing.T) {
@@ -80,8 +72,8 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 			"Edge name\tFrom node\tTo node\nthe first\t1\t20\n\t20\t300\n",
 			"1.0 20.0\n2e1 3.000000000000000000e+02\n", "+1 020\n20 300\n",
 			zipped("1 20\n20 300\n"), zipped("1 2") + zipped("0\n20 300\n"), zipped(zipped("1 20\n20 300\n")),
-			wide(binary.LittleEndian, "\ufeffde\tà\r\n1\t20\r\n20\t300\r\n"), wide(binary.BigEndian, "\ufeff1 20\n20 300"),
-			wide(binary.LittleEndian, "1 20\n20 300"), zipped(wide(binary.BigEndian, "1 20\n20 300")), "Stra\xdfen\n1 20\n20 300\n",
+			testenv.UTF16(binary.LittleEndian, "\ufeffde\tà\r\n1\t20\r\n20\t300\r\n"), testenv.UTF16(binary.BigEndian, "\ufeff1 20\n20 300"),
+			testenv.UTF16(binary.LittleEndian, "1 20\n20 300"), zipped(testenv.UTF16(binary.BigEndian, "1 20\n20 300")), "Stra\xdfen\n1 20\n20 300\n",
 		},
 		"3: 1>2=0.5 2>3=1": {
 			"1 2 0.5\n2 3 1\n", "% asym posweighted\n% 2 3 3\n1 2 .5 1167609600\n2 3 1\n", "1;2;0,5\n2;3;1\n", "1\t2\t0,500\n2\t3\t1,000\n",
