@@ -10,7 +10,7 @@ import (
 
 // algorithm is what the host has to know of one.
 type algorithm struct {
-	source kernels.Source
+	name kernels.Algorithm
 	// kind gives it a history of its own in the planner.
 	kind frontier.Kind
 	// weighs means that it reads weights and writes distances.
@@ -22,9 +22,9 @@ type algorithm struct {
 }
 
 var (
-	search     = &algorithm{source: kernels.Search, kind: frontier.Custom(0), settles: true}
-	paths      = &algorithm{source: kernels.Paths, kind: frontier.Custom(1), weighs: true}
-	components = &algorithm{source: kernels.Components, kind: frontier.Custom(2), joins: true}
+	search     = &algorithm{name: kernels.Search, kind: frontier.Custom(0), settles: true}
+	paths      = &algorithm{name: kernels.Paths, kind: frontier.Custom(1), weighs: true}
+	components = &algorithm{name: kernels.Components, kind: frontier.Custom(2), joins: true}
 )
 
 // TraversalOption adjusts a traversal.
@@ -116,7 +116,7 @@ func (r *Resident) Components(ctx context.Context, options ...TraversalOption) (
 	}
 	c := &Components{Labels: make([]int32, r.vertices.Len())}
 	err = t.run(ctx, func() error {
-		if _, err := t.dispatch(ctx, "Flatten", t.grid(len(c.Labels), kernels.BlockThreads), t.marks); err != nil {
+		if _, err := t.dispatch(ctx, kernels.Source{Entry: "Flatten"}, t.grid(len(c.Labels), kernels.BlockThreads), t.marks); err != nil {
 			return err
 		}
 		return readAs(ctx, t.marks, c.Labels)

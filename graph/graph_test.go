@@ -13,6 +13,7 @@ import (
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/engine/frontier"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/chaos"
 	"github.com/vyre-runtime/vyre/gpu/cpu"
 	"github.com/vyre-runtime/vyre/graph"
 )
@@ -281,5 +282,39 @@ func TestEveryTopologyAgreesWithPlainGo(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// shortcuts is a chain with a slightly worse way from its head to each vertex. Relaxing
+// it in rounds improves every vertex in every round.
+func shortcuts(vertices int) specimen {
+	return generate(1, 2*vertices, func(r *rand.Rand, i int64) graph.Edge {
+		if to := i/2 + 1; i%2 == 0 {
+			return graph.Edge{To: to, Weight: float64(2 * to)}
+		}
+		return graph.Edge{From: i / 2, To: i/2 + 1, Weight: r.Float64()}
+	})
+}
+
+func TestShortestPathsWasteLittleWork(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the oracle is slow under the race detector")
+	}
+	faults := chaos.New(1)
+	rt := start(t, vyre.Config{RestartBackoff: 1}, faults.Wrap(cpu.New(cpu.Options{Cores: 1})))
+	s := shortcuts(20_000)
+	r, check := s.upload(t, rt), s.checks()["sssp"]
+	for _, lost := range []bool{false, true} {
+		report, err := check(t.Context(), r, anyTopology)
+		steps := 0
+		for _, count := range report.Steps {
+			steps += count
+		}
+		if err != nil || steps > 200 || lost != (report.Reruns == 1) {
+			t.Fatalf("%v, %+v", err, report)
+		}
+		if err := faults.Add(chaos.Fault{Kind: chaos.Lost, At: report.Launches}); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/vyre-runtime/vyre"
@@ -24,14 +25,14 @@ type Resident struct {
 	// A kernel gets none for the rows that it does not read.
 	out, none rowBuffers
 	// A pull reads symmetric if the graph is undirected, and else reversed.
-	symmetric  *pullRows
-	reversed   reversed
-	meanWeight float64
-	badWeight  *diag.Error
+	symmetric   *pullRows
+	reversed    reversed
+	usualWeight float64
+	badWeight   *diag.Error
 
 	mu        sync.Mutex
 	released  bool
-	pipelines map[kernelName]*vyre.Pipeline
+	pipelines map[kernels.Source]*vyre.Pipeline
 	// spare is the workspace that the last traversal of each algorithm has left.
 	spare map[*algorithm]*workspace
 }
@@ -39,11 +40,6 @@ type Resident struct {
 type rowBuffers struct {
 	offsets, ends *vyre.Buffer[uint32]
 	weights       *vyre.Buffer[float64]
-}
-
-type kernelName struct {
-	source kernels.Source
-	entry  string
 }
 
 // Upload gives a runtime its copy of a graph, which reaches a device with the first
@@ -54,20 +50,34 @@ func Upload(ctx context.Context, rt *vyre.Runtime, g *Graph) (*Resident, error) 
 	}
 	r := &Resident{
 		runtime: rt, vertices: g.Vertices(), arcs: int64(len(g.file.Targets)), layout: rand.Uint64(), badWeight: g.file.BadWeight,
-		reversed: reversed{turn: make(chan struct{}, 1)}, pipelines: map[kernelName]*vyre.Pipeline{}, spare: map[*algorithm]*workspace{},
+		reversed: reversed{turn: make(chan struct{}, 1)}, pipelines: map[kernels.Source]*vyre.Pipeline{}, spare: map[*algorithm]*workspace{},
 	}
 	rows := g.file.Rows
 	if r.badWeight != nil {
 		rows.Weights = nil
 	}
-	for _, weight := range rows.Weights {
-		r.meanWeight += weight / float64(r.arcs)
-	}
+	r.usualWeight = usualWeight(rows.Weights)
 	if err := r.upload(ctx, rows, g.file.Undirected); err != nil {
 		r.Release()
 		return nil, err
 	}
 	return r, nil
+}
+
+// usualWeight is the mean of a sample without its heaviest, which may be huge
+// numbers that stand for closed roads.
+func usualWeight(weights []float64) (mean float64) {
+	const mostSamples, leftOut = 1021, 16
+	sample := make([]float64, min(len(weights), mostSamples))
+	for i := range sample {
+		sample[i] = weights[i*len(weights)/len(sample)]
+	}
+	slices.Sort(sample)
+	sample = sample[:len(sample)-len(sample)/leftOut]
+	for _, weight := range sample {
+		mean += weight / float64(len(sample))
+	}
+	return mean
 }
 
 func (r *Resident) upload(ctx context.Context, rows csr.Rows, undirected bool) error {
@@ -86,6 +96,9 @@ func (r *Resident) upload(ctx context.Context, rows csr.Rows, undirected bool) e
 	r.symmetric.guides, err = vyre.Upload(ctx, r.runtime, guides, vyre.ReadOnly())
 	return err
 }
+
+// size counts the vertices and the arcs.
+func (r *Resident) size() int64 { return int64(r.vertices.Len()) + r.arcs }
 
 // hasHighDegree reports whether pulling is likely to repay its memory.
 func (r *Resident) hasHighDegree() bool {
@@ -132,19 +145,19 @@ func (r *Resident) Release() {
 
 // pipeline compiles a kernel when it is first needed. It holds no lock meanwhile,
 // so that nobody waits beyond their own context.
-func (r *Resident) pipeline(ctx context.Context, name kernelName) (p *vyre.Pipeline, isNew bool, err error) {
+func (r *Resident) pipeline(ctx context.Context, source kernels.Source) (p *vyre.Pipeline, isNew bool, err error) {
 	r.mu.Lock()
-	p = r.pipelines[name]
+	p = r.pipelines[source]
 	r.mu.Unlock()
 	if p != nil {
 		return p, false, nil
 	}
-	if p, err = r.runtime.CompileGoFS(ctx, name.source, "entries.go", name.entry); err != nil {
+	if p, err = r.runtime.CompileGoFS(ctx, source, ".", source.Entry); err != nil {
 		return nil, false, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch first := r.pipelines[name]; {
+	switch first := r.pipelines[source]; {
 	case r.released:
 		p.Release()
 		return nil, false, vyre.ErrReleased
@@ -152,7 +165,7 @@ func (r *Resident) pipeline(ctx context.Context, name kernelName) (p *vyre.Pipel
 		p.Release()
 		return first, false, nil
 	}
-	r.pipelines[name] = p
+	r.pipelines[source] = p
 	return p, true, nil
 }
 
@@ -161,7 +174,7 @@ func (r *Resident) firstStep(source int) kernels.Step {
 	n := r.vertices.Len()
 	step := kernels.Step{Bound: math.Inf(1), Source: uint32(source), Vertices: uint32(n)}
 	// This is about the lightest arc of a vertex, by which a search advances in a step.
-	if stride := r.meanWeight / max(float64(r.arcs)/float64(n), 1); stride > 0 {
+	if stride := r.usualWeight / max(float64(r.arcs)/float64(n), 1); stride > 0 {
 		step.Bound, step.Stride, step.BaseStride = stride, stride, stride
 	}
 	return step

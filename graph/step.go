@@ -62,14 +62,8 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 	if topology == frontier.Hybrid && !t.pulls() {
 		k = hybridPushKernel
 	}
-	if t.forms&k.needs == 0 {
-		convert := collectKernel
-		if k.needs == bitset {
-			convert = bitsKernel
-		}
-		if _, _, err := t.launchOne(ctx, convert, t.previousStep()); err != nil {
-			return err
-		}
+	if err := t.convert(ctx, k.needs); err != nil {
+		return err
 	}
 	if topology == frontier.FusedWave {
 		return t.fuse(ctx, k)
@@ -79,6 +73,9 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 		return err
 	}
 	t.graph.runtime.AddMeasurement(t.workload(), m)
+	if k.needs == bitset || k.leaves == 0 {
+		t.work += int64(t.step.Vertices) // It takes a sweep.
+	}
 	if k.leaves == 0 {
 		deferred := left.Deferred
 		if left, _, err = t.launchOne(ctx, collectKernel, t.step); err != nil {
@@ -90,18 +87,30 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 	return nil
 }
 
+// convert has the device hold the frontier in a form, if it does not yet.
+func (t *traversal) convert(ctx context.Context, form forms) (err error) {
+	switch {
+	case t.forms&form != 0:
+	case form == bitset:
+		_, _, err = t.launchOne(ctx, bitsKernel, t.previousStep())
+	default:
+		_, _, err = t.launchOne(ctx, collectKernel, t.previousStep())
+	}
+	return err
+}
+
 // fuse runs steps in one launch for as long as they stay small.
 func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
 	const mostWork = 1 << 26 // It keeps a launch well within a kernel's time limit.
 	tallies := make([]kernels.Tally, t.fusibleSteps())
-	blocks, limits := t.units, kernels.Limits{Step: 2 * t.smallWork(), Launch: mostWork}
+	blocks, limits := t.units, kernels.Limits{Step: 2 * t.smallWork(), Launch: min(mostWork, t.workLeft())}
 	switch small := t.frontier.Work() <= limits.Step; {
 	case small && t.isHost:
 		blocks = 1 // Cores would wait for each other longer than they work.
 	case t.forced != "":
 		limits.Step = mostWork
 	}
-	m, err := t.launch(ctx, k, vyre.Grid(blocks).Block(kernels.BlockThreads), t.step, tallies, limits)
+	m, err := t.launch(ctx, k, vyre.Grid(blocks).Block(kernels.BlockThreads), t.step, limits, tallies)
 	if err != nil {
 		return err
 	}
@@ -130,7 +139,7 @@ func (t *traversal) launchOne(ctx context.Context, k stepKernel, step kernels.St
 		vertices = int(min(int64(t.frontier.Vertices), int64(k.perBlock)*(1+t.frontier.Work()/workPerBlock)))
 	}
 	tallies := make([]kernels.Tally, 1)
-	m, err := t.launch(ctx, k, t.grid(vertices, k.perBlock), step, tallies)
+	m, err := t.launch(ctx, k, t.grid(vertices, k.perBlock), step, kernels.Limits{}, tallies)
 	return tallies[0], m, err
 }
 
@@ -140,16 +149,15 @@ func (t *traversal) grid(vertices, perBlock int) vyre.Shape {
 	return vyre.Grid(min((vertices+perBlock-1)/perBlock, blocksPerUnit*t.units)).Block(kernels.BlockThreads)
 }
 
-func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, tallies []kernels.Tally, more ...any) (m vyre.Measurement, err error) {
+func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, limits kernels.Limits, tallies []kernels.Tally) (m vyre.Measurement, err error) {
 	dispatch := func(pull *pullRows) (err error) {
 		// A buffer takes device memory only once a kernel is given it.
 		out, in := t.graph.out, pull.rowBuffers
 		if !t.weighs {
 			out.weights, in.weights = t.graph.none.weights, t.graph.none.weights
 		}
-		args := []any{step, vyre.Out(tallies), out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights,
-			pull.guides, t.marks, t.touched, t.distances, t.queues, t.bitsets}
-		m, err = t.dispatch(ctx, k.entry, shape, append(args, more...)...)
+		m, err = t.dispatch(ctx, kernels.Source{Algorithm: t.name, Entry: k.entry}, shape, step, limits, vyre.Out(tallies),
+			out.offsets, out.ends, out.weights, in.offsets, in.ends, in.weights, pull.guides, t.marks, t.touched, t.distances, t.queues, t.bitsets)
 		return err
 	}
 	if k.needs == bitset && !t.joins {

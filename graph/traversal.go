@@ -43,6 +43,8 @@ type attempt struct {
 	// settled sums the frontiers that came before, and sizes lists them.
 	settledVertices, settledArcs int64
 	sizes                        []int
+	// work sums the vertices and arcs that the steps have looked at.
+	work int64
 }
 
 // machine is what every device that may run a step can be counted on for.
@@ -108,7 +110,7 @@ func (t *traversal) run(ctx context.Context, fetch func() error) error {
 			return err
 		}
 		// After an error, some of the buffers may have a loss yet to tell of.
-		if err = t.try(ctx, w, fetch); err == nil && isScratch {
+		if err = t.try(ctx, w, fetch); err == nil && isScratch && t.graph.keepsWorkspaces() {
 			t.graph.giveBack(t.algorithm, w)
 		} else {
 			w.release()
@@ -132,12 +134,17 @@ func (t *traversal) try(ctx context.Context, w *workspace, fetch func() error) e
 	err := t.start(ctx)
 	for err == nil && t.frontier.Vertices > 0 {
 		var topology frontier.Topology
-		if topology, err = t.choose(); err == nil {
+		if t.workLeft() <= 0 {
+			err = t.finishByDijkstra(ctx)
+		} else if topology, err = t.choose(); err == nil {
 			err = t.advance(ctx, topology)
 		}
 	}
 	if err != nil {
 		return err
+	}
+	if !t.graph.keepsWorkspaces() {
+		w.releaseFrontiers() // It makes room for the result.
 	}
 	return fetch()
 }
@@ -150,13 +157,15 @@ func (t *traversal) record(topology frontier.Topology, left kernels.Tally) {
 		t.settledArcs += int64(t.frontier.Arcs)
 		t.sizes = append(t.sizes, int(t.frontier.Vertices))
 	}
+	opened := int64(t.frontier.Vertices - left.Deferred)
+	t.work += int64(t.frontier.Vertices) + int64(t.frontier.Arcs)*opened/int64(t.frontier.Vertices)
 	t.step, t.frontier = t.step.Next(left), left
 }
 
 // dispatch launches one kernel, and measures that.
-func (t *traversal) dispatch(ctx context.Context, entry string, shape vyre.Shape, args ...any) (m vyre.Measurement, err error) {
+func (t *traversal) dispatch(ctx context.Context, source kernels.Source, shape vyre.Shape, args ...any) (m vyre.Measurement, err error) {
 	began := time.Now()
-	pipeline, isNew, err := t.graph.pipeline(ctx, kernelName{t.source, entry})
+	pipeline, isNew, err := t.graph.pipeline(ctx, source)
 	if err != nil {
 		return m, err
 	}

@@ -52,11 +52,22 @@ func newWorkspace(ctx context.Context, rt *vyre.Runtime, size workspaceSize, opt
 }
 
 func (w *workspace) release() {
+	w.releaseFrontiers()
 	w.marks.Release()
+	w.distances.Release()
+}
+
+func (w *workspace) releaseFrontiers() {
 	w.queues.Release()
 	w.bitsets.Release()
 	w.touched.Release()
-	w.distances.Release()
+}
+
+// keepsWorkspaces reports whether one is small enough, beside the graph, to keep
+// for the next traversal.
+func (r *Resident) keepsWorkspaces() bool {
+	const arcsPerVertex = 3
+	return r.arcs >= arcsPerVertex*int64(r.vertices.Len())
 }
 
 // borrow returns a workspace that nobody else is using.

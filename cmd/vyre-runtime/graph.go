@@ -129,8 +129,7 @@ func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutco
 	if err != nil || f.save == "" {
 		return err
 	}
-	debug.FreeOSMemory()
-	return save.All(ctx, []save.File{{Path: f.save, Parts: o.valueLines()}})
+	return save.All(ctx, []save.File{{Path: f.save, Parts: o.valueLines}})
 }
 
 // limitGarbage has the collector run early, which is cheap while the heap is a few

@@ -113,18 +113,21 @@ func findComponents(ctx context.Context, r *graph.Resident, _ int64, option grap
 	}, nil
 }
 
-// valueLines is the file of --save, in parts so that none is copied to grow.
-func (o *graphOutcome) valueLines() (parts [][]byte) {
-	const partBytes, longestLine = 1 << 18, 64
+// valueLines yields the file of --save, a part at a time.
+func (o *graphOutcome) valueLines(yield func([]byte) bool) {
+	const partBytes = 1 << 18
 	var text []byte
 	for vertex := range o.vertices.Len() {
-		if cap(text)-len(text) < longestLine {
-			parts, text = append(parts, text), make([]byte, 0, partBytes)
+		if len(text) > partBytes {
+			if !yield(text) {
+				return
+			}
+			text = text[:0]
 		}
 		text = append(o.vertices.AppendID(text, o.vertices.ID(vertex)), ' ')
 		text = append(o.result.appendValue(text, vertex), '\n')
 	}
-	return append(parts, text)
+	yield(text)
 }
 
 func (o *graphOutcome) writeJSON(w io.Writer) error {

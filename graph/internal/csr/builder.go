@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
@@ -24,6 +25,8 @@ type Builder struct {
 	// numbers in wide.
 	highest uint32
 	wide    *table
+	// unnumbered is the ids of the last chunk's last few ends.
+	unnumbered []int64
 }
 
 // chunk is a run of edges. Chunks are never copied to grow.
@@ -86,7 +89,9 @@ func (b *Builder) Add(from, to int64, weight float64) *diag.Error {
 	}
 	c := &b.chunks[len(b.chunks)-1]
 	if b.wide != nil {
-		c.ends = append(c.ends, b.wide.number(from), b.wide.number(to))
+		if c.ends, b.unnumbered = append(c.ends, 0, 0), append(b.unnumbered, from, to); len(b.unnumbered) == batch {
+			b.catchUp()
+		}
 	} else {
 		c.ends, b.highest = append(c.ends, uint32(from), uint32(to)), max(b.highest, uint32(from), uint32(to))
 	}
@@ -99,7 +104,7 @@ func (b *Builder) Add(from, to int64, weight float64) *diag.Error {
 func (b *Builder) grow() *diag.Error {
 	const smallest, largest = 1 << 8, 1 << 17
 	vertices := b.declared
-	if b.wide != nil {
+	if b.catchUp(); b.wide != nil {
 		vertices = len(b.wide.ids)
 	}
 	if err := b.fits(uint64(vertices), uint64(b.edges+1)); err != nil {
@@ -114,9 +119,26 @@ func (b *Builder) grow() *diag.Error {
 	return nil
 }
 
+func (b *Builder) catchUp() {
+	if len(b.unnumbered) > 0 {
+		ends := b.chunks[len(b.chunks)-1].ends
+		b.wide.numberAll(b.unnumbered, ends[len(ends)-len(b.unnumbered):])
+		b.unnumbered = b.unnumbered[:0]
+	}
+}
+
 func (b *Builder) widen() {
 	b.wide = newTable()
-	b.renumber(func(id uint32) uint32 { return b.wide.number(int64(id)) })
+	ids := make([]int64, 0, batch)
+	for _, c := range b.chunks {
+		for ends := range slices.Chunk(c.ends, batch) {
+			for _, id := range ends {
+				ids = append(ids, int64(id))
+			}
+			b.wide.numberAll(ids, ends)
+			ids = ids[:0]
+		}
+	}
 }
 
 func (b *Builder) renumber(number func(uint32) uint32) {
@@ -146,7 +168,7 @@ func (b *Builder) number() IDs {
 		seen.rank(&ids)
 		b.renumber(seen.vertex)
 	default:
-		if b.wide == nil {
+		if b.catchUp(); b.wide == nil {
 			b.widen()
 		}
 		vertices := b.wide.rank(&ids)

@@ -1,10 +1,13 @@
 package csr
 
 import (
+	"cmp"
+	"iter"
 	"math"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"sort"
 )
 
 // IDs maps between vertex numbers and the ids that the input gave them.
@@ -13,29 +16,32 @@ type IDs struct {
 	Unsigned bool
 
 	count int
-	// keys is sorted. It is nil when the keys are consecutive from first.
-	keys  []uint64
-	first uint64
+	// first is the lowest key. The others are beyond it by low and high, which are
+	// each nil if the keys are so close that they need none.
+	first     uint64
+	low, high []uint32
 }
 
 // Len returns the number of vertices.
 func (s *IDs) Len() int { return s.count }
 
 // ID returns the id of a vertex.
-func (s *IDs) ID(vertex int) int64 {
-	if s.keys == nil {
-		return int64((s.first + uint64(vertex)) ^ s.bias())
+func (s *IDs) ID(vertex int) int64 { return int64((s.first + s.distance(vertex)) ^ s.bias()) }
+
+func (s *IDs) distance(vertex int) uint64 {
+	switch {
+	case s.low == nil:
+		return uint64(vertex)
+	case s.high == nil:
+		return uint64(s.low[vertex])
 	}
-	return int64(s.keys[vertex] ^ s.bias())
+	return uint64(s.high[vertex])<<32 | uint64(s.low[vertex])
 }
 
 // Vertex is the inverse of ID.
 func (s *IDs) Vertex(id int64) (vertex int, found bool) {
-	if s.keys == nil {
-		distance := s.key(id) - s.first
-		return int(distance), distance < uint64(s.count)
-	}
-	return slices.BinarySearch(s.keys, s.key(id))
+	distance := s.key(id) - s.first
+	return sort.Find(s.count, func(vertex int) int { return cmp.Compare(distance, s.distance(vertex)) })
 }
 
 // key sorts as the id does.
@@ -48,9 +54,18 @@ func (s *IDs) bias() uint64 {
 	return 1 << 63
 }
 
-func (s *IDs) setKeys(sorted []uint64) {
-	if s.count, s.first = len(sorted), sorted[0]; sorted[s.count-1]-s.first != uint64(s.count-1) {
-		s.keys = sorted
+// setKeys takes them in order, from first to last.
+func (s *IDs) setKeys(count int, first, last uint64, keys iter.Seq[uint64]) {
+	if s.count, s.first = count, first; last-first == uint64(count-1) {
+		return
+	}
+	if s.low = make([]uint32, 0, count); last-first > math.MaxUint32 {
+		s.high = make([]uint32, 0, count)
+	}
+	for key := range keys {
+		if s.low = append(s.low, uint32(key-first)); s.high != nil {
+			s.high = append(s.high, uint32((key-first)>>32))
+		}
 	}
 }
 
@@ -66,43 +81,85 @@ type table struct {
 
 func newTable() *table { return &table{slots: make([]uint32, 1024), seed: rand.Uint64()} }
 
+// batch is how many ids the table should be asked for at once.
+const batch = 256
+
+// numberAll looks for a batch of ids in stages. The cache misses of each loop then
+// overlap, which keeps the time linear.
+func (t *table) numberAll(ids []int64, numbers []uint32) {
+	var found [batch]int64
+	for i, id := range ids {
+		numbers[i] = t.slots[t.home(id)]
+	}
+	for i := 0; i < len(ids) && len(t.ids) > 0; i++ {
+		found[i] = t.ids[max(numbers[i], 1)-1]
+	}
+	for i, id := range ids {
+		if numbers[i] != 0 && found[i] == id {
+			numbers[i]--
+		} else {
+			numbers[i] = t.number(id)
+		}
+	}
+}
+
 func (t *table) number(id int64) uint32 {
-	slot := t.slot(id)
-	if *slot != 0 {
-		return *slot - 1
+	at := t.home(id)
+	for ; t.slots[at] != 0; at = t.after(at) {
+		if number := t.slots[at] - 1; t.ids[number] == id {
+			return number
+		}
 	}
 	t.ids = append(t.ids, id)
-	if *slot = uint32(len(t.ids)); 2*len(t.ids) > len(t.slots) {
-		t.slots = make([]uint32, 2*len(t.slots))
-		for number, known := range t.ids {
-			*t.slot(known) = uint32(number + 1)
-		}
+	if t.slots[at] = uint32(len(t.ids)); 2*len(t.ids) > len(t.slots) {
+		t.grow()
 	}
 	return uint32(len(t.ids) - 1)
 }
 
-func (t *table) slot(id int64) *uint32 {
-	const golden = 0x9e3779b97f4a7c15
-	high, low := bits.Mul64(uint64(id)^t.seed, golden)
-	for at := bits.RotateLeft64((high^low)*golden, 32); ; at++ {
-		if slot := &t.slots[at&uint64(len(t.slots)-1)]; *slot == 0 || t.ids[*slot-1] == id {
-			return slot
+func (t *table) grow() {
+	t.slots = make([]uint32, 2*len(t.slots))
+	for number, id := range t.ids {
+		at := t.home(id)
+		for t.slots[at] != 0 {
+			at = t.after(at)
 		}
+		t.slots[at] = uint32(number + 1)
 	}
 }
 
-// rank fills in ids, and returns the vertex of each of the table's numbers.
+// home is the first slot that an id may be in.
+func (t *table) home(id int64) int {
+	const golden = 0x9e3779b97f4a7c15
+	high, low := bits.Mul64(uint64(id)^t.seed, golden)
+	return int(bits.RotateLeft64((high^low)*golden, 32)) & (len(t.slots) - 1)
+}
+
+func (t *table) after(slot int) int { return (slot + 1) & (len(t.slots) - 1) }
+
+// rank fills in ids, and returns the vertex of each of the table's numbers. It uses
+// the table up.
 func (t *table) rank(ids *IDs) []uint32 {
 	keys := make([]uint64, len(t.ids))
 	for i, id := range t.ids {
 		keys[i] = ids.key(id)
 	}
 	slices.Sort(keys)
-	ids.setKeys(keys)
 	vertices := make([]uint32, len(keys))
-	for vertex := range vertices {
-		vertices[t.number(ids.ID(vertex))] = uint32(vertex)
+	var wanted [batch]int64
+	var numbers [batch]uint32
+	for first := 0; first < len(keys); first += batch {
+		count := min(batch, len(keys)-first)
+		for i := range count {
+			wanted[i] = int64(keys[first+i] ^ ids.bias())
+		}
+		t.numberAll(wanted[:count], numbers[:])
+		for i := range count {
+			vertices[numbers[i]] = uint32(first + i)
+		}
 	}
+	*t = table{}
+	ids.setKeys(len(keys), keys[0], keys[len(keys)-1], slices.Values(keys))
 	return vertices
 }
 
@@ -122,18 +179,21 @@ func (p *presence) add(id uint32) { p.words[id/64] |= 1 << (id % 64) }
 
 // rank fills in ids, after which vertex can be called.
 func (p *presence) rank(ids *IDs) {
-	count := 0
+	count, lowest, highest := 0, int64(math.MaxInt64), int64(0)
 	for i, word := range p.words {
-		p.before[i] = uint32(count)
-		count += bits.OnesCount64(word)
-	}
-	keys := make([]uint64, 0, count)
-	for i, word := range p.words {
-		for ; word != 0; word &= word - 1 {
-			keys = append(keys, ids.key(int64(64*i+bits.TrailingZeros64(word))))
+		if p.before[i], count = uint32(count), count+bits.OnesCount64(word); word != 0 {
+			lowest, highest = min(lowest, int64(64*i+bits.TrailingZeros64(word))), int64(64*i+bits.Len64(word)-1)
 		}
 	}
-	ids.setKeys(keys)
+	ids.setKeys(count, ids.key(lowest), ids.key(highest), func(yield func(uint64) bool) {
+		for i, word := range p.words {
+			for ; word != 0; word &= word - 1 {
+				if !yield(ids.key(int64(64*i + bits.TrailingZeros64(word)))) {
+					return
+				}
+			}
+		}
+	})
 }
 
 func (p *presence) vertex(id uint32) uint32 {

@@ -69,3 +69,12 @@ func root(parents []uint32, v uint32) uint32 {
 	}
 	return v
 }
+
+// Flatten gives each vertex its root for a parent, once every arc is joined.
+func Flatten(t *kernel.Thread, parents []uint32) {
+	for v := t.Global.X; v < len(parents); v += t.GridDim.X * t.BlockDim.X {
+		if top := root(parents, uint32(v)); top != parents[v] {
+			kernel.AtomicMin(&parents[v], top)
+		}
+	}
+}

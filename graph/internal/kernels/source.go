@@ -2,26 +2,45 @@ package kernels
 
 import (
 	"embed"
+	"io"
 	"io/fs"
+	"strings"
 )
 
-//go:embed *.go *.txt
+//go:embed *.go
 var files embed.FS
 
-// Source is the package's files, with the algorithm of that name chosen.
-type Source string
+// Algorithm names a [walker].
+type Algorithm string
 
 // The algorithms.
 const (
-	Search     Source = "chosen.go"
-	Paths      Source = "chosen_paths.txt"
-	Components Source = "chosen_components.txt"
+	Search     Algorithm = "search"
+	Paths      Algorithm = "paths"
+	Components Algorithm = "components"
 )
+
+// Source is the package's files, made ready to compile one kernel.
+type Source struct {
+	// Algorithm is empty unless the entry is a method of [launch].
+	Algorithm Algorithm
+	Entry     string
+}
 
 // Open implements [fs.FS].
 func (s Source) Open(name string) (fs.File, error) {
-	if name == string(Search) {
-		name = string(s)
+	file, err := files.Open(name)
+	if err != nil || name != "pattern.go" || s.Algorithm == "" {
+		return file, err
 	}
-	return files.Open(name)
+	pattern, err := io.ReadAll(file)
+	text := strings.NewReplacer(string(Search), string(s.Algorithm), "Sparse", s.Entry).Replace(string(pattern))
+	return rewritten{file, strings.NewReader(text)}, err
 }
+
+type rewritten struct {
+	fs.File
+	text io.Reader
+}
+
+func (r rewritten) Read(p []byte) (int, error) { return r.text.Read(p) }

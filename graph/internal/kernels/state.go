@@ -1,5 +1,5 @@
 // Package kernels is the device's side of a traversal. It is compiled from its
-// source, once for each algorithm: see chosen.go.
+// source, once for each algorithm: see pattern.go.
 //
 // A traversal is a series of steps, each of which takes the frontier and leaves
 // the next. An algorithm says what a step does to a vertex and to an arc. A

@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
@@ -30,10 +31,11 @@ func ParseID(field []byte) (ID, bool) {
 		return ID{Bits: n}, true
 	}
 	text := string(field)
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return ID{n, n < 0}, true
-	}
-	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
+	if strings.HasPrefix(text, "-") {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return ID{n, n < 0}, true
+		}
+	} else if n, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 10, 64); err == nil {
 		return ID{Bits: int64(n)}, true
 	}
 	// From here on a spreadsheet shows 1.23457E+11, and saves no more digits than it shows.
@@ -74,22 +76,14 @@ func isNumber(field []byte) bool {
 	return ok
 }
 
+var otherSpellings = strings.NewReplacer(",", ".", "d", "e", "D", "e", "−", "-")
+
 // parseFloat also takes a decimal comma, Fortran's 1D+03 and a typeset minus.
 func parseFloat(field []byte) (float64, bool) {
-	if bytes.ContainsAny(field, ",dD−") {
-		field = bytes.Map(func(r rune) rune {
-			switch r {
-			case ',':
-				return '.'
-			case 'd', 'D':
-				return 'e'
-			case '−':
-				return '-'
-			}
-			return r
-		}, field)
-	}
 	x, err := strconv.ParseFloat(string(field), 64)
+	if errors.Is(err, strconv.ErrSyntax) {
+		x, err = strconv.ParseFloat(otherSpellings.Replace(string(field)), 64)
+	}
 	return x, err == nil || errors.Is(err, strconv.ErrRange)
 }
 

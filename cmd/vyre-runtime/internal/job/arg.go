@@ -53,7 +53,7 @@ func (j *Job) Outputs() []save.File {
 			}
 			parts = [][]byte{npy.Header(a.Type, shape), a.Data}
 		}
-		files = append(files, save.File{Path: a.Save, Parts: parts})
+		files = append(files, save.File{Path: a.Save, Parts: slices.Values(parts)})
 	}
 	return files
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,7 +96,7 @@ func TestEveryKey(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
-	if out := got.Outputs(); !bytes.Equal(bytes.Join(out[0].Parts, nil), matrix) || !bytes.Equal(bytes.Join(out[1].Parts, nil), []byte{0, 0}) {
+	if out := got.Outputs(); !bytes.Equal(bytes.Join(slices.Collect(out[0].Parts), nil), matrix) || !bytes.Equal(bytes.Join(slices.Collect(out[1].Parts), nil), []byte{0, 0}) {
 		t.Errorf("outputs are %v", out)
 	}
 	for _, text := range []string{"\xef\xbb\xbf" + strings.ReplaceAll(fullJob, "\n", "\r\n"), strings.ReplaceAll(fullJob, "\n", "\r")} {

@@ -7,16 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// File is a path and its whole content, in parts.
+// File is a path and its content.
 type File struct {
-	Path  string
-	Parts [][]byte
+	Path string
+	// Parts may reuse one part's memory for the next.
+	Parts iter.Seq[[]byte]
 }
 
 // Check returns the reason why path could not be written now, if there is one.
@@ -110,11 +112,11 @@ func stage(f File) (stagedFile, error) {
 	return stagedFile{temporary, target}, nil
 }
 
-func write(out *os.File, parts [][]byte) error {
-	if len(parts) == 0 {
+func write(out *os.File, parts iter.Seq[[]byte]) error {
+	if parts == nil {
 		return nil
 	}
-	for _, part := range parts {
+	for part := range parts {
 		if _, err := out.Write(part); err != nil {
 			return err
 		}

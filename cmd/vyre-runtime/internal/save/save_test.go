@@ -1,6 +1,7 @@
 package save
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -8,7 +9,7 @@ import (
 	"testing"
 )
 
-func file(path, content string) File { return File{Path: path, Parts: [][]byte{[]byte(content)}} }
+func file(path, content string) File { return File{Path: path, Parts: bytes.Lines([]byte(content))} }
 
 func expect(t *testing.T, path, want string, filesBeside int) {
 	t.Helper()

@@ -1,0 +1,18 @@
+package graph
+
+import (
+	"math"
+	"testing"
+)
+
+func TestAFewHugeWeightsDoNotMoveTheUsualOne(t *testing.T) {
+	weights := make([]float64, 5000)
+	for i := range weights {
+		if weights[i] = 3; i%50 == 0 {
+			weights[i] = 1e15
+		}
+	}
+	if got := usualWeight(weights); math.Abs(got-3) > 1e-9 || usualWeight(nil) != 0 || usualWeight([]float64{7}) != 7 {
+		t.Errorf("the usual weight is %v", got)
+	}
+}
