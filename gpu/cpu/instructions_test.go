@@ -151,7 +151,7 @@ func edgeValue(r *rand.Rand, t ptx.Type) uint64 {
 		bits := arith.Narrow(t, arith.Nearest, edges[r.IntN(len(edges))])
 		return (bits + []uint64{0, 0, 1, math.MaxUint64}[r.IntN(4)] + arith.SignBit(t)*r.Uint64N(2)) & arith.Mask(t)
 	}
-	edges := []uint64{0, 0, 2, 8, 16, 32, 64, 1 << 15, 1 << 24, 1 << 31, 1 << 32, 1 << 53, arith.SignBit(t)}
+	edges := []uint64{0, 0, 2, 8, 16, 32, 64, 1 << 15, 1 << 24, 1 << 31, 1 << 32, 1 << 53, 1<<60 + 1<<36, 1<<64 - 1<<60 - 1<<36, arith.SignBit(t)}
 	return (edges[r.IntN(len(edges))] + r.Uint64N(3) - 1) & arith.Mask(t)
 }
 
@@ -180,7 +180,9 @@ func TestJITAgreesWithInterpreterOnEdgeValues(t *testing.T) {
 		rows := make([][4]uint64, count)
 		for i := range rows {
 			for k, typ := range f.types[1:] {
-				rows[i][k] = edgeValue(r, typ)
+				if rows[i][k] = edgeValue(r, typ); i >= count*3/4 && !typ.IsFloat() {
+					rows[i][k] &= 1<<52 - 1 // whole vectors of these divide another way
+				}
 			}
 		}
 		want := f.apply(t, reference, rows, byThread)
@@ -240,6 +242,12 @@ func TestKnownResults(t *testing.T) {
 			{"bfind.s32 u32 s32", [4]uint64{0xfffffff0}, 3},
 			{"prmt.b32 b32 b32 b32 b32", [4]uint64{0x80332211, 0x77665544, 0xb704}, 0xff771144},
 			{"dp4a.s32.u32 s32 s32 u32 s32", [4]uint64{0x000002ff, 0x000003ff, 300}, 51},
+			{"dp2a.hi.u32.s32 s32 u32 s32 s32", [4]uint64{0xffff0002, 0xff030909, 1}, 0xffff0008},
+			{"cvt.sat.s8.u64 s8 u64", [4]uint64{1 << 63}, 127},
+			{"cvt.sat.s16.s32 s16 s32", [4]uint64{0xffff0000}, 0x8000},
+			{"cvt.sat.u64.s16 u64 s16", [4]uint64{0x8000}, 0},
+			{"cvt.sat.s32.u32 s32 u32", [4]uint64{0xffffffff}, 0x7fffffff},
+			{"prmt.b32.rc16 b32 b32 b32 b32", [4]uint64{0x33221100, 0x77665544, 7}, 0x33223322},
 			{"sad.s32 s32 s32 s32 s32", [4]uint64{0xfffffffe, 3, 1}, 6},
 			{"setp.lo.u32 pred u32 u32", [4]uint64{1, 0xffffffff}, 1},
 			{"setp.geu.f32 pred f32 f32", [4]uint64{nan, one}, 1},

@@ -46,7 +46,22 @@ var rarePaths = map[string]string{
 	"pointers that come from memory": `st.global.u64 [%b+48], %a; ld.global.u64 %d1, [%b+48]; mad.wide.u32 %at, %t, 4, %d1; ld.global.u32 %r1, [%at];
 		mad.wide.u32 %at, %r1, 4, %d1; ld.global.u32 %r0, [%at+4]; and.b32 %r2, %r1, 1; setp.eq.u32 %p0, %r2, 0;
 		add.u64 %d2, %c, 2048; selp.b64 %d2, %at, %d2, %p0; ld.global.u32 %r2, [%d2]; add.u32 %r0, %r0, %r2; bar.sync 0; st.global.u64 [%b+48], 0;`,
-	"an index that starts before its base":            chase + `add.u32 %r1, %r1, 2; mad.wide.s32 %at, %r1, 12, %a; ld.global.u32 %r0, [%at+-24];`,
+	"an index that starts before its base": chase + `add.u32 %r1, %r1, 2; mad.wide.s32 %at, %r1, 12, %a; ld.global.u32 %r0, [%at+-24];`,
+	"a global load, the same for all threads, of a local address": `.local .b8 own[8]; .shared .b8 tile[256]; st.local.u8 [own], 7;
+		st.shared.u8 [tile+7], 9; bar.sync 0; cvta.local.u64 %d1, own; ld.global.u8 %r1, [%d1];
+		mov.u32 %r2, tile; add.u32 %r2, %r2, %r1; ld.shared.u8 %r0, [%r2];`,
+	"addresses that fall from lane to lane": `sub.u32 %r1, 95, %t; mad.wide.u32 %at, %r1, 4, %a; ld.global.u32 %r0, [%at];
+		ld.global.u32 %r2, [%b]; add.u32 %r1, %r1, %r2; mad.wide.s32 %at, %r1, 8, %c; st.global.u16 [%at+1024], %r0;
+		and.b32 %r3, %r0, 1; setp.eq.u32 %p0, %r3, 0; @%p0 st.global.u32 [%at+1028], %t;
+		sub.u32 %r1, %r1, 5; setp.ge.s32 %p0, %r1, 0; mad.wide.u32 %at, %r1, 4, %a; @%p0 ld.global.u32 %r0, [%at];`,
+	"an interleaved local array, in vectors and in a serial loop": chase + `.local .align 4 .b32 own[8]; mov.u64 %d0, own; mov.u32 %r2, 0;
+		fill: mad.wide.u32 %at, %r2, 4, %d0; add.u32 %r3, %r1, %r2; st.local.u32 [%at], %r3; add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 8; @%p0 bra fill;
+		and.b32 %r2, %r1, 15; mad.wide.u32 %at, %r2, 1, %d0; st.local.u8 [%at+3], %t; and.b32 %r2, %t, 3; mad.wide.u32 %at, %r2, 4, %d0; ld.local.u32 %r0, [%at+4];
+		again: and.b32 %r2, %r1, 3; mad.wide.u32 %at, %r2, 4, %d0; ld.local.v2.u16 {%h0, %h1}, [%at]; mov.b32 %r3, {%h1, %h0}; add.u32 %r0, %r0, %r3;
+		st.local.u32 [%at+4], %r0; sub.u32 %r1, %r1, 9; setp.gt.s32 %p0, %r1, 0; @%p0 bra again; ld.local.u32 %r3, [own+8]; xor.b32 %r0, %r0, %r3;`,
+	"subnormals that reach a flush by way of a loop and a choice": `mov.u32 %r2, 0; mul.ftz.f32 %r1, %t, 1.0; mov.u32 %r0, 0; setp.lt.u32 %p1, %t, 40;
+		again: neg.f32 %r3, %r1; mul.ftz.f32 %r3, %r3, 0f7e000000; add.u32 %r0, %r0, %r3; add.ftz.f32 %r1, %r1, %r1; selp.b32 %r1, %r1, %t, %p1;
+		add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 3; @%p0 bra again;`,
 	"a fence before an exchange that changes nothing": `fence.sc.gpu; atom.global.exch.b32 %r0, [%b], 0; fence.sc.gpu; add.u32 %r0, %r0, %t;`,
 }
 

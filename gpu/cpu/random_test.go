@@ -145,6 +145,9 @@ func (w *writer) memory() {
 		w.line("selp.b64 %%at, %%a, %%c, %s; mad.wide.u32 %%at, %%t, 4, %%at; ld.global.u32 %s, [%%at];", w.condition(), w.word())
 	case 0:
 		w.index(512)
+		if w.IntN(4) == 0 {
+			w.line("sub.u32 %%r12, 511, %%r12;")
+		}
 		w.line("mad.wide.%s32 %%at, %%r12, %d, %%a; ld%s.%s %s, [%%at+%d];",
 			w.oneOf("s", "u"), size*(1+w.IntN(2)), w.oneOf("", ".global"), typ, register, size*w.IntN(3))
 	case 1: // guarded by a branch, so lanes outside the buffer are merely inactive
@@ -155,10 +158,10 @@ func (w *writer) memory() {
 	case 2:
 		w.line("mad.wide.u32 %%at, %%i, %d, %%c; st.global.%s [%%at+%d], %s;", size, typ, size<<12, register)
 	case 3:
-		w.index(4)
-		w.line("mov.u64 %%at, own; mad.wide.u32 %%at, %%r12, 8, %%at;")
+		w.index(32 / size)
+		w.line("mov.u64 %%at, own; mad.wide.u32 %%at, %%r12, %d, %%at;", size)
 		space := ".local"
-		if w.IntN(2) == 0 {
+		if w.IntN(4) == 0 {
 			space = ""
 			w.line("cvta.local.u64 %%at, %%at;")
 		}
@@ -279,7 +282,7 @@ func randomJob(seed uint64) job {
 	w := &writer{Rand: rand.New(rand.NewPCG(seed, 1))}
 	w.barriers, w.wild = w.IntN(2) == 0, w.IntN(8) == 0
 	w.line(".local .align 8 .b8 own[32]; .shared .align 4 .b8 tile[8192];")
-	w.line("st.local.v2.u64 [own], {1, 2}; st.local.v2.u64 [own+16], {3, 4};")
+	w.line("st.local.v4.u32 [own], {1, 2, %%t, 4}; st.local.v4.u32 [own+16], {5, %%i, 7, 8};")
 	w.line("mov.u32 %%r12, tile; mad.lo.u32 %%r12, %%t, 4, %%r12; st.shared.u32 [%%r12], 0; st.shared.u32 [%%r12+4096], 0;")
 	w.line("mov.u32 %%r8, %%tid.x; mov.u32 %%r9, %%tid.y; mov.u32 %%r10, %%ctaid.x; ld.global.u8 %%r11, [%%a];")
 	w.line("mad.wide.u32 %%d4, %%t, 4, %%a; barrier.sync 0;")
@@ -293,7 +296,7 @@ func randomJob(seed uint64) job {
 		w.statements(3)
 		w.statements(3)
 	}
-	w.line("finish: mov.u64 %%d5, 0;")
+	w.line("finish: ld.local.v2.u32 {%%r12, %%r13}, [own+%d]; mov.b64 %%d5, {%%r12, %%r13};", 8*w.IntN(4))
 	for range 4 {
 		w.line("mad.wide.u32 %%d5, %s, 0x9e3779b1, %%d5; mad.lo.u64 %%d5, %%d5, 31, %s;", w.word(), w.long())
 	}

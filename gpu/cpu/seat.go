@@ -7,6 +7,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/hostmem"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
+	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
 // seat is a place for one resident block.
@@ -66,7 +67,7 @@ func (g *grid) sizeOf(slot int) int64 {
 	case isa.SharedSlot:
 		return int64(program.SharedBytes + g.launch.DynamicSharedBytes)
 	case isa.LocalSlot:
-		return program.LocalStride() * g.launch.Block.Count()
+		return program.LocalStride() * ptx.AlignUp(g.launch.Block.Count(), isa.WarpSize)
 	}
 	return int64(g.launch.Memory[slot].Writable)
 }

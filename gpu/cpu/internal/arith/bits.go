@@ -60,17 +60,6 @@ func Permute(a, b, c, _ uint64) uint64 {
 	return result
 }
 
-// Dot adds to c the products of a's parts, each of type ta, and the bytes of b,
-// each of type tb, from byte first on.
-func Dot(ta, tb ptx.Type, first int) Func {
-	return func(a, b, c, _ uint64) uint64 {
-		for i := range 4 / ta.Size() {
-			c += Extend(ta, a>>(i*ta.Width())&Mask(ta)) * Extend(tb, b>>(8*(first+i))&0xff)
-		}
-		return c & math.MaxUint32
-	}
-}
-
 // Fns finds the c-th one of a, counting from bit b: up for a positive c, down
 // for a negative one.
 func Fns(a, b, c, _ uint64) uint64 {

@@ -57,17 +57,17 @@ func (g *generator) access(v *ssa.Value) {
 	if !a.InBounds {
 		a.careful = g.Aside(a.laneByLane)
 	}
-	const longestStep = 1 << 24
 	switch refused := a.careful; {
 	case a.InBounds:
 		a.regular(x64.At(a.base.(x64.Reg), int32(a.Offset)), step)
+	case a.Cell != 0 && regular:
+		a.oneCell()
 	case !regular:
 		if a.MayRun {
 			a.tryRun(lead)
 		}
 		a.irregular()
-	case step < 0 || step > longestStep || step%int64(a.instr.Align) != 0 ||
-		a.Index != nil && uint64(a.Index.Shape.Step()) > longestStep:
+	case !isModest(step) || step%int64(a.instr.Align) != 0 || a.Index != nil && !isModest(a.Index.Shape.Step()):
 		g.Jump(a.careful)
 	default:
 		if step == int64(v.Size) && v.Size >= 4 && v.Op != ssa.Atomic {
@@ -87,6 +87,9 @@ func (g *generator) access(v *ssa.Value) {
 		g.define(&g.vectors, form, int(r))
 	}
 }
+
+// isModest reports a step that a displacement can take for every lane.
+func isModest(step int64) bool { return step >= -1<<24 && step <= 1<<24 }
 
 func (a *access) limit(span int64) x64.Mem {
 	return a.g.limit(Limit{Slot: a.Slot, Write: a.writes(), Span: span, Scale: 1})
@@ -127,13 +130,21 @@ func (a *access) checkRegular(step int64, refused x64.Label) {
 		if a.Signed {
 			wrapped = x64.Overflow
 		}
+		op, distance := x64.Add, a.Index.Shape.Step()*int64(g.f.Lanes-1)
+		if distance < 0 {
+			op, distance = x64.Sub, -distance
+		}
 		g.Load(4, x64.RAX, a.scalarIndex)
-		g.DoInt(x64.Add, 4, x64.RAX, int32(a.Index.Shape.Step()*int64(g.f.Lanes-1)))
+		g.DoInt(op, 4, x64.RAX, int32(distance))
 		g.JumpIf(wrapped, refused)
 		a.scaleIndex(x64.RAX, a.scalarIndex)
 		a.addBase()
 	}
-	a.checkOffset(step*int64(g.f.Lanes-1), refused)
+	reach := step * int64(g.f.Lanes-1)
+	lowest := min(reach, 0)
+	g.addInt(x64.RAX, a.Offset+lowest)
+	a.checkWithin(max(reach, -reach), refused)
+	g.addInt(x64.RAX, -lowest)
 }
 
 func (a *access) baseIsZero() bool { return a.Base.Op == ssa.Const && a.Base.Aux == 0 }
@@ -144,13 +155,8 @@ func (a *access) addBase() {
 	}
 }
 
-// checkOffset adds Offset to RAX, and makes it a host address if the last lane,
-// reach bytes further on, is in bounds too.
-func (a *access) checkOffset(reach int64, refused x64.Label) {
-	a.g.addInt(x64.RAX, a.Offset)
-	a.checkWithin(reach, refused)
-}
-
+// checkWithin makes the offset in RAX a host address, if it and a last lane,
+// reach bytes further on, are in bounds.
 func (a *access) checkWithin(reach int64, refused x64.Label) {
 	g, span := a.g, reach+int64(a.v.Size)
 	if a.Slot == 0 {
@@ -205,6 +211,7 @@ func (a *access) toHost(refused x64.Label) {
 		a.g.TestByte(x64.RAX, a.instr.Align-1)
 		a.g.JumpIf(x64.NotZero, refused)
 	}
+	a.interleave()
 	a.g.Do(x64.Add, 8, x64.RAX, a.region().Plus(regionBase))
 }
 
@@ -235,7 +242,7 @@ func (a *access) regular(first x64.Mem, step int64) {
 	case a.v.Op == ssa.Load:
 		a.gather(func(lane int) x64.Mem { return first.Plus(lane * int(step)) })
 	default:
-		a.scatter(func(lane int) x64.Mem { return first.Plus(lane * int(step)) }, func() { g.MultiplyInt(4, x64.RAX, x64.RCX, int32(step)) })
+		a.scatter(func(lane int) x64.Mem { return first.Plus(lane * int(step)) }, func() { g.MultiplyInt(8, x64.RAX, x64.RCX, int32(step)) })
 	}
 }
 
@@ -249,7 +256,11 @@ func (a *access) run(first x64.Mem) {
 	switch {
 	case a.v.Op == ssa.Load:
 	case a.v.Size < 4:
-		a.unlessAllActive(a.careful)
+		a.unlessAllActive(a.g.Aside(func() {
+			a.stageData()
+			a.scatterActive(func() { a.g.MultiplyInt(4, x64.RAX, x64.RCX, int32(a.v.Size)) })
+			a.g.Jump(a.done)
+		}))
 	default:
 		a.unlessAllActive(a.g.Aside(func() { a.partOfRun(first, a.Private) }))
 		if a.streams() {

@@ -13,7 +13,7 @@ const lineBytes = 64
 func (a *access) prefetch(step int64) {
 	const ahead, mostLines = 4, 4
 	g, reach := a.g, int(step)*a.g.f.Lanes
-	if a.Private || a.streams() || reach == 0 || reach > mostLines*lineBytes || g.f.Block[1] == 1 || a.prefetched() {
+	if a.Private || a.streams() || reach <= 0 || reach > mostLines*lineBytes || g.f.Block[1] == 1 || a.prefetched() {
 		return
 	}
 	last := x64.At(section, int32(g.section.scalar()))

@@ -145,10 +145,17 @@ func (a *access) locate(refused x64.Label) x64.Mem {
 	g.Do(x64.Cmp, 8, x64.RAX, a.sizeIn(found))
 	g.JumpIf(x64.Above, refused)
 
+	g.addInt(x64.RAX, -int64(a.v.Size))
+	if a.interleave(); a.Cell != 0 {
+		g.Load(4, x64.RDX, x64.RCX)
+		g.DoInt(x64.And, 4, x64.RDX, isa.WarpSize-1)
+		g.Do(x64.Sub, 4, x64.RCX, x64.RDX)
+		g.Lea(8, x64.RAX, x64.At(x64.RAX, 0).By(x64.RDX, a.Cell))
+	}
 	g.Do(x64.Add, 8, x64.RAX, found.Plus(regionBase))
 	g.Multiply(8, x64.RCX, found.Plus(regionStride))
 	g.Do(x64.Add, 8, x64.RAX, x64.RCX)
-	return x64.At(x64.RAX, -int32(a.v.Size))
+	return x64.At(x64.RAX, 0)
 }
 
 // splitAddress leaves the offset of the address in RAX, and puts in slot how far

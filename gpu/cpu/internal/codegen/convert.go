@@ -7,35 +7,21 @@ import (
 
 func (g *generator) convert(v *ssa.Value) {
 	x := v.Args[0]
-	switch {
-	case v.Op == ssa.IntToFloat && x.Kind == ssa.Long:
-		const t = scratchB
-		g.laneByLane(v, func() {
-			g.V3(x64.Vpxor, t, t, t)
-			g.V3(bySize(sizeOf(v), x64.Vcvtsi2ss, x64.Vcvtsi2sd), t, t, x64.RAX)
-			g.V2(x64.VmovqOut, t, x64.RAX)
-		})
-	case v.Op == ssa.FloatToInt && v.Kind == ssa.Long:
-		const t = scratchB
-		g.laneByLane(v, func() {
-			g.V2(x64.Vmovq, t, x64.RAX)
-			g.V2(bySize(sizeOf(x), x64.Vcvttss2si, x64.Vcvttsd2si), x64.RAX, t)
-		})
-	case v.Kind == ssa.Long:
+	if v.Kind == ssa.Long {
 		op := map[ssa.Op]x64.VOp{ssa.Extend: x64.Vpmovzxdq, ssa.FResize: x64.Vcvtps2pd, ssa.IntToFloat: x64.Vcvtdq2pd}[v.Op]
 		if v.Signed {
 			op = x64.Vpmovsxdq
 		}
 		g.eachHalf(v, func(half int) x64.Vec { return g.widened(op, x, v, half) })
-	default:
-		var src []x64.Vec
-		for half := range halves(x) {
-			src = append(src, g.vec(x, half))
-		}
-		dst := g.tempVec()
-		g.toWord(v, dst, src)
-		g.defineVec(0, dst)
+		return
 	}
+	var src []x64.Vec
+	for half := range halves(x) {
+		src = append(src, g.vec(x, half))
+	}
+	dst := g.tempVec()
+	g.toWord(v, dst, src)
+	g.defineVec(0, dst)
 }
 
 func (g *generator) toWord(v *ssa.Value, dst x64.Vec, src []x64.Vec) {

@@ -51,7 +51,8 @@ func (a *access) tryRun(lead x64.Reg) {
 	g.JumpIf(x64.Less, scattered)
 	g.Load(8, x64.RAX, lead)
 	a.addBase()
-	a.checkOffset(int64(a.v.Size*(g.f.Lanes-1)), scattered)
+	g.addInt(x64.RAX, a.Offset)
+	a.checkWithin(int64(a.v.Size*(g.f.Lanes-1)), scattered)
 	a.run(x64.At(x64.RAX, 0))
 	g.Jump(a.done)
 	g.Bind(scattered)
@@ -77,6 +78,7 @@ func (a *access) irregular() {
 		g.Test(4, x64.RDX, x64.RDX)
 		g.JumpIf(x64.NotZero, a.careful)
 		if a.Skew != nil {
+			a.interleaveLanes(offsets, temp)
 			g.V3(x64.Vpand, mask, mask, g.held(a.Skew, slice, temp))
 			g.V3(x64.Vpaddd, offsets, offsets, mask)
 		}
@@ -233,21 +235,12 @@ func (a *access) gather(place func(lane int) x64.Mem) {
 func (a *access) scatter(place func(lane int) x64.Mem, offsetOfLane func()) {
 	g, width := a.g, sizeOf(a.Data)
 	a.stageData()
-	oneByOne := func() {
-		g.Store(8, keptAddress, x64.RAX)
-		g.eachActiveLane(func() {
-			offsetOfLane()
-			g.Do(x64.Add, 8, x64.RAX, keptAddress)
-			a.writeLane(x64.At(x64.RAX, 0), a.Private)
-		})
-		a.unstageResult()
-	}
 	if !a.isOneInstruction() {
-		oneByOne()
+		a.scatterActive(offsetOfLane)
 		return
 	}
 	a.unlessAllActive(g.Aside(func() {
-		oneByOne()
+		a.scatterActive(offsetOfLane)
 		g.Jump(a.done)
 	}))
 	for lane := range g.f.Lanes {
@@ -258,5 +251,17 @@ func (a *access) scatter(place func(lane int) x64.Mem, offsetOfLane func()) {
 			g.Store(width, stagedResult.Plus(lane*width), x64.RDX)
 		}
 	}
+	a.unstageResult()
+}
+
+// scatterActive is a loop, which serves any lanes and any update of staged data.
+func (a *access) scatterActive(offsetOfLane func()) {
+	g := a.g
+	g.Store(8, keptAddress, x64.RAX)
+	g.eachActiveLane(func() {
+		offsetOfLane()
+		g.Do(x64.Add, 8, x64.RAX, keptAddress)
+		a.writeLane(x64.At(x64.RAX, 0), a.Private)
+	})
 	a.unstageResult()
 }

@@ -131,7 +131,7 @@ func (t *lifetimes) touch(v *ssa.Value) *lifetime {
 func (t *lifetimes) read(v *ssa.Value) {
 	for _, arg := range v.Args {
 		life := t.touch(arg)
-		isFloat := v.IsFloat() && (v.Op != ssa.IntToFloat || arg.Kind != ssa.Long)
+		isFloat := v.IsFloat()
 		isOnlyStored := v.Op == ssa.Store && arg != v.Access.Index && arg != v.Access.Base
 		life.asFloat, life.asInteger = life.asFloat || isFloat, life.asInteger || !isFloat && !isOnlyStored
 	}

@@ -161,17 +161,9 @@ func (l *serial) float(v *ssa.Value) {
 	case ssa.FResize:
 		g.V2(bySize(size, x64.Vcvtps2pd, x64.Vcvtpd2ps).Narrow(), dst, arg(0))
 	case ssa.FloatToInt:
-		g.V2(bySize(size, x64.Vcvttss2si, x64.Vcvttsd2si), x64.RAX, arg(0))
-		g.Load(sizeOf(v), x64.RAX, x64.RAX)
-		l.defineReg(x64.RAX)
-		return
+		g.V2(bySize(size, x64.Vcvttps2dq, x64.Vcvttpd2dq).Narrow(), dst, arg(0))
 	case ssa.IntToFloat:
-		if size == 4 {
-			g.V2(bySize(sizeOf(v), x64.Vcvtdq2ps, x64.Vcvtdq2pd).Narrow(), dst, arg(0))
-			break
-		}
-		g.V3(x64.Vpxor.Narrow(), dst, dst, dst)
-		g.V3(bySize(sizeOf(v), x64.Vcvtsi2ss, x64.Vcvtsi2sd), dst, dst, l.places[x])
+		g.V2(bySize(sizeOf(v), x64.Vcvtdq2ps, x64.Vcvtdq2pd).Narrow(), dst, arg(0))
 	default:
 		g.V3(direct[v.Op][halves(v)-1].Narrow(), dst, arg(0), arg(1))
 	}

@@ -1,7 +1,6 @@
 package codegen
 
 import (
-	"math"
 	"math/bits"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
@@ -45,10 +44,6 @@ func (g *generator) sliceOp(v *ssa.Value) {
 		g.defineVec(0, g.comparison(v))
 	case ssa.Span:
 		g.span(v)
-	case ssa.Div:
-		g.divide(v)
-	case ssa.MulHigh:
-		g.multiplyHigh(v)
 	case ssa.OnesCount:
 		g.onesCount(v)
 	case ssa.LeadingZeros:
@@ -67,31 +62,6 @@ func (g *generator) eachHalf(v *ssa.Value, compute func(half int) x64.Vec) {
 	}
 }
 
-// laneByLane computes a slice with scalar code, which takes the arguments in
-// RAX and RCX and leaves the result in RAX.
-func (g *generator) laneByLane(v *ssa.Value, scalar func()) {
-	stages, regs := []x64.Mem{stagedFirst, stagedSecond}, []x64.Reg{x64.RAX, x64.RCX}
-	for i, arg := range v.Args {
-		for half := range halves(arg) {
-			g.V2(x64.VmovupsStore, g.held(arg, g.inSlice(arg, half), scratchA), stages[i].Plus(half*g.registerBytes))
-		}
-	}
-	g.Set(pending, int64(g.f.SliceLanes()-1))
-	top := g.Here()
-	for i, arg := range v.Args {
-		g.Load(sizeOf(arg), regs[i], stages[i].By(pending, sizeOf(arg)))
-	}
-	scalar()
-	g.Store(sizeOf(v), stagedResult.By(pending, sizeOf(v)), x64.RAX)
-	g.DoInt(x64.Sub, 4, pending, 1)
-	g.JumpIf(x64.AboveOrEqual, top)
-	g.eachHalf(v, func(half int) x64.Vec {
-		dst := g.tempVec()
-		g.V2(x64.Vmovups, dst, stagedResult.Plus(half*g.registerBytes))
-		return dst
-	})
-}
-
 // binary emits an instruction on the same half of both arguments.
 func (g *generator) binary(op x64.VOp, x, y *ssa.Value, half int) x64.Vec {
 	a, b := g.vec(x, half), g.vecOrMem(y, half)
@@ -107,6 +77,13 @@ func (g *generator) elementwise(v *ssa.Value, half int) x64.Vec {
 		return g.ownVec(x, half)
 	case ssa.Mul:
 		return g.multiply(v, half)
+	case ssa.MulHigh:
+		return g.multiplyHigh(v, half)
+	case ssa.Div:
+		if v.Kind == ssa.Long {
+			return g.divideLongs(v, half)
+		}
+		return g.divideWords(v)
 	case ssa.Shl, ssa.Shr:
 		return g.shift(v, half)
 	case ssa.Min, ssa.Max:
@@ -153,72 +130,6 @@ func (g *generator) widened(op x64.VOp, word, like *ssa.Value, half int) x64.Vec
 	}
 	g.V2(op, dst, src)
 	return dst
-}
-
-func (g *generator) multiply(v *ssa.Value, half int) x64.Vec {
-	x, y := v.Args[0], v.Args[1]
-	unsignedWord := func(v *ssa.Value) bool { return v.Lo >= 0 && v.Hi <= math.MaxUint32 }
-	switch {
-	case v.Kind != ssa.Long:
-		return g.binary(x64.Vpmulld, x, y, half)
-	case x.FitsWord() && y.FitsWord():
-		return g.binary(x64.Vpmuldq, x, y, half)
-	case unsignedWord(x) && unsignedWord(y):
-		return g.binary(x64.Vpmuludq, x, y, half)
-	}
-	a, b, cross, dst := g.vec(x, half), g.vec(y, half), scratchA, g.tempVec()
-	g.ShiftLanes(x64.Shr, 8, cross, a, 32)
-	g.ShiftLanes(x64.Shr, 8, dst, b, 32)
-	g.V3(x64.Vpmuludq, cross, cross, b)
-	g.V3(x64.Vpmuludq, dst, dst, a)
-	g.V3(x64.Vpaddq, cross, cross, dst)
-	g.ShiftLanes(x64.Shl, 8, cross, cross, 32)
-	g.V3(x64.Vpmuludq, dst, a, b)
-	g.V3(x64.Vpaddq, dst, dst, cross)
-	return dst
-}
-
-func (g *generator) multiplyHigh(v *ssa.Value) {
-	if v.Kind == ssa.Long {
-		g.laneByLane(v, func() { g.wideOp(v) })
-		return
-	}
-	op := x64.Vpmuludq
-	if v.Signed {
-		op = x64.Vpmuldq
-	}
-	a, b, even, odd := g.vec(v.Args[0], 0), g.vec(v.Args[1], 0), g.tempVec(), scratchA
-	g.ShiftLanes(x64.Shr, 8, even, a, 32)
-	g.ShiftLanes(x64.Shr, 8, odd, b, 32)
-	g.V3(op, odd, odd, even)
-	g.V3(op, even, a, b)
-	g.ShiftLanes(x64.Shr, 8, even, even, 32)
-	g.V3(x64.Vpand, odd, odd, g.splat(8, -1<<32))
-	g.V3(x64.Vpor, even, even, odd)
-	g.defineVec(0, even)
-}
-
-// divide goes through float64, which holds any quotient of words closely
-// enough to truncate.
-func (g *generator) divide(v *ssa.Value) {
-	x, y := v.Args[0], v.Args[1]
-	if v.Kind == ssa.Long || !v.Signed && (x.Lo < 0 || y.Lo < 0) {
-		g.laneByLane(v, func() { g.wideOp(v) })
-		return
-	}
-	var quotients [2]x64.Vec
-	doubles := &ssa.Value{Kind: ssa.Long}
-	for half := range quotients {
-		q := g.widened(x64.Vcvtdq2pd, x, doubles, half)
-		g.V3(x64.Vdivpd, q, q, g.widened(x64.Vcvtdq2pd, y, doubles, half))
-		g.V2(x64.Vcvttpd2dq, q, q)
-		quotients[half] = q
-	}
-	dst, byZero := quotients[0], quotients[1]
-	g.JoinHalves(dst, dst, quotients[1])
-	g.Compare(x64.Vpcmpeqd, byZero, g.vec(y, 0), g.splat(4, 0))
-	g.V3(x64.Vpor, dst, dst, byZero)
-	g.defineVec(0, dst)
 }
 
 func (g *generator) shift(v *ssa.Value, half int) x64.Vec {

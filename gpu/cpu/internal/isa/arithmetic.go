@@ -76,7 +76,7 @@ func (d *decoder) addOrSub(op Op, t ptx.Type) {
 func (d *decoder) sum(op Op, t ptx.Type, a, b, carryIn Reg) Reg {
 	if t == ptx.S32 && d.flag("sat") {
 		exact := d.op(op, ptx.S64, d.resize(a, t, 64), d.resize(b, t, 64))
-		return d.other(t, arith.Clamp(t, ptx.S64), exact)
+		return d.clamp(exact, ptx.S64, t)
 	}
 	setsCarry := d.flag("cc")
 	if !setsCarry && carryIn == NoReg {
@@ -144,8 +144,16 @@ func (d *decoder) sad() {
 	d.finish(t, d.op(Add, t, distance, src[2]))
 }
 
+// dot is spelled out, since nvcc makes one of any sum of products of bytes.
 func (d *decoder) dot(width, firstByte int) {
-	d.finish(ptx.U32, d.other(ptx.U32, arith.Dot(d.partOf(width), d.partOf(8), firstByte), d.sources(ptx.U32)...))
+	const t = ptx.U32
+	left, right, src := d.partOf(width), d.partOf(8), d.sources(t)
+	part := func(r Reg, of ptx.Type, i int) Reg { return d.resize(d.field(r, of.Width(), i), of, 32) }
+	sum := src[2]
+	for i := range 32 / width {
+		sum = d.op(Add, t, sum, d.op(Mul, t, part(src[0], left, i), part(src[1], right, firstByte+i)))
+	}
+	d.finish(t, sum)
 }
 
 // changeSign is abs when op is And, and neg when it is Xor.

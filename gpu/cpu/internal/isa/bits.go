@@ -107,8 +107,8 @@ func (d *decoder) prmt() {
 	if mode := d.choice("f4e", "b4e", "rc8", "ecl", "ecr", "rc16"); mode >= 0 {
 		selectors := []uint64{0x6543_5432_4321_3210, 0x0123_7012_6701_5670, 0x3333_2222_1111_0000,
 			0x3333_3222_3211_3210, 0x3210_2210_1110_0000, 0x3232_1010_3232_1010}[mode]
-		d.finish(t, d.other(t, func(a, b, c, _ uint64) uint64 { return arith.Permute(a, b, selectors>>(c&3*16), 0) }, src...))
-		return
+		at := d.op(Shl, t, d.op(And, t, src[2], d.u32(3)), d.u32(4))
+		src[2] = d.field(d.op(Shr, ptx.U64, d.constant(ptx.U64, selectors), at), 32, 0)
 	}
 	d.finish(t, d.op(PermuteBytes, t, src...))
 }

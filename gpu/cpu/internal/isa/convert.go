@@ -30,7 +30,7 @@ func (d *decoder) cvt() {
 	}
 	if !to.IsFloat() && !from.IsFloat() {
 		if d.flag("sat") {
-			d.finish(to, d.other(to, arith.Clamp(to, from), src[0]))
+			d.finish(to, d.clamp(src[0], from, to))
 		} else {
 			d.finish(to, d.resize(src[0], from, to.Width()))
 		}
@@ -66,6 +66,21 @@ func (d *decoder) cvt() {
 		results = append(results, r)
 	}
 	d.finish(to, d.pack(results...))
+}
+
+// clamp converts an integer to the nearest one of another type.
+func (d *decoder) clamp(r Reg, from, to ptx.Type) Reg {
+	largest := func(t ptx.Type) uint64 { return arith.Mask(t) >> arith.Bit(t.IsSigned()) }
+	if largest(to) < largest(from) {
+		r = d.op(Min, from, r, d.constant(from, largest(to)))
+	}
+	switch {
+	case from.IsSigned() && !to.IsSigned():
+		r = d.op(Max, from, r, d.constant(from, 0))
+	case from.IsSigned() && to.Width() < from.Width():
+		r = d.op(Max, from, r, d.constant(from, ^largest(to)))
+	}
+	return d.resize(r, from, to.Width())
 }
 
 // packSaturated clamps two words to narrow fields, and shifts them in below

@@ -205,6 +205,7 @@ func (d *decoder) cvta() {
 		space = d.placeOf(o.Var).space
 	}
 	address := d.source(1, t)
+	d.program.LocalEscapes = d.program.LocalEscapes || space == ptx.Local
 	if slot := Window(space); slot != 0 {
 		address = d.op(op, t, address, d.constant(t, uint64(slot)<<SlotShift))
 	}

@@ -74,6 +74,8 @@ type Program struct {
 	// SharedBytes is where dynamic shared memory starts.
 	SharedBytes, LocalBytes, ParamBytes int
 	Const, Globals                      Image
+	// LocalEscapes reports that a generic address may be made for local memory.
+	LocalEscapes bool
 }
 
 // LocalStride is the distance between one thread's local memory and the next's.

@@ -24,6 +24,9 @@ type Access struct {
 	Offset int64
 	// Skew is added after the check: where each thread's local memory starts.
 	Skew *Value
+	// Cell, unless 0, is how many bytes of a thread's local memory lie together.
+	// The same cell of the next thread in the warp follows.
+	Cell int
 	// Aligned and InBounds are what has been proved. With both, Base is a host
 	// address.
 	Aligned, InBounds bool
@@ -57,6 +60,7 @@ func (f *Func) formAccesses() {
 	origins := f.traceOrigins()
 	private, streams := f.findTallies(origins), f.findStreams(origins)
 	b, s := builder{f: f}, f.shaper(oneVector)
+	local := b.layOutLocalMemory()
 	for _, block := range f.Blocks {
 		values := block.Values
 		block.Values = nil
@@ -65,7 +69,7 @@ func (f *Func) formAccesses() {
 		for _, v := range values {
 			if v.IsAccess() {
 				slot := f.slotOf(v, origins)
-				v.Access = b.formAccess(v, slot)
+				v.Access = b.formAccess(v, slot, local)
 				v.Access.Private = private[slot] || slot == isa.SharedSlot || slot == isa.LocalSlot
 				if streams[slot] {
 					v.Access.Streams, f.Streams = true, true
@@ -94,7 +98,7 @@ func (s shaper) shapeNew(v *Value) {
 	}
 }
 
-func (b *builder) formAccess(v *Value, slot int) *Access {
+func (b *builder) formAccess(v *Value, slot int, local localLayout) *Access {
 	in, address := &b.f.Program.Instrs[v.Instr], v.Args[0]
 	a := &Access{Slot: slot, Base: b.constant(Long, 0), Aligned: 1<<min(address.Zeros, 8) >= int(in.Align)}
 	if v.Op != Load {
@@ -102,6 +106,9 @@ func (b *builder) formAccess(v *Value, slot int) *Access {
 	}
 	if len(v.Args) > 2 {
 		a.Swap = v.Args[2]
+	}
+	if in.Space == ptx.Local {
+		a.Cell = local.cell
 	}
 	var origin int64
 	if isa.Window(in.Space) == 0 {
@@ -119,7 +126,10 @@ func (b *builder) formAccess(v *Value, slot int) *Access {
 	case serial:
 		*a = whole
 		a.Index, a.Scale, a.Offset = address, 1, -origin
-	case !inForm || scattered && (a.Index == nil || a.Base.Shape.Step() != 0):
+	case a.Cell != 0 && address.Shape.flat():
+		*a = whole
+		a.Base = address
+	case !inForm || v.Size < a.Cell || scattered && (a.Index == nil || a.Base.Shape.Step() != 0):
 		*a = whole
 		a.Index, a.Scale = b.op(Add, address, b.constant(Long, -origin)), 1
 		if a.Index.FitsWord() {
@@ -130,7 +140,9 @@ func (b *builder) formAccess(v *Value, slot int) *Access {
 	size := int64(v.Size)
 	a.MayRun = a.Index != nil && slot != isa.LocalSlot && v.Op != Atomic && !address.loaded && (a.Scale == 1 || a.Scale == size)
 	if slot == isa.LocalSlot && !b.block.isSerial() {
-		a.Skew = b.thread(Word, rankStrides(b.f.Block).combined(b.f.Program.LocalStride(), Strides{}, 0, Word))
+		if a.Skew = local.apart; a.Cell != 0 {
+			a.Skew = local.interleaved
+		}
 	}
 
 	sizes := map[int]int{isa.SharedSlot: b.f.Program.SharedBytes}

@@ -5,7 +5,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// bitwise spells out the instructions that count and move bits, or returns nil.
+// bitwise spells out the instructions that count and move bits.
 func (c *constructor) bitwise(in *isa.Instr, args []*Value) *Value {
 	x := args[0]
 	switch in.Op {
@@ -28,10 +28,7 @@ func (c *constructor) bitwise(in *isa.Instr, args []*Value) *Value {
 		field := c.shift(Shl, c.lowOnes(x.Kind, c.lowByte(args[3])), position, false)
 		return c.op(Or, c.op(And, args[1], c.not(field)), c.op(And, c.shift(Shl, x, position, false), field))
 	}
-	if args[2].Op != Const {
-		return nil
-	}
-	return c.permuteBytes(x, args[1], args[2].Aux)
+	return c.permuteBytes(x, args[1], args[2])
 }
 
 func (b *builder) word(n int64) *Value { return b.constant(Word, n) }
@@ -81,15 +78,13 @@ func (b *builder) extractBits(x, position, length *Value, signed bool) *Value {
 	return b.shift(Shr, b.shift(Shl, field, spare, false), spare, true)
 }
 
-func (b *builder) permuteBytes(low, high *Value, selectors int64) *Value {
+func (b *builder) permuteBytes(low, high, selectors *Value) *Value {
 	result := b.word(0)
 	for i := range int64(4) {
-		selector := selectors >> (4 * i)
-		from := [...]*Value{low, high}[selector>>2&1]
-		picked := b.op(Shr, from, b.word(selector&3*8))
-		if selector&8 != 0 {
-			picked = b.signedOp(Shr, true, b.op(Shl, picked, b.word(24)), b.word(31))
-		}
+		selector := func(mask int64) *Value { return b.op(And, b.op(Shr, selectors, b.word(4*i)), b.word(mask)) }
+		lacks := func(bit int64) *Value { return b.compare(selector(bit), arith.Equal, b.word(0), false) }
+		picked := b.op(Shr, b.pick(lacks(4), low, high), b.op(Shl, selector(3), b.word(3)))
+		picked = b.pick(lacks(8), picked, b.signedOp(Shr, true, b.op(Shl, picked, b.word(24)), b.word(31)))
 		result = b.op(Or, result, b.op(Shl, b.lowByte(picked), b.word(8*i)))
 	}
 	return result

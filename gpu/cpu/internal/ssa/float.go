@@ -14,9 +14,7 @@ func (b *builder) float(in *isa.Instr, args []*Value) *Value {
 	t, x, y := in.Type, args[0], args[1]
 	switch {
 	case in.Op == isa.Flush:
-		exponent := b.op(And, x, b.real(t, math.Inf(1)))
-		sign := b.op(And, x, b.constant(x.Kind, int64(arith.SignBit(t))))
-		return b.pick(b.compare(exponent, arith.Equal, b.constant(x.Kind, 0), false), sign, x)
+		return b.emit(&Value{Op: Flush, Kind: x.Kind, Aux: int64(t)}, x)
 	case t.Width() == 16:
 		return b.shortFloat(in, args)
 	case in.Op == isa.Compare:
@@ -121,33 +119,57 @@ func (b *builder) convert(in *isa.Instr, x *Value) *Value {
 	case from.IsFloat():
 		return b.emit(&Value{Op: FResize, Kind: kind}, x)
 	}
-	x = b.toWord(from, x)
+	return b.integerToFloat(b.toWord(from, x), from.IsSigned(), kind)
+}
+
+// In a float64 from wholeFrom to twice that, the low bits count whole numbers.
+const wholeFrom = 1 << 52
+
+// integerToFloat converts in exact pieces what is not a signed word, and rounds
+// only their sum. AVX2 has no instruction for it.
+func (b *builder) integerToFloat(x *Value, signed bool, kind Kind) *Value {
+	ofWord := func(x *Value) *Value { return b.emit(&Value{Op: IntToFloat, Kind: kind}, x) }
+	long := func(n int64) *Value { return b.constant(Long, n) }
 	switch {
-	case x.Kind == Long && x.FitsWord():
-		if x.Lo < 0 && !from.IsSigned() {
-			return nil
-		}
-		x = b.narrow(ptx.U32, x)
-	case from.IsSigned() || x.Lo >= 0:
-	case x.Kind == Word:
-		x = b.widen(x, false)
-	default:
-		return nil
+	case x.FitsWord() && (signed || x.Lo >= 0):
+		return ofWord(b.narrow(ptx.U32, x))
+	case x.Kind == Word && kind == Word:
+		return b.op(FMA, ofWord(b.op(Shr, x, b.word(16))), b.real(ptx.F32, 1<<16), ofWord(b.op(And, x, b.word(1<<16-1))))
+	case kind == Word:
+		// The bits that a float64 would drop become one that says whether any was set.
+		const exact, dropped = 1 << 53, 1<<11 - 1
+		shortened := b.op(And, b.op(Or, x, b.op(Add, b.op(And, x, long(dropped)), long(dropped))), long(^dropped))
+		size := b.op(Add, x, long(exact*int64(arith.Bit(signed))))
+		fits := b.compare(size, arith.Less, long(exact<<arith.Bit(signed)), false)
+		return b.emit(&Value{Op: FResize, Kind: Word}, b.integerToFloat(b.pick(fits, x, shortened), signed, Long))
 	}
-	return b.emit(&Value{Op: IntToFloat, Kind: kind}, x)
+	x = b.widen(x, false)
+	low, origin := b.op(Or, b.op(And, x, long(math.MaxUint32)), b.real(ptx.F64, wholeFrom)), float64(wholeFrom<<32)
+	if signed {
+		origin += 1 << 63
+	}
+	high := b.op(Xor, b.op(Shr, x, b.word(32)), b.real(ptx.F64, origin))
+	return b.op(FAdd, b.op(FSub, high, b.real(ptx.F64, origin+wholeFrom)), low)
+}
+
+// wholeToLong converts a float that is a whole number of up to 64 bits.
+func (b *builder) wholeToLong(x *Value) *Value {
+	if x.Kind == Word {
+		x = b.emit(&Value{Op: FResize, Kind: Long}, x)
+	}
+	high := b.emit(&Value{Op: FRound, Kind: Long}, b.op(FMul, x, b.real(ptx.F64, 1.0/(1<<32))))
+	low, origin := b.op(FMA, high, b.real(ptx.F64, -1<<32), x), b.real(ptx.F64, 1.5*wholeFrom)
+	return b.op(Add, b.op(Shl, b.op(FAdd, high, origin), b.word(32)), b.op(Sub, b.op(FAdd, low, origin), origin))
 }
 
 func (b *builder) floatToInteger(in *isa.Instr, from ptx.Type, x *Value) *Value {
-	to := in.Type
-	if to == ptx.U64 {
-		return nil
+	to, whole := in.Type, b.emit(&Value{Op: FRound, Kind: x.Kind, Aux: int64(in.Rounding)}, x)
+	var v *Value
+	if to == ptx.U32 || to.Width() == 64 {
+		v = b.narrow(to, b.wholeToLong(whole))
+	} else {
+		v = b.narrow(to, b.emit(&Value{Op: FloatToInt, Kind: Word}, whole))
 	}
-	kind := Word
-	if to == ptx.U32 || to == ptx.S64 {
-		kind = Long
-	}
-	whole := b.emit(&Value{Op: FRound, Kind: x.Kind, Aux: int64(in.Rounding)}, x)
-	v := b.narrow(to, b.emit(&Value{Op: FloatToInt, Kind: kind}, whole))
 	floor, ceiling := 0.0, float64(arith.Mask(to))
 	if to.IsSigned() {
 		floor, ceiling = -float64(arith.SignBit(to)), float64(arith.SignBit(to)-1)

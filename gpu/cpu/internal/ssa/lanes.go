@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"math"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
@@ -17,16 +18,20 @@ const (
 	largestWideKernel = 8192
 )
 
-func (f *Func) paddedThreads() int {
-	threads := int(f.Block.Count())
-	if threads <= MinLanes {
-		return MinLanes
+// pad rounds a block up to whole registers, or to whole warps if they cooperate.
+func pad(p *isa.Program, spec Spec) int {
+	threads, unit := int(spec.Block.Count()), spec.RegisterLanes
+	switch {
+	case slices.ContainsFunc(p.Instrs, func(in isa.Instr) bool { return in.Op.IsWithinWarp() && in.Dst != isa.NoReg }):
+		unit = isa.WarpSize
+	case threads <= MinLanes:
+		unit = MinLanes
 	}
-	return (threads + f.RegisterLanes - 1) / f.RegisterLanes * f.RegisterLanes
+	return (threads + unit - 1) / unit * unit
 }
 
 // Vectors returns the number of vectors in a block.
-func (f *Func) Vectors() int { return f.paddedThreads() / f.Lanes }
+func (f *Func) Vectors() int { return f.paddedThreads / f.Lanes }
 
 // SliceLanes returns the number of words in one register of a vector.
 func (f *Func) SliceLanes() int { return min(f.Lanes, f.RegisterLanes) }
@@ -37,7 +42,7 @@ func (f *Func) chooseLanes() {
 	f.traceLoads()
 	f.findSerialLoops()
 	best, least := MinLanes, math.Inf(1)
-	for f.Lanes = MinLanes; f.Lanes <= MaxLanes && f.paddedThreads()%f.Lanes == 0; f.Lanes *= 2 {
+	for f.Lanes = MinLanes; f.Lanes <= MaxLanes && f.paddedThreads%f.Lanes == 0; f.Lanes *= 2 {
 		if f.Lanes > f.RegisterLanes && f.Values > largestWideKernel {
 			break
 		}
@@ -80,8 +85,8 @@ func (f *Func) estimate() (total float64) {
 
 func (f *Func) estimateBlock(b *Block, lastUse []int) float64 {
 	const ofLoop, ofCheck, ofLane, ofRendezvous, ofSpill = 10, 8, 4, 100, 2
-	slices, registers := f.Lanes/f.SliceLanes(), 2*f.SliceLanes()-4
-	size := func(v *Value) int { return slices * v.Kind.Bits() / 32 }
+	parts, registers := f.Lanes/f.SliceLanes(), 2*f.SliceLanes()-4
+	size := func(v *Value) int { return parts * v.Kind.Bits() / 32 }
 	cost, live := float64(ofLoop), 0
 	if b.Call != nil && b.Call.Uses > 0 && f.Program.Instrs[b.Call.Instr].Op.IsWithinWarp() && f.Lanes != MaxLanes {
 		cost += ofRendezvous * float64(f.Lanes)

@@ -78,7 +78,11 @@ func (f *Func) slotOf(v *Value, origins []origin) int {
 	if slot := isa.Window(f.Program.Instrs[v.Instr].Space); slot != 0 {
 		return slot
 	}
-	return int(max(origins[v.Args[0].ID], 0))
+	// Only an access that mayBeLocal has a result for each thread.
+	if slot := int(origins[v.Args[0].ID]); slot > 0 && (slot != isa.LocalSlot || f.mayBeLocal(v)) {
+		return slot
+	}
+	return 0
 }
 
 // mayBeLocal reports an access for which one address may mean a different

@@ -66,6 +66,10 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 		switch {
 		case old.Op > Phi:
 			old.replacement = p.append(p.clone(old, p.whole))
+		case old.Op == Flush:
+			if old.replacement = p.whole(old.Args[0]); !isFlushed(old.Args[0]) || ptx.Type(old.Aux) != ptx.F32 {
+				old.replacement = p.flush(ptx.Type(old.Aux), old.replacement)
+			}
 		case old.Shape.Class == Scalar:
 			v := p.clone(old, p.base)
 			old.replacement = p.emit(v, v.Args...)

@@ -120,7 +120,7 @@ func (f *Func) shareChecks() {
 		}
 		groups, values := map[key][]*Value{}, b.Values
 		for _, v := range values {
-			if v.Op != Load {
+			if v.Op != Load || v.Access.Cell != 0 {
 				continue
 			}
 			if group := groups[keyOf(v)]; len(group) == 0 || uint64(v.Access.Offset-group[0].Access.Offset) < farthest {
@@ -129,7 +129,7 @@ func (f *Func) shareChecks() {
 		}
 		b.Values = nil
 		for _, v := range values {
-			if v.Op == Load && !v.Access.InBounds {
+			if v.Op == Load && !v.Access.InBounds && v.Access.Cell == 0 {
 				if group := groups[keyOf(v)]; len(group) > 1 && group[0] == v {
 					b.Values = append(b.Values, f.locate(group))
 				}

@@ -141,7 +141,7 @@ func (b *builder) simplifyByFacts(v, x, y *Value) *Value {
 	case ordered && (v.Op == Min && y.Hi <= x.Lo || v.Op == Max && y.Lo >= x.Hi):
 		return y
 	case v.Op == Div && v.Kind == Long && x.fitsBelow(31) && y.fitsBelow(31) && !isPowerOfTwo(y):
-		// Only words divide as a vector. The sign extends a zero divisor's all ones.
+		// Words divide faster. The sign extends a zero divisor's all ones.
 		return b.widen(b.signedOp(Div, true, b.narrow(ptx.U32, x), b.narrow(ptx.U32, y)), true)
 	case v.Op == Shr && x.Lo >= 0:
 		v.Signed = false
@@ -168,6 +168,9 @@ func (b *builder) simplifyByConstant(v, x, y *Value) *Value {
 		return b.op(Shl, x, log2())
 	case v.Op == Div && isPowerOfTwo(y) && (!v.Signed || x.Lo >= 0):
 		return b.op(Shr, x, log2())
+	case v.Op == Div && isPowerOfTwo(y):
+		sign := b.signedOp(Shr, true, x, b.word(int64(v.Kind.Bits()-1)))
+		return b.signedOp(Shr, true, b.op(Add, x, b.op(And, sign, b.constant(v.Kind, n-1))), log2())
 	case v.Op == x.Op && (v.Op == Add || v.Op == Xor || v.Op == And) && x.Args[1].Op == Const:
 		return b.op(v.Op, x.Args[0], b.op(v.Op, x.Args[1], y))
 	}

@@ -70,11 +70,12 @@ type Func struct {
 	Streams bool
 	Values  int // exceeds every ID
 
-	leaves       map[leafKey]*Value
-	tables       [][]int64
-	tableNumbers map[string]int
-	strideTables map[*Value][]int64
-	budget       int
+	paddedThreads int
+	leaves        map[leafKey]*Value
+	tables        [][]int64
+	tableNumbers  map[string]int
+	strideTables  map[*Value][]int64
+	budget        int
 }
 
 // Block is a basic block.
@@ -182,6 +183,7 @@ const (
 	// Operations that exist only on vectors.
 	Spread // its argument, as a vector
 	Span   // whether the thread's rank is at least Args[0] and below Args[1]
+	Flush  // a subnormal of the ptx.Type in Aux to zero; peel spells it out
 	FAdd   // these six round by the arith.Rounding in Aux
 	FSub
 	FMul
@@ -195,8 +197,8 @@ const (
 	FResize    // between float32 and float64
 	FromHalf   // to float32
 	ToHalf     // from float32
-	IntToFloat // of a signed integer
-	FloatToInt // of a whole number that the result can hold
+	IntToFloat // of a signed word
+	FloatToInt // of a whole number that a signed word can hold
 
 	Phi
 	Load
@@ -239,10 +241,11 @@ type Value struct {
 	facts
 
 	// afterEffect marks a load that must stay behind something in its block.
-	afterEffect   bool
-	feedsScalar   bool
-	loaded, alike bool
-	replacement   *Value
+	afterEffect    bool
+	feedsScalar    bool
+	loaded, alike  bool
+	mayBeSubnormal bool
+	replacement    *Value
 }
 
 func (v *Value) isConst(n int64) bool { return v.Op == Const && v.Aux == n }
@@ -259,10 +262,10 @@ func (f *Func) spend(n int) (ok bool) {
 
 // Build analyses a program for the launches that fit spec.
 func Build(p *isa.Program, spec Spec) (*Func, error) {
-	f := &Func{Spec: spec, Program: p, leaves: map[leafKey]*Value{}, tableNumbers: map[string]int{},
+	f := &Func{Spec: spec, Program: p, paddedThreads: pad(p, spec), leaves: map[leafKey]*Value{}, tableNumbers: map[string]int{},
 		strideTables: map[*Value][]int64{}, budget: 1<<22 + 64*len(p.Instrs)}
 	for _, pass := range []func(){
-		f.construct, f.prune, f.findWaits,
+		f.construct, f.prune, f.findWaits, f.findSubnormals,
 		func() { f.inferShapes(wholeBlock) }, f.peel, f.prune,
 		f.chooseLanes, f.formGuards, f.formAccesses, f.shareChecks, f.prune, f.findAlike,
 	} {

@@ -32,17 +32,22 @@ func (b *builder) tabulate(v *Value) *Value {
 		}
 		table[lane] = v.Kind.normal(operation(operands))
 	}
+	return b.tabled(v.Kind, table)
+}
+
+// tabled returns the leaf that has a value for each lane of each vector.
+func (b *builder) tabled(kind Kind, table []int64) *Value {
 	if !slices.ContainsFunc(table, func(n int64) bool { return n != table[0] }) {
-		return b.constant(v.Kind, table[0])
+		return b.constant(kind, table[0])
 	}
-	key, _ := binary.Append([]byte{byte(v.Kind)}, binary.LittleEndian, table)
+	key, _ := binary.Append([]byte{byte(kind)}, binary.LittleEndian, table)
 	number, ok := b.f.tableNumbers[string(key)]
 	if !ok {
 		b.f.tables = append(b.f.tables, table)
 		number = len(b.f.tables)
 		b.f.tableNumbers[string(key)] = number
 	}
-	return b.leaf(leafKey{op: Thread, kind: v.Kind, aux: int64(number)})
+	return b.leaf(leafKey{op: Thread, kind: kind, aux: int64(number)})
 }
 
 func (v *Value) isOfThreadAlone() bool {
@@ -58,7 +63,7 @@ func (f *Func) Table(v *Value) []int64 {
 	case !v.isOfThreadAlone():
 		return nil
 	case v.Op == Const:
-		return slices.Repeat([]int64{v.Aux}, f.paddedThreads())
+		return slices.Repeat([]int64{v.Aux}, f.paddedThreads)
 	case v.Op == Add:
 		table := slices.Clone(f.Table(v.Args[0]))
 		for lane := range table {

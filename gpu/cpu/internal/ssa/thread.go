@@ -26,7 +26,7 @@ func (s Strides) combined(m int64, t Strides, n int64, kind Kind) Strides {
 // strideTable lets the lanes past the last thread continue the step of the
 // first ones.
 func (f *Func) strideTable(v *Value) []int64 {
-	table := make([]int64, f.paddedThreads())
+	table := make([]int64, f.paddedThreads)
 	threads, index := int(f.Block.Count()), machine.Dim{}
 	for rank := range table {
 		if rank >= threads {

@@ -1,0 +1,37 @@
+package ssa
+
+import (
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
+	"github.com/vyre-runtime/vyre/internal/ptx"
+)
+
+// localLayout says where each thread's local memory starts. Unless something
+// can reach it by a generic address, the threads of a warp interleave theirs, as
+// on a GPU, so that one element of an array is a run of lanes.
+type localLayout struct {
+	cell               int // as in Access
+	apart, interleaved *Value
+}
+
+func (b *builder) layOutLocalMemory() localLayout {
+	p := b.f.Program
+	l := localLayout{apart: b.thread(Word, rankStrides(b.f.Block).combined(p.LocalStride(), Strides{}, 0, Word))}
+	for _, in := range p.Instrs {
+		if in.Space != ptx.Local {
+			continue
+		}
+		if p.LocalEscapes || in.Op == isa.Atomic { // which Go may have to do
+			return localLayout{apart: l.apart}
+		}
+		l.cell = max(l.cell, in.Type.Size())
+	}
+	if l.cell != 0 {
+		starts := make([]int64, b.f.paddedThreads)
+		for rank := range starts {
+			lane := rank % isa.WarpSize
+			starts[rank] = int64(rank-lane)*p.LocalStride() + int64(lane*l.cell)
+		}
+		l.interleaved = b.tabled(Word, starts)
+	}
+	return l
+}
