@@ -16,6 +16,10 @@ import (
 func TestWildKernelsFault(t *testing.T) {
 	const declarations = ".const .b32 table[4] = {1, 2, 3, 4}; .global .b32 counter; .shared .b32 tile[64];"
 	const element = "mad.wide.u32 %at, %t, 4, %a; "
+	counting := func(start, step, test string) string {
+		return fmt.Sprintf("mov.u32 %%r1, %s; L: mov.u64 %%at, tile; mad.wide.s32 %%at, %%r1, 4, %%at; ld.shared.u32 %%r0, [%%at]; "+
+			"add.u32 %%r1, %%r1, %s; setp.%s; @%%p0 bra L;", start, step, test)
+	}
 	onEachEngine(t, func(t *testing.T, d gpu.Device) {
 		for body, want := range map[string]string{
 			element + "ld.global.u32 %r0, [%at+4];":                                                         "4-byte read at byte 256 of the buffer in parameter 1, which has 256, in thread (63,0,0)",
@@ -37,6 +41,11 @@ func TestWildKernelsFault(t *testing.T) {
 			".local .b32 own[63]; mov.u64 %at, own; mad.wide.u32 %at, %t, 4, %at; ld.local.u32 %r0, [%at];": "byte 252 of local memory, which has 252, in thread (63,0,0)",
 			"mad.wide.s32 %at, %t, -4, %a; st.global.u32 [%at+248], 1;":                                     "byte -4 of the buffer in parameter 1, which has 256, in thread (63,0,0)",
 			"mad.wide.s32 %at, %t, -4, %a; st.global.u32 [%at+256], 1;":                                     "byte 256 of the buffer in parameter 1, which has 256, in thread (0,0,0)",
+			counting("0", "1", "le.s32 %p0, %r1, 64"):                                                       "byte 256 of shared memory",
+			counting("%t", "1", "lt.u32 %p0, %r1, 65"):                                                      "byte 256 of shared memory",
+			counting("3", "-1", "lt.s32 %p0, %r1, 8"):                                                       "byte -4 of shared memory",
+			counting("3", "0x7ffffffe", "lt.s32 %p0, %r1, 8"):                                               "of shared memory",
+			counting("0", "1", "lt.u32 %p0, %r1, -1"):                                                       "byte 256 of shared memory",
 			"setp.eq.u32 %p0, %t, 40; @%p0 trap;":                                                           "executed trap, in thread (40,0,0)",
 			"and.b32 %r0, %t, 32; shr.u32 %r0, %r0, 5; bar.sync %r0;":                                       "deadlocked",
 			"bar.sync 16;": "no barrier 16",

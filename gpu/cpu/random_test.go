@@ -224,6 +224,8 @@ func (w *writer) statements(depth int) {
 				w.statements(depth - 1)
 			}
 			w.line("L%d:", end)
+		case choice == 14 && depth > 0:
+			w.countedLoop(depth)
 		case choice < 5 && depth > 0:
 			w.loop(depth, w.IntN(3) == 0)
 		case choice == 13 && depth > 0: // as a compiler unrolls one
@@ -265,6 +267,19 @@ func (w *writer) loop(depth int, chases bool) {
 	w.loops = w.loops[:len(w.loops)-1]
 	step := w.oneOf("add.s32 left, left, -1; setp.ge.s32", "shr.s32 left, left, 1; setp.gt.s32")
 	w.line("next%d: add.u32 %%r3, %%r3, left; %s %%p3, left, 0; @%%p3 bra L%[1]d;\nbreak%[1]d: }", id, step)
+}
+
+// countedLoop writes one whose test bounds its counter, from which ranges follow.
+func (w *writer) countedLoop(depth int) {
+	id, bits, start := w.label(), w.oneOf("32", "64"), w.oneOf("0", "-3", "%r8", "%t", "%r10")
+	w.line("{ .reg .b%s k, most; mov.u32 %%r12, %s; cvt.s%[1]s.s32 k, %%r12; mov.u32 %%r12, %[3]s; cvt.s%[1]s.s32 most, %%r12;",
+		bits, start, w.oneOf("5", "40", "%r9", "%r10"))
+	w.line("L%d: cvt.s64.s%s %%d6, k; %s.s64 %s, %%d6, %s;", id, bits, w.oneOf("add", "mul.lo", "max", "min"), w.long(), w.oneOf("7", "0x3000000", w.long()))
+	w.loops = append(w.loops, id)
+	w.statements(depth - 1)
+	w.loops = w.loops[:len(w.loops)-1]
+	w.line("next%d: add.s%s k, k, %d; setp.%s%[2]s %%p3, k, most; @%%p3 bra L%[1]d;", id, bits, 3+w.IntN(14), w.oneOf("lt.s", "le.s", "lt.u"))
+	w.line("break%d: cvt.u32.u%s %s, k; }", id, bits, w.word())
 }
 
 // tangle writes blocks that jump anywhere, into each other's loops too.

@@ -21,10 +21,12 @@ func (g *generator) multiply(v *ssa.Value, half int) x64.Vec {
 	}
 	a, b, cross, dst := g.vec(x, half), g.vec(y, half), scratchA, g.tempVec()
 	g.ShiftLanes(x64.Shr, 8, cross, a, 32)
-	g.ShiftLanes(x64.Shr, 8, dst, b, 32)
 	g.V3(x64.Vpmuludq, cross, cross, b)
-	g.V3(x64.Vpmuludq, dst, dst, a)
-	g.V3(x64.Vpaddq, cross, cross, dst)
+	if !unsignedWord(y) {
+		g.ShiftLanes(x64.Shr, 8, dst, b, 32)
+		g.V3(x64.Vpmuludq, dst, dst, a)
+		g.V3(x64.Vpaddq, cross, cross, dst)
+	}
 	g.ShiftLanes(x64.Shl, 8, cross, cross, 32)
 	g.V3(x64.Vpmuludq, dst, a, b)
 	g.V3(x64.Vpaddq, dst, dst, cross)

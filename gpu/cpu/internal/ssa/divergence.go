@@ -19,59 +19,75 @@ func (d *divergence) split(b *Block) bool {
 
 	// Each waiting group has a name. Follow them in running order until only
 	// one is left.
-	waiting := map[*Block]int{}
-	names := 0
-	send := func(from, to *Block, name int) {
-		switch {
-		case to == nil:
-		case to.Index <= from.Index:
-			d.goRound(to.Loop, waiting, name, &names)
-		case waiting[to] == 0 || waiting[to] == name:
-			waiting[to] = name
-		default:
-			names++
-			waiting[to], to.Mixed = names, true
-		}
-	}
-	forward := func(from *Block, nameOf func(int) int) {
-		// The back edge goes last, to see who has already left the loop.
-		for _, back := range []bool{false, true} {
-			for i, to := range from.Succs {
-				if to != nil && to.Index <= from.Index == back {
-					send(from, to, nameOf(i))
-				}
-			}
-		}
-	}
-	names = 2
-	forward(b, func(i int) int { return 1 + i })
+	p := parting{f: d.f, at: b, waiting: map[*Block]int{}, names: 2}
+	p.forward(b, func(i int) int { return 1 + i })
 	for _, next := range d.f.Blocks[b.Index+1:] {
-		if len(waiting) < 2 || !d.f.spend(1) {
+		if len(p.waiting) < 2 || !d.f.spend(1) {
 			break
 		}
-		if name := waiting[next]; name != 0 {
-			delete(waiting, next)
-			forward(next, func(int) int { return name })
+		if name := p.waiting[next]; name != 0 {
+			delete(p.waiting, next)
+			p.forward(next, func(int) int { return name })
 		}
 	}
 	return true
 }
 
-// goRound handles a group that takes a loop's back edge. If another group has
-// left the loop, this one may later leave by any exit, in any turn.
-func (d *divergence) goRound(l *Loop, waiting map[*Block]int, name int, names *int) {
+// parting follows the groups that one branch makes.
+type parting struct {
+	f       *Func
+	at      *Block
+	waiting map[*Block]int
+	names   int
+}
+
+func (p *parting) forward(from *Block, nameOf func(succ int) int) {
+	for i, to := range from.Succs {
+		if to != nil && to.Index > from.Index {
+			p.send(to, nameOf(i))
+		}
+	}
+	// The back edge goes last, to see who has already left the loop.
+	for i, to := range from.Succs {
+		if to != nil && to.Index <= from.Index && to.Loop.Contains(p.at) {
+			p.goRound(to.Loop, nameOf(i))
+		}
+	}
+}
+
+func (p *parting) send(to *Block, name int) {
+	if p.waiting[to] != 0 && p.waiting[to] != name {
+		p.mix(to)
+	} else {
+		p.waiting[to] = name
+	}
+}
+
+func (p *parting) mix(at *Block) {
+	p.names++
+	p.waiting[at], at.Mixed = p.names, true
+}
+
+// goRound handles a group that will meet the branch again. If another group has
+// left the loop, parts of this one may later leave by any exit, in any turn. But
+// a branch that is itself an exit, such as a bounds check, keeps the rest together.
+func (p *parting) goRound(l *Loop, name int) {
 	parted := false
-	for _, other := range waiting {
+	for _, other := range p.waiting {
 		parted = parted || other != name
 	}
-	if !parted || !d.f.spend(l.Last-l.First+len(waiting)) {
+	if !parted || !p.f.spend(l.Last-l.First+len(p.waiting)) {
 		return
 	}
-	for _, b := range d.f.Blocks[l.First : l.Last+1] {
+	together := !l.Contains(p.at.Succs[0]) || !l.Contains(p.at.Succs[1])
+	for _, b := range p.f.Blocks[l.First : l.Last+1] {
 		for _, exit := range b.Succs {
-			if exit != nil && !l.Contains(exit) {
-				*names++
-				waiting[exit], exit.Mixed = *names, true
+			switch {
+			case exit == nil || l.Contains(exit):
+			case together && b != p.at:
+				p.send(exit, name)
+			default:
+				p.mix(exit)
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // facts hold for a value in every lane, whether or not its thread gets there:
-// they come from arithmetic alone, never from a branch. Bounds checks are
+// they come from arithmetic, and in boundCounter alone from a branch. Bounds checks are
 // dropped on their word, so every rule here errs towards knowing nothing.
 type facts struct {
 	Lo, Hi int64 // read as signed

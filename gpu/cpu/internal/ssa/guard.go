@@ -9,9 +9,9 @@ import (
 // into scalar words, with a bit for each lane. Such is the guard at an image's
 // edge, which a Span cannot describe.
 func (f *Func) formGuards() {
-	g := guarder{builder{f: f}, f.shaper(oneVector)}
+	g := guarder{builder: builder{f: f}, shaper: f.shaper(oneVector)}
 	for _, b := range f.Blocks {
-		if b.Cond == nil || b.Cond.Shape.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b, deepestGuard) {
+		if g.room = largestGuard; b.Cond == nil || b.Cond.Shape.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b) {
 			continue
 		}
 		g.startBlock(b)
@@ -23,21 +23,22 @@ func (f *Func) formGuards() {
 	}
 }
 
-const deepestGuard = 6
+const largestGuard = 64
 
 type guarder struct {
 	builder
 	shaper shaper
+	room   int // for more terms in the condition
 }
 
-func (g *guarder) hasBits(v *Value, in *Block, depth int) bool {
-	switch {
+func (g *guarder) hasBits(v *Value, in *Block) bool {
+	switch g.room--; {
 	case v.Shape.flat():
 		return true
-	case depth == 0 || v.Block == nil || v.Block.isSerial() || escapes(v, in):
+	case g.room < 0 || v.Block == nil || v.Block.isSerial() || escapes(v, in):
 		return false
 	case v.Op == And || v.Op == Or || v.Op == Xor:
-		return g.hasBits(v.Args[0], in, depth-1) && g.hasBits(v.Args[1], in, depth-1)
+		return g.hasBits(v.Args[0], in) && g.hasBits(v.Args[1], in)
 	case v.Op != Compare:
 		return false
 	}

@@ -53,8 +53,8 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 	p.startBlock(b)
 	for _, old := range phis {
 		phi := p.f.newValue(old.replacement)
-		if start := phi.Args[0]; b.isHeader() && onlyHalves(old) && start.Lo >= 0 {
-			phi.facts = facts{Hi: start.Hi}
+		if b.isHeader() && len(old.Args) == 2 && old.Shape.Class == Scalar {
+			phi.facts = p.boundCounter(old, phi.Args[0].facts)
 		}
 	}
 	if old := b.Call; old != nil {
@@ -74,11 +74,7 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 			v := p.clone(old, p.base)
 			old.replacement = p.emit(v, v.Args...)
 		case !p.asSpan(old):
-			v := p.clone(old, p.whole)
-			if v.Op == Compare {
-				p.compareWords(v)
-			}
-			old.replacement = p.emit(v, v.Args...)
+			old.replacement = p.inWords(p.clone(old, p.whole), old)
 		}
 	}
 	if b.Cond == nil {
@@ -90,28 +86,28 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 	}
 }
 
-// compareWords narrows a comparison of longs that were words, as in a bounds
-// check. A vector of longs takes twice the registers.
-func (p *peeler) compareWords(v *Value) {
+// inWords emits a pure operation, on words if its longs are no more than that, as
+// Go's indices are. A vector of longs takes twice the registers.
+func (p *peeler) inWords(v, old *Value) *Value {
+	isModular := v.Op == Add || v.Op == Sub || v.Op == Mul || v.Op == And || v.Op == Or || v.Op == Xor
+	if !isModular && v.Op != Min && v.Op != Max && v.Op != Compare || v.Args[0].Kind != Long {
+		return p.emit(v, v.Args...)
+	}
 	x, y := v.Args[0], v.Args[1]
-	isUnsignedWord := func(v *Value) bool { return v.fitsBelow(32) }
+	isCheap := func(i int) bool { return old.Args[i].Shape.Class == Scalar || isWidened(v.Args[i]) }
 	switch {
-	case x.Kind != Long || x.Op != Extend && y.Op != Extend:
-		return
-	case x.FitsWord() && y.FitsWord(): // sign extension keeps both orders
-	case isUnsignedWord(x) && isUnsignedWord(y):
+	case !isCheap(0) || !isCheap(1) || isModular && !p.f.deduce(v).FitsWord():
+		return p.emit(v, x, y)
+	case isModular || x.FitsWord() && y.FitsWord(): // sign extension keeps both orders
+	case v.Op == Compare && x.fitsBelow(32) && y.fitsBelow(32):
 		v.Signed = false
 	default:
-		return
+		return p.emit(v, x, y)
 	}
-	v.Args = []*Value{p.narrow(ptx.U32, x), p.narrow(ptx.U32, y)}
-}
-
-// onlyHalves reports a loop's phi that each turn shifts right, as the step of a
-// tree reduction is. It never exceeds its start.
-func onlyHalves(phi *Value) bool {
-	next := phi.Args[len(phi.Args)-1]
-	return phi.Shape.Uniform() && next.Op == Shr && next.Args[0] == phi
+	if x, y = p.narrow(ptx.U32, x), p.narrow(ptx.U32, y); v.Op == Compare {
+		return p.emit(v, x, y)
+	}
+	return p.widen(p.signedOp(v.Op, v.Signed, x, y), true)
 }
 
 func (p *peeler) fillPhis(succ *Block, phis []*Value) {

@@ -34,6 +34,9 @@ func (b *builder) simplify(v *Value) *Value {
 		if x.Op == Const {
 			return b.constant(Word, x.Aux)
 		}
+		if isWidened(x) {
+			return b.op(Add, x.Args[0].Args[0], b.word(x.Args[1].Aux))
+		}
 		return nil
 	}
 
@@ -88,6 +91,11 @@ func (b *builder) simplifySelect(v *Value) *Value {
 		return b.pick(cond.Args[0], ifFalse, ifTrue)
 	}
 	return nil
+}
+
+// isWidened reports what simplifyExtend makes of a word.
+func isWidened(v *Value) bool {
+	return v.Op == Extend || v.Op == Add && v.Args[0].Op == Extend && v.Args[1].Op == Const
 }
 
 func (b *builder) simplifyExtend(v *Value) *Value {
