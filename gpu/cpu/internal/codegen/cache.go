@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
@@ -49,4 +50,23 @@ func (a *access) tryStreaming() {
 	}
 	g.Jump(a.done)
 	g.Bind(unaligned)
+}
+
+// loadIndex also prefetches the element that a later index of the list names.
+// The processor would not get so far by itself, past the ends of short rows.
+func (l *serial) loadIndex(a *access, place x64.Mem) {
+	const ahead = machine.Padding - 4
+	g := l.g
+	g.copyBetween(4, l.places[a.v], place)
+	if _, inMemory := l.places[a.v].(x64.Mem); inMemory {
+		return // that took RDX, which the place may need
+	}
+	g.Load(4, x64.RAX, place.Plus(ahead))
+	if scale := int(a.Feeds.Scale); l.lookedUp != nil && l.lookedUp.Slot == a.Feeds.Slot {
+		g.Prefetch(x64.At(x64.RDX, 0).By(x64.RAX, scale))
+	} else {
+		g.Lea(8, x64.RAX, x64.Scaled(x64.RAX, scale))
+		g.Do(x64.Add, 8, x64.RAX, region(a.Feeds.Slot).Plus(regionBase))
+		g.Prefetch(x64.At(x64.RAX, 0))
+	}
 }

@@ -142,7 +142,7 @@ func (t *lifetimes) visit(b *ssa.Block) {
 		t.touch(phi)
 	}
 	for _, v := range b.Values {
-		if v == fusedCondition(b) {
+		if t.fused[v] {
 			continue
 		}
 		t.position++
@@ -152,10 +152,8 @@ func (t *lifetimes) visit(b *ssa.Block) {
 		}
 	}
 	t.position++
-	if cond := fusedCondition(b); cond != nil {
-		t.read(cond)
-	} else if b.Cond != nil {
-		t.touch(b.Cond).asInteger = true
+	if b.Cond != nil {
+		t.test(b.Cond)
 	}
 	for _, m := range moves(b) {
 		if from := t.touch(m.from); t.Contains(m.to.Block) && m.to.Block.Index > b.Index {
@@ -194,12 +192,26 @@ func overwritten(v *ssa.Value) *ssa.Value {
 	return nil
 }
 
-// fusedCondition returns a comparison that only the block's branch needs.
-func fusedCondition(b *ssa.Block) *ssa.Value {
-	if c := b.Cond; c != nil && c.Op == ssa.Compare && c.Block == b && c.Uses == 1 {
-		return c
+// fuse marks the part of a block's condition that only its branch needs, and so
+// can be jumps.
+func (l *serial) fuse(v *ssa.Value, in *ssa.Block) {
+	isLogic := v.Op == ssa.And || v.Op == ssa.Or
+	if l.fused[v] = v.Block == in && v.Uses == 1 && (isLogic || v.Op == ssa.Compare); l.fused[v] && isLogic {
+		l.fuse(v.Args[0], in)
+		l.fuse(v.Args[1], in)
 	}
-	return nil
+}
+
+func (t *lifetimes) test(cond *ssa.Value) {
+	switch {
+	case !t.fused[cond]:
+		t.touch(cond).asInteger = true
+	case cond.Op == ssa.Compare:
+		t.read(cond)
+	default:
+		t.test(cond.Args[0])
+		t.test(cond.Args[1])
+	}
 }
 
 // copyBetween moves a scalar between any two places. It may change RDX.

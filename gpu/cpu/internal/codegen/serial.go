@@ -16,6 +16,7 @@ type serial struct {
 	g      *generator
 	blocks []*ssa.Block
 	places map[*ssa.Value]x64.Operand
+	fused  map[*ssa.Value]bool
 	// carried has, for each loop, the values of a thread that is suspended in it.
 	carried map[*ssa.Loop][]*ssa.Value
 	// lookedUp is what lookUp last loaded, if it is still there.
@@ -32,11 +33,13 @@ type serial struct {
 func (g *generator) serial(s *stretch) {
 	head := s.blocks[0]
 	l := &serial{Serial: head.Serial, g: g, blocks: s.blocks, places: map[*ssa.Value]x64.Operand{},
-		carried: map[*ssa.Loop][]*ssa.Value{}, labels: map[*ssa.Block]x64.Label{}, nextThread: g.NewLabel(),
+		fused: map[*ssa.Value]bool{}, carried: map[*ssa.Loop][]*ssa.Value{}, labels: map[*ssa.Block]x64.Label{}, nextThread: g.NewLabel(),
 		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()),
 		suspendedAt: x64.At(section, int32(g.section.bytes(4*g.f.Lanes))).By(x64.RCX, 4)}
 	for _, b := range s.blocks {
-		l.labels[b] = g.NewLabel()
+		if l.labels[b] = g.NewLabel(); b.Cond != nil {
+			l.fuse(b.Cond, b)
+		}
 	}
 	inputs, resuming := l.placeValues(), inHeader(g.header.scalar())
 	defer g.withAVX2()()
@@ -148,7 +151,7 @@ func (l *serial) block(b *ssa.Block) {
 	l.lookedUp = nil
 	for _, l.value = range b.Values {
 		switch v := l.value; {
-		case v == fusedCondition(b):
+		case l.fused[v]:
 		case v.Access != nil:
 			l.access(v)
 		case v.Op == ssa.Fence:
@@ -170,23 +173,44 @@ func (l *serial) block(b *ssa.Block) {
 		l.edge(b, 0)
 		return
 	}
-	holds, near := x64.NotZero, nearer(b)
-	if c := fusedCondition(b); c != nil {
-		g.compareScalars(c, l)
-		holds = condition(c.Relation, c.Signed)
-	} else {
-		g.DoInt(x64.Cmp, 4, l.places[b.Cond], 0)
-	}
-	if far := b.Succs[1-near]; l.Contains(far) && len(far.Phis) == 0 {
-		g.JumpIf(holds^x64.Cond(1-near), l.labels[far])
-	} else {
-		g.JumpIf(holds^x64.Cond(1-near), g.Aside(func() {
+	near := nearer(b)
+	far := b.Succs[1-near]
+	toFar := l.labels[far]
+	if !l.Contains(far) || len(far.Phis) > 0 {
+		toFar = g.Aside(func() {
 			if l.edge(b, 1-near); l.Contains(far) && far.Index == b.Index+1 {
 				g.Jump(l.labels[far])
 			}
-		}))
+		})
 	}
+	l.jumpIf(b.Cond, near == 1, toFar)
 	l.edge(b, near)
+}
+
+// jumpIf goes to a label if a condition has the given outcome.
+func (l *serial) jumpIf(cond *ssa.Value, outcome bool, to x64.Label) {
+	g, holds := l.g, x64.NotZero
+	switch {
+	case !l.fused[cond]:
+		g.DoInt(x64.Cmp, 4, l.places[cond], 0)
+	case cond.Op == ssa.Compare:
+		g.compareScalars(cond, l)
+		holds = condition(cond.Relation, cond.Signed)
+	case (cond.Op == ssa.Or) == outcome: // either half settles it
+		l.jumpIf(cond.Args[0], outcome, to)
+		l.jumpIf(cond.Args[1], outcome, to)
+		return
+	default:
+		past := g.NewLabel()
+		l.jumpIf(cond.Args[0], !outcome, past)
+		l.jumpIf(cond.Args[1], outcome, to)
+		g.Bind(past)
+		return
+	}
+	if !outcome {
+		holds ^= 1
+	}
+	g.JumpIf(holds, to)
 }
 
 // edge takes the thread to a successor, falling through if that is next.

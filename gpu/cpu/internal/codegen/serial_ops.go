@@ -117,6 +117,8 @@ func (l *serial) finish(a *access, place x64.Mem, private bool) {
 	case v.Op == ssa.Locate:
 		g.Lea(8, l.tempReg(), place)
 		l.defineReg(l.tempReg())
+	case a.Feeds != nil:
+		l.loadIndex(a, place)
 	case v.Op == ssa.Load && v.Size >= 4 && !inMemory:
 		g.copyBetween(v.Size, l.places[v], place)
 	case v.Op == ssa.Load:

@@ -11,8 +11,9 @@ import (
 )
 
 // Padding is the number of bytes past a region's end that must be mapped. They
-// let a narrow value be reached through the word that holds it.
-const Padding = 8
+// let a narrow value be reached through the word that holds it, and a list of
+// indices be read ahead.
+const Padding = 64
 
 // Region is a run of host memory that a kernel may touch. Generated code reads
 // these fields.

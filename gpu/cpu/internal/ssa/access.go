@@ -38,6 +38,9 @@ type Access struct {
 	Fences bool
 	// MayRun reports a Varying Index that could well turn out consecutive.
 	MayRun bool
+	// Feeds is the access that this Load gives an index to, if the next indices
+	// are likely to follow it in memory. It is set only in a Serial.
+	Feeds *Access
 	// Members are as they were before a Locate stood in for their checks. The last
 	// is Reach bytes from the first.
 	Members []*Value

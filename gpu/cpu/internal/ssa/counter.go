@@ -2,9 +2,9 @@ package ssa
 
 import "github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 
-// boundCounter returns facts for the base of a loop's phi, which the block shares.
-// It takes another turn only if some thread passes the loop's test, so that test
-// bounds it whichever threads are left.
+// boundCounter returns facts for what peel leaves of a loop's phi. A base that the
+// block shares takes another turn only if some thread passes the loop's test, so
+// that test bounds it whichever threads are left.
 func (p *peeler) boundCounter(phi *Value, start facts) facts {
 	const room = 60 // within this many bits, the sums below cannot overflow
 	next, all := phi.Args[1], anything(phi.Kind)
@@ -16,7 +16,7 @@ func (p *peeler) boundCounter(phi *Value, start facts) facts {
 	}
 	step, latch := next.Args[1].facts, phi.Block.Preds[1]
 	all.Zeros = min(start.Zeros, step.Zeros)
-	if latch.Cond == nil || latch.Succs[0] == latch.Succs[1] {
+	if phi.Shape.Class != Scalar || latch.Cond == nil || latch.Succs[0] == latch.Succs[1] {
 		return all
 	}
 	limit := limitOf(next, latch.Cond, latch.Succs[0] == phi.Block, 4)

@@ -53,7 +53,7 @@ func (p *peeler) rebuild(b *Block, phis []*Value) {
 	p.startBlock(b)
 	for _, old := range phis {
 		phi := p.f.newValue(old.replacement)
-		if b.isHeader() && len(old.Args) == 2 && old.Shape.Class == Scalar {
+		if b.isHeader() && len(old.Args) == 2 {
 			phi.facts = p.boundCounter(old, phi.Args[0].facts)
 		}
 	}

@@ -98,6 +98,34 @@ func (f *Func) link(s *Serial, next *Loop) bool {
 	return true
 }
 
+// findIndexLists marks the loads of serial loops that step along a list of indices.
+func (f *Func) findIndexLists() {
+	for _, b := range f.Blocks {
+		for _, v := range b.Values {
+			if !b.isSerial() || !v.IsAccess() || v.Access.Private || v.Access.Slot == 0 || v.Access.Index == nil {
+				continue
+			}
+			list := v.Access.Index
+			if list.Op == Load && list.Size == 4 && b.Serial.Contains(list.Block) && !list.Access.Private && slices.ContainsFunc(list.Args, steps) &&
+				v.Access.Base.isConst(0) && v.Access.Scale <= 8 && v.Access.Scale&(v.Access.Scale-1) == 0 {
+				list.Access.Feeds = v.Access
+			}
+		}
+	}
+}
+
+// steps reports a loop's phi that grows by a constant, or a multiple of one.
+func steps(v *Value) bool {
+	if v.Op == Shl && v.Args[1].Op == Const {
+		v = v.Args[0]
+	}
+	if v.Op != Phi || !v.Block.isHeader() {
+		return false
+	}
+	next := v.Args[len(v.Args)-1]
+	return next.Op == Add && next.Args[0] == v && next.Args[1].Op == Const && next.Args[1].Aux > 0
+}
+
 // shareChecks gives one check to the loads of a serial block that differ only by
 // a small constant, as those of an unrolled loop do. A thread that does one does
 // them all.
@@ -147,7 +175,7 @@ func (f *Func) locate(group []*Value) *Value {
 	for _, member := range group {
 		distance := member.Access.Offset - whole.Offset
 		whole.Members, whole.Reach = append(whole.Members, new(*member)), max(whole.Reach, distance)
-		member.Args, member.Access = []*Value{v}, &Access{Base: v, Offset: distance, Aligned: true, InBounds: true}
+		member.Args, member.Access = []*Value{v}, &Access{Base: v, Offset: distance, Aligned: true, InBounds: true, Feeds: member.Access.Feeds}
 	}
 	return v
 }

@@ -34,6 +34,9 @@ func (b *builder) simplify(v *Value) *Value {
 		if x.Op == Const {
 			return b.constant(Word, x.Aux)
 		}
+		if x.Op == Param {
+			return b.leaf(leafKey{op: Param, kind: Word, aux: x.Aux, size: x.Size})
+		}
 		if isWidened(x) {
 			return b.op(Add, x.Args[0].Args[0], b.word(x.Args[1].Aux))
 		}

@@ -267,7 +267,7 @@ func Build(p *isa.Program, spec Spec) (*Func, error) {
 	for _, pass := range []func(){
 		f.construct, f.prune, f.findWaits, f.findSubnormals,
 		func() { f.inferShapes(wholeBlock) }, f.peel, f.prune,
-		f.chooseLanes, f.formGuards, f.formAccesses, f.shareChecks, f.prune, f.findAlike,
+		f.chooseLanes, f.formGuards, f.formAccesses, f.findIndexLists, f.shareChecks, f.prune, f.findAlike,
 	} {
 		if pass(); f.budget < 0 {
 			return nil, ErrTooComplex
