@@ -5,7 +5,7 @@ import "slices"
 // Serial is a run of blocks, entered at the first, that one thread after another
 // goes through in scalar code. All its values are Varying.
 //
-// That is faster for a loop that chases indices from memory, and that each
+// That is faster for a loop that follows a list of indices, and that each
 // thread leaves in a turn of its own: a vector would waste most lanes, and gather
 // for the rest.
 type Serial struct{ First, Last int }
@@ -68,7 +68,31 @@ func (f *Func) isBetterSerial(l *Loop) bool {
 		leaves := slices.ContainsFunc(b.Succs, func(to *Block) bool { return to != nil && !l.Contains(to) })
 		parts = parts || b.Cond != nil && b.Cond.loaded && (leaves || b.Index == l.Last || b.Index == l.First)
 	}
-	return parts && ops <= min(opsPerGather*gathers, longestSerial)
+	return parts && ops <= min(opsPerGather*gathers, longestSerial) && !f.chases(l)
+}
+
+// chases reports a loop in which what one turn loads gives the next an address.
+// A lone thread would wait out each load, where a vector overlaps many.
+func (f *Func) chases(l *Loop) (found bool) {
+	const loadedNow, loadedBefore = 1, 2
+	from := map[*Value]int{}
+	for turn := range 2 {
+		for _, b := range f.Blocks[l.First : l.Last+1] {
+			b.each(func(v *Value) {
+				for _, arg := range v.Args {
+					from[v] |= from[arg]
+				}
+				if v.Op == Phi && b.Index == l.First && turn == 1 && from[v] != 0 {
+					from[v] = loadedBefore
+				}
+				if v.Op == Load {
+					found = found || from[v]&loadedBefore != 0
+					from[v] |= loadedNow
+				}
+			})
+		}
+	}
+	return found
 }
 
 // link extends s over the next loop if little lies between, as when a compiler
