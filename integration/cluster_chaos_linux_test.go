@@ -72,7 +72,7 @@ func TestChaosOverThreeNodes(t *testing.T) {
 			"nft add chain inet cut in { type filter hook input priority 0 ; }", "nft add chain inet cut out { type filter hook output priority 0 ; }")
 		flags := append(testcluster.Flags("tls", authority.Issue("node", h.ip)), "--etcd", etcd.address)
 		if i == 2 {
-			flags = append(flags, "--isolate") // as a GPU is
+			flags = append(flags, "--isolate", "--client-timeout", "3s") // in a worker, as a GPU is
 		}
 		nodes = append(nodes, startNode(t, h, flags...))
 	}
@@ -118,28 +118,30 @@ func TestChaosOverThreeNodes(t *testing.T) {
 	nodes[0].start()
 	awaitService("after a kill")
 
-	thaw := time.After(10 * time.Second)
+	// The restart of etcd falls within the freeze, so that the two share their waiting.
 	sendSignal(t, nodes[1].Process, syscall.SIGSTOP)
-	time.Sleep(5 * time.Second)
-	awaitWork("while one is frozen", nodes[0], nodes[2])
+	thaw := time.After(10 * time.Second)
+	time.Sleep(4 * time.Second) // until its lease has ended, and the client has given up
+	awake := []*nodeProcess{nodes[0], nodes[2]}
+	awaitWork("while one is frozen", awake...)
+	etcd.Kill()
+	for _, n := range awake {
+		eventually(t, n.address+" misses etcd", func() bool { return !n.state().Joined })
+	}
+	awaitWork("while etcd is away", awake...)
+	etcd.start()
 	<-thaw
 	sendSignal(t, nodes[1].Process, syscall.SIGCONT)
-	awaitService("after a freeze")
+	awaitService("after a freeze and etcd's restart")
 
 	nodes[2].host.configure(t, "nft add rule inet cut in iifname wire drop", "nft add rule inet cut out oifname wire drop")
 	eventually(t, "the node that is cut off has dropped its client and etcd", func() bool {
 		state := nodes[2].state()
-		return !state.Joined && state.Devices[0].Sessions == 0
+		return !state.Joined && state.Clients == 0
 	})
 	awaitWork("while one is cut off", nodes[:2]...)
 	nodes[2].host.configure(t, "nft flush table inet cut")
 	awaitService("after a partition")
-
-	etcd.Kill()
-	time.Sleep(4 * time.Second) // longer than a lease
-	awaitWork("while etcd is away", nodes...)
-	etcd.start()
-	awaitService("after etcd's restart")
 
 	for _, n := range nodes {
 		n.drain()

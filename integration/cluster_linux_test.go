@@ -143,6 +143,7 @@ func (n *nodeProcess) start() {
 
 type nodeState struct {
 	Joined  bool
+	Clients int
 	Devices [1]struct {
 		Sessions, Pending, Launches, Losses int
 		MemoryBytes                         int `json:"memory_bytes"`
