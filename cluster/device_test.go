@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -224,27 +225,29 @@ func TestWorkForAGPUNeverMovesToANodesCPU(t *testing.T) {
 	}
 }
 
-// relay passes bytes to a node and back until it is told to drop them.
+// relay passes bytes to a node and back, except on the first muted connections.
 type relay struct {
 	net.Listener
-	silent atomic.Bool
+	accepted, muted atomic.Int64
 }
 
 func newRelay(t *testing.T, to string) *relay {
 	r := &relay{Listener: must(net.Listen("tcp", "127.0.0.1:0"))}
 	t.Cleanup(func() { r.Close() })
-	pass := func(to, from net.Conn) {
+	pass := func(to, from net.Conn, number int64) {
+		silent := func() bool { return number <= r.muted.Load() }
 		defer context.AfterFunc(t.Context(), func() { to.Close(); from.Close() })()
-		_, _ = io.Copy(lossy{to, &r.silent}, from)
-		if from.Close(); !r.silent.Load() {
+		_, _ = io.Copy(lossy{to, silent}, from)
+		if from.Close(); !silent() {
 			to.Close()
 		}
 	}
 	go func() {
 		for in, err := r.Accept(); err == nil; in, err = r.Accept() {
 			if out, err := net.Dial("tcp", to); err == nil {
-				go pass(in, out)
-				go pass(out, in)
+				number := r.accepted.Add(1)
+				go pass(in, out, number)
+				go pass(out, in, number)
 			}
 		}
 	}()
@@ -253,11 +256,11 @@ func newRelay(t *testing.T, to string) *relay {
 
 type lossy struct {
 	io.Writer
-	silent *atomic.Bool
+	silent func() bool
 }
 
 func (l lossy) Write(p []byte) (int, error) {
-	if l.silent.Load() {
+	if l.silent() {
 		return len(p), nil
 	}
 	return l.Writer.Write(p)
@@ -272,9 +275,26 @@ func TestSilenceIsNoticedAtBothEnds(t *testing.T) {
 	go endless.Dispatch(t.Context(), vyre.Threads(1).Timeout(time.Hour), vyre.InOut([]uint32{0})) //nolint:errcheck // it never ends
 	await(t, "the kernel is sent", func() bool { return node.Status().Devices[0].Pending > 0 })
 
-	r.silent.Store(true)
+	r.muted.Store(math.MaxInt64)
 	awaitEmpty(t, node)
 	await(t, "the client has noticed", func() bool { return s.Stats().Restarts > 0 })
+}
+
+// A NAT that forgets a connection tells neither end.
+func TestARuntimeThatReconnectsHasItsShareBackAtOnce(t *testing.T) {
+	const limit = 1 << 20
+	node := startNode(t, cluster.NodeOptions{Sessions: 2, ClientMemoryBytes: limit, ClientTimeout: time.Hour})
+	r, neighbour := newRelay(t, node.Address()), startService(t, node)
+	s := must(tryService(t, vyre.Config{}, cluster.Options{Nodes: []string{r.Addr().String()}, Heartbeat: gpu.Heartbeat{Limit: 500 * time.Millisecond}}))
+	a := s.newArray(limit / 6)
+	a.step()
+	r.muted.Store(r.accepted.Load())
+	await(t, "the client has noticed", func() bool { return s.Stats().Restarts > 0 })
+	a.step()
+	a.verify()
+	if neighbour.newArray(10).step(); neighbour.Stats().Restarts != 0 {
+		t.Error("another runtime lost its session")
+	}
 }
 
 func TestAClientsMemoryIsLimitedAndItsRuntimeEvicts(t *testing.T) {

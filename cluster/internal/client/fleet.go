@@ -2,11 +2,13 @@ package client
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -33,6 +35,8 @@ type Fleet struct {
 	log     zerolog.Logger
 	work    sync.WaitGroup
 	changed chan struct{}
+	secret  string
+	links   atomic.Uint64
 
 	mu    sync.Mutex
 	peers map[string]*peer
@@ -57,7 +61,7 @@ type peer struct {
 
 // NewFleet returns a fleet that lasts as long as ctx.
 func NewFleet(ctx context.Context, dialing Dialing, log zerolog.Logger) *Fleet {
-	return &Fleet{ctx: ctx, dialing: dialing, log: log, changed: make(chan struct{}, 1), peers: map[string]*peer{}}
+	return &Fleet{ctx: ctx, dialing: dialing, log: log, secret: cryptorand.Text(), changed: make(chan struct{}, 1), peers: map[string]*peer{}}
 }
 
 // Changed has a value when [Fleet.Devices] is worth calling again.
@@ -101,6 +105,8 @@ func (f *Fleet) follow(p *peer) {
 		began := time.Now()
 		link, err := Dial(p.address, f.dialing)
 		if err == nil {
+			// One node may be known by two addresses.
+			link.owner, link.number = f.secret+p.address, f.links.Add(1)
 			err = link.Watch(f.ctx, func(offer *wire.Offer) { f.offered(p, link, offer) })
 		}
 		if f.unlinked(p, err) && time.Since(began) > firstRedial {

@@ -40,7 +40,10 @@ type Dialing struct {
 // Link is one connection to a node, which all of its sessions share, and with
 // which they all end.
 type Link struct {
-	address   string
+	address string
+	// owner and number tell the node which links this one replaces.
+	owner     string
+	number    uint64
 	heartbeat gpu.Heartbeat
 	conn      *grpc.ClientConn
 	// ctx ends with the link, and its cause is a *gpu.Error.

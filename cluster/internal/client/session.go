@@ -93,7 +93,7 @@ func (l *Link) openSession(ctx context.Context, device string) (_ *session, err 
 
 func (s *session) greet(device string) (_ *wire.Opened, err error) {
 	s.lastID++
-	frame, err := wire.Encode(&wire.Envelope{Id: s.lastID, Body: &wire.Envelope_Open{Open: &wire.Open{Device: device}}})
+	frame, err := wire.Encode(&wire.Envelope{Id: s.lastID, Body: &wire.Envelope_Open{Open: &wire.Open{Device: device, Owner: s.link.owner, Link: s.link.number}}})
 	if err != nil {
 		return nil, s.broke(err)
 	}

@@ -26,25 +26,29 @@ type client struct {
 	// key is the hash of its certificate, or without TLS the connection's address.
 	key   string
 	label string
+	conn  net.Conn
 }
 
-func clientOf(ctx context.Context) client {
-	p, ok := peer.FromContext(ctx)
-	if !ok {
-		return client{}
-	}
-	address := p.Addr.String()
-	if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
+// admission is what a doorman learns of a connection.
+type admission struct {
+	credentials.AuthInfo
+	client client
+}
+
+func clientAt(raw net.Conn, info credentials.AuthInfo) client {
+	address := raw.RemoteAddr().String()
+	if info, ok := info.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
 		certificate := info.State.PeerCertificates[0]
 		hash := sha256.Sum256(certificate.Raw)
-		return client{string(hash[:]), fmt.Sprintf("%q at %s", certificate.Subject.CommonName, address)}
+		return client{string(hash[:]), fmt.Sprintf("%q at %s", certificate.Subject.CommonName, address), raw}
 	}
-	return client{address, address}
+	return client{address, address, raw}
 }
 
 // serveStream runs Proto.Actor's reader behind a gate.
 func (n *Node) serveStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, read grpc.StreamHandler) (err error) {
-	c := clientOf(stream.Context())
+	from, _ := peer.FromContext(stream.Context())
+	c := from.AuthInfo.(admission).client
 	if err := n.enter(c); err != nil {
 		return err
 	}
@@ -144,7 +148,7 @@ func (d doorman) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, 
 	conn, info, err := d.TransportCredentials.ServerHandshake(raw)
 	if err == nil {
 		time.AfterFunc(handshakeLimit, func() { forget() }) // HTTP/2's own is still to come.
-		return conn, info, nil
+		return conn, admission{info, clientAt(raw, info)}, nil
 	}
 	// A check of the port says nothing, and hangs up.
 	if forget() && !errors.Is(err, io.EOF) {

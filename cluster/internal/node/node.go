@@ -62,6 +62,8 @@ type Node struct {
 	// streams counts those that have not let go of their device.
 	streams sync.WaitGroup
 	probes  sync.WaitGroup
+	// opened maps each *session that has a device to its *wire.Open.
+	opened sync.Map
 	// end stops the probes, and the handshakes that are under way.
 	end context.CancelFunc
 

@@ -25,6 +25,8 @@ type session struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	work   sync.WaitGroup
+	// ended is closed when it holds nothing any more.
+	ended chan struct{}
 
 	// These belong to the actor. A violation ends the stream.
 	lastID    uint64
@@ -48,7 +50,7 @@ type request struct {
 }
 
 func newSession(n *Node, c client, stream grpc.ServerStream) *session {
-	s := &session{node: n, client: c, stream: stream, requests: map[uint64]*request{}}
+	s := &session{node: n, client: c, stream: stream, ended: make(chan struct{}), requests: map[uint64]*request{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -97,13 +99,29 @@ func (s *session) open(e *wire.Envelope) error {
 	case i < 0:
 		return diag.New(fmt.Sprintf("the node has no device %.100q", name), "use one that it offers")
 	}
+	s.replaceEarlier(e.GetOpen())
 	d := s.node.devices[i]
 	if err := s.node.take(d, s.client, usage{sessions: 1}); err != nil {
 		return err
 	}
 	s.device, s.inbox = d, make(chan *request, s.node.ClientRequests)
+	s.node.opened.Store(s, e.GetOpen())
 	s.work.Go(func() { newLane(s).serve(e.Id) })
 	return nil
+}
+
+// replaceEarlier ends the sessions that their runtime has given up. If its goodbye was
+// lost, they would keep its memory from it until the client's timeout.
+func (s *session) replaceEarlier(open *wire.Open) {
+	for key, value := range s.node.opened.Range {
+		if old, was := key.(*session), value.(*wire.Open); open.Owner != "" && was.Owner == open.Owner && was.Link < open.Link {
+			_ = old.client.conn.Close()
+			select {
+			case <-old.ended:
+			case <-s.stream.Context().Done():
+			}
+		}
+	}
 }
 
 func (s *session) admit(e *wire.Envelope) error {
@@ -158,4 +176,6 @@ func (s *session) end() {
 	if s.device != nil {
 		s.device.pending.Add(-int64(len(s.requests)))
 	}
+	s.node.opened.Delete(s)
+	close(s.ended)
 }

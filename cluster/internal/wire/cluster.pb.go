@@ -422,8 +422,12 @@ func (x *Offer) GetDraining() bool {
 
 // Open makes the stream a session: one life of one device.
 type Open struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Device        string                 `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Device string                 `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	// Owner is a secret that a runtime makes up, and link counts its connections. It has
+	// given up those with a lower count, so the node closes any that it still has.
+	Owner         string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Link          uint64 `protobuf:"varint,3,opt,name=link,proto3" json:"link,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +467,20 @@ func (x *Open) GetDevice() string {
 		return x.Device
 	}
 	return ""
+}
+
+func (x *Open) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Open) GetLink() uint64 {
+	if x != nil {
+		return x.Link
+	}
+	return 0
 }
 
 type Opened struct {
@@ -1544,9 +1562,11 @@ const file_cluster_internal_wire_cluster_proto_rawDesc = "" +
 	"\x05Offer\x12\x18\n" +
 	"\adevices\x18\x01 \x03(\tR\adevices\x12\x12\n" +
 	"\x04gpus\x18\x02 \x03(\bR\x04gpus\x12\x1a\n" +
-	"\bdraining\x18\x03 \x01(\bR\bdraining\"\x1e\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\"H\n" +
 	"\x04Open\x12\x16\n" +
-	"\x06device\x18\x01 \x01(\tR\x06device\"U\n" +
+	"\x06device\x18\x01 \x01(\tR\x06device\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04link\x18\x03 \x01(\x04R\x04link\"U\n" +
 	"\x06Opened\x12/\n" +
 	"\aprofile\x18\x01 \x01(\v2\x15.vyre.cluster.ProfileR\aprofile\x12\x1a\n" +
 	"\brequests\x18\x02 \x01(\x05R\brequests\"\x82\x04\n" +
