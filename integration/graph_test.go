@@ -82,9 +82,11 @@ func ringCases(t *testing.T) []graphCase {
 	}
 }
 
-func writeGraph(t *testing.T, text string) string {
+func writeGraph(t *testing.T, text string) string { return tempFile(t, "graph.txt", text) }
+
+func tempFile(t *testing.T, name, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "graph.txt")
+	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -243,7 +245,7 @@ func TestGraphSavesIdsAsTheFileWritesThem(t *testing.T) {
 	} {
 		saved := filepath.Join(t.TempDir(), "values")
 		got := r.run("graph", algorithm, file, "--source", huge, "--save", saved, "--device", "cpu")
-		if got.exit != 0 || !strings.Contains(got.stdout, "Vertices: 4.") || !strings.Contains(got.stderr, "from;to;km") || string(readFile(t, saved)) != want {
+		if got.exit != 0 || !strings.Contains(got.stdout, "Vertices: 4.") || !strings.Contains(got.stderr, `weigh "km"`) || string(readFile(t, saved)) != want {
 			t.Errorf("%s: %+v, and saved:\n%s", algorithm, got, readFile(t, saved))
 		}
 	}

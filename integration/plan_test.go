@@ -11,15 +11,6 @@ import (
 	"github.com/vyre-runtime/vyre/internal/testenv"
 )
 
-func requestFile(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "requests.jsonl")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 // answerOf keeps 64-bit integers whole, and drops an error's message.
 func answerOf(t *testing.T, text string) (answer map[string]any) {
 	t.Helper()
@@ -53,7 +44,7 @@ func TestPlanAnswersEachSequence(t *testing.T) {
 		}
 		want = append(want, answerOf(t, string(sequence.Stats)))
 
-		result := newRunner(t).run("plan", requestFile(t, requests), "--stats", "--max-entries", sequence.MaxEntries.String())
+		result := newRunner(t).run("plan", tempFile(t, "requests.jsonl", requests), "--stats", "--max-entries", sequence.MaxEntries.String())
 		var got []map[string]any
 		for answer := range strings.Lines(result.stdout) {
 			got = append(got, answerOf(t, answer))
@@ -65,16 +56,20 @@ func TestPlanAnswersEachSequence(t *testing.T) {
 }
 
 func TestPlanNamesABadLine(t *testing.T) {
-	const good = `{"analysis_kind": "ifds"}`
+	const good = `{"analysis_kind": "ifds", "waves": null}`
 	for line, want := range map[string]string{
-		`{"analysis_kind": "ifds", "budget": 1}`:         `"budget"`,
-		`{"analysis_kind": "ifds", "budget_bytes": "1"}`: `"budget_bytes"`,
-		`{"analysis_kind": "custom:-1"}`:                 `"custom:-1"`,
-		`{"analysis_kind": "ifds"`:                       "not a request",
-		good + good:                                      "follows",
-		`{}`:                                             `"analysis_kind"`,
+		`{"analysis_kind": "ifds", "budget": 1}`:                          `"budget"`,
+		`{"analysis_kind": "ifds", "budget_bytes": "1"}`:                  `"budget_bytes"`,
+		`{"analysis_kind": "custom:-1"}`:                                  `"custom:-1"`,
+		`{"analysis_kind": "ifds"`:                                        "not a request",
+		`{"analysis_kind": "ifds", "budget_bytes": 4.0}`:                  "plain digits",
+		`{"analysis_kind": "ifds", "sample": {"dispatch_cost_ns": null}}`: `null after "dispatch_cost_ns"`,
+		`{"analysis_kind": "ifds", "waves": [null]}`:                      `null after "waves"`,
+		"[" + good + "]": "a JSON array",
+		good + good:      "follows",
+		`{}`:             `"analysis_kind"`,
 	} {
-		got := newRunner(t).run("plan", requestFile(t, good+"\n"+line))
+		got := newRunner(t).run("plan", tempFile(t, "requests.jsonl", good+"\n"+line))
 		if got.exit != 2 || !strings.Contains(got.stderr, "requests.jsonl:2: ") || !strings.Contains(got.stderr, want) {
 			t.Errorf("%s exited %d with %q, want %s at line 2", line, got.exit, got.stderr, want)
 		}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,8 +83,10 @@ func parseRequest(line []byte) (*frontier.Request, *diag.Error) {
 	switch err := decoder.Decode(&request); {
 	case errors.As(err, &bad):
 		return nil, bad
-	case errors.As(err, &mistyped):
-		return nil, diag.New(fmt.Sprintf("%q cannot be the %.60s given", mistyped.Field, mistyped.Value), fix)
+	case errors.As(err, &mistyped) && mistyped.Field != "":
+		return nil, diag.New(fmt.Sprintf("%q cannot be the %.60s given", mistyped.Field, mistyped.Value), "give it "+wantedFor(mistyped.Type))
+	case mistyped != nil:
+		return nil, diag.New("this is not a request, but a JSON "+mistyped.Value, fix)
 	case err != nil:
 		return nil, diag.New("this is not a request: "+strings.TrimPrefix(err.Error(), "json: "), fix)
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
@@ -90,5 +94,39 @@ func parseRequest(line []byte) (*frontier.Request, *diag.Error) {
 	case request.AnalysisKind == "":
 		return nil, diag.New(`the request has no "analysis_kind"`, fix)
 	}
+	if key := nullKey(line); key != "" {
+		return nil, diag.New(fmt.Sprintf("there is a null after %q", key), "put a value there; JSON has no NaN or infinity, and some programs write them as null")
+	}
 	return &request, nil
+}
+
+func wantedFor(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Uint16, reflect.Uint32, reflect.Uint64:
+		return fmt.Sprintf("a whole number from 0 to %d, in plain digits", uint64(math.MaxUint64)>>(64-t.Bits()))
+	case reflect.Float64:
+		return "a finite number, with no quotes"
+	}
+	return "the type that docs/planner.md describes"
+}
+
+// nullKey finds a null in a request, which the decoder would take for zero. That
+// suits only a whole list, as Go writes an empty one so.
+func nullKey(request []byte) (key string) {
+	if !bytes.Contains(request, []byte("null")) {
+		return ""
+	}
+	tokens := json.NewDecoder(bytes.NewReader(request))
+	for previous := json.Token(nil); ; {
+		token, err := tokens.Token()
+		if text, isText := token.(string); isText {
+			key = text
+		}
+		if err != nil {
+			return ""
+		} else if token == nil && previous != "waves" && previous != "dependencies" {
+			return key
+		}
+		previous = token
+	}
 }

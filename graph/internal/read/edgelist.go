@@ -33,6 +33,12 @@ func (p *parser) edgeList(before *preamble, c columns) *diag.Error {
 			return err
 		}
 	}
+	if before.isUndirected && !p.options.Undirected {
+		p.notef("a comment calls the graph undirected, but an edge list is read as directed without --undirected or Options.Undirected")
+	}
+	if before.isBipartite {
+		p.notef("a comment calls the graph bipartite, but an id that is in both columns is read as one vertex")
+	}
 	// Published counts are not always right, so one is held against a file only
 	// if that also stops in the middle of a line.
 	if found := p.builder.Edges(); found < before.statedEdges && p.unfinished {
@@ -146,7 +152,7 @@ func (l *edgeList) id(field []byte) (int64, *diag.Error) {
 	id, ok := ParseID(field)
 	if !ok {
 		return 0, l.errorf("write each id as a whole number of up to 64 bits, in plain digits; start a line that is no edge with #",
-			"%s is not a vertex id", shown(field))
+			"%s is not a vertex id%s", shown(field), l.cutShort())
 	}
 	if id.Bits < 0 {
 		l.hasNegative, l.builder.Unsigned = l.hasNegative || id.Negative, l.builder.Unsigned || id.IsHuge()

@@ -102,7 +102,7 @@ func (p *parser) weight(field []byte) (float64, *diag.Error) {
 	}
 	x, ok := parseFloat(field)
 	if !ok {
-		return 0, p.errorf("write a number such as 2 or 0.5, with no unit and no separator of thousands", "the weight %s is not a number", shown(field))
+		return 0, p.errorf("write a number such as 2 or 0.5, with no unit and no separator of thousands", "the weight %s is not a number%s", shown(field), p.cutShort())
 	}
 	if p.BadWeight == nil && !IsLength(x) {
 		p.BadWeight = p.here(NoLength(x, fmt.Sprintf("%.60s", field)))

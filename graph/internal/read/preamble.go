@@ -26,6 +26,8 @@ type preamble struct {
 	separators string
 	// statedEdges is the count in a comment, or 0.
 	statedEdges int64
+	// A comment has called the graph so.
+	isUndirected, isBipartite bool
 }
 
 type title struct {
@@ -33,12 +35,19 @@ type title struct {
 	text   []byte
 }
 
-var snapCounts = regexp.MustCompile(`Nodes: *\d+\s+Edges: *(\d+)`)
+// These are the comments of SNAP and KONECT.
+var (
+	snapCounts        = regexp.MustCompile(`Nodes: *\d+\s+Edges: *(\d+)`)
+	undirectedComment = regexp.MustCompile(`^(# *Undirected graph|% *sym )`)
+	bipartiteComment  = regexp.MustCompile(`^% *bip `)
+)
 
 func (b *preamble) noteComment(text []byte) {
 	if counts := snapCounts.FindSubmatch(text); counts != nil {
 		b.statedEdges, _ = strconv.ParseInt(string(counts[1]), 10, 64)
 	}
+	b.isUndirected = b.isUndirected || undirectedComment.Match(text)
+	b.isBipartite = b.isBipartite || bipartiteComment.Match(text)
 }
 
 // add takes a line that is no edge, and reports whether there is room for more.
@@ -71,9 +80,10 @@ type columns struct {
 
 // The names by which a header can move the columns.
 var (
-	fromNames   = strings.Fields("source src from sourceid srcid fromid sourcenode fromnode fromnodeid startid startnode node1 vertex1")
-	toNames     = strings.Fields("target dst dest destination to targetid dstid destid toid targetnode tonode tonodeid endid endnode node2 vertex2")
+	fromNames   = strings.Fields("source src from sourceid srcid fromid sourcenode fromnode fromnodeid startid startnode node1 vertex1 origin u")
+	toNames     = strings.Fields("target dst dest destination to targetid dstid destid toid targetnode tonode tonodeid endid endnode node2 vertex2 v")
 	weightNames = strings.Fields("weight weights cost length distance value wt w")
+	rowNames    = strings.Fields("edgeid linkid arcid eid index row")
 )
 
 func findName(header [][]byte, names []string) int {
@@ -130,7 +140,12 @@ func (c *columns) locate(row [][]byte) {
 			used = c.header // pandas and R leave the column of row numbers unnamed.
 		}
 		c.from = max(slices.IndexFunc(used, func(field []byte) bool { return len(field) > 0 }), 0)
-		c.to = c.from + 1
+		for c.from+2 < len(c.header) && (c.from == c.weight || slices.Contains(rowNames, bareName(c.header[c.from]))) {
+			c.from++
+		}
+		if c.to = c.from + 1; c.weight == c.from || c.weight == c.to {
+			c.weight = -1 // As in the header "v w".
+		}
 	}
 	if third := max(c.from, c.to) + 1; c.weight < 0 && third < len(row) {
 		c.weight = third
@@ -138,6 +153,15 @@ func (c *columns) locate(row [][]byte) {
 	if c.most = max(len(row), len(c.header)); c.most > max(c.from, c.to)+2 {
 		c.most = maxLineBytes // Nothing is read from the columns that may vary.
 	}
+}
+
+// describe names the columns that are read, so that a person can see a wrong guess.
+func (c *columns) describe() string {
+	text := fmt.Sprintf("edges lead from %s to %s", shown(c.header[c.from]), shown(c.header[c.to]))
+	if c.weight >= 0 && c.weight < len(c.header) {
+		text += ", and weigh " + shown(c.header[c.weight])
+	}
+	return text
 }
 
 // checkTitles refuses a line before the first edge that looks like a broken edge.
@@ -164,7 +188,11 @@ func (p *parser) checkTitles(before *preamble, c columns) *diag.Error {
 			!aboveHeader && slices.ContainsFunc(ends, isNumber) && (words == 1 || len(fields) <= len(p.fields)):
 			return p.notAnEdge(t)
 		}
-		p.notef("line %d was taken for a title or a header: %s", t.number, shown(t.text))
+		if c.header != nil && !aboveHeader {
+			p.notef("line %d was taken for a header, by which %s", t.number, c.describe())
+		} else {
+			p.notef("line %d was taken for a title or a header: %s", t.number, shown(t.text))
+		}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vyre-runtime/vyre/graph/internal/csr"
 	"github.com/vyre-runtime/vyre/internal/diag"
@@ -138,8 +139,8 @@ func isComment(text []byte) bool {
 // shown quotes the input's text for a message.
 func shown(text []byte) string {
 	const longest = 60
-	if len(text) > longest {
-		return fmt.Sprintf("%q…", text[:longest])
+	if utf8.RuneCount(text) > longest {
+		return fmt.Sprintf("%.*q…", longest, text)
 	}
 	return fmt.Sprintf("%q", text)
 }

@@ -70,6 +70,7 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 			"Links from page to page\n-----\n1 20\n20 300\n", "sep=;\nde;vers\n1;20\n20;300\n", "\"Roads, 2024\"\n1,20\n20,300\n",
 			",source,target\n0,1,20\n1,20,300\n", "\"\",\"a\",\"b\"\n\"1\",1,20\n\"2\",20,300\n", "Target\tSource\n20\t1\n300\t20\n",
 			"Edge name\tFrom node\tTo node\nthe first\t1\t20\n\t20\t300\n",
+			"v w\n1 20\n20 300\n", "value,next\n1,20\n20,300\n", "edge_id,start,end\n0,1,20\n1,20,300\n", "id,u,v\n0,1,20\n1,20,300\n",
 			"1.0 20.0\n2e1 3.000000000000000000e+02\n", "+1 020\n20 300\n",
 			zipped("1 20\n20 300\n"), zipped("1 2") + zipped("0\n20 300\n"), zipped(zipped("1 20\n20 300\n")),
 			testenv.UTF16(binary.LittleEndian, "\ufeffde\tà\r\n1\t20\r\n20\t300\r\n"), testenv.UTF16(binary.BigEndian, "\ufeff1 20\n20 300"),
@@ -78,6 +79,7 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 		"3: 1>2=0.5 2>3=1": {
 			"1 2 0.5\n2 3 1\n", "% asym posweighted\n% 2 3 3\n1 2 .5 1167609600\n2 3 1\n", "1;2;0,5\n2;3;1\n", "1\t2\t0,500\n2\t3\t1,000\n",
 			"1,2,\"0,5\"\n2,3,1\n", "1 2 {'weight': 0.5, 'kind': 'a b'}\n2 3 {}\n", "1,2,{'kind': 1, 'weight': np.float64(0.5)}\n2,3,{}\n",
+			"weight,a,b\n0.5,1,2\n1,2,3\n", "v,w,km\n1,2,0.5\n2,3,1\n", "index,cost,a,b\n0,0.5,1,2\n1,1,2,3\n",
 			"Source,Target,Type,Id,Label,Weight\n1,2,Directed,0,,0.5\n2,3,Directed,1,\"a \"\"b\"\",\n#c\",1.0\n",
 			banner + "coordinate real general\n% note\n\n3 3 2\n1 2 5e-1\n2 3 1\n", "\ufeff%matrixmarket MATRIX Coordinate Real General\r\n 3\t3 2\r\n1 2 5D-1\r\n2 3 1",
 			"c 9th challenge\nc\np sp 3 2\nc arcs\na 1 2 0.5\na 2 3 1\n", strings.Repeat("c 1 2\n", 500) + "p sp 3 2\na 1 2 0.5\na 2 3 1",
@@ -133,6 +135,7 @@ func TestBadFilesAreRefusedAtTheirLine(t *testing.T) {
 		{"1 2\n3 4.5\n", 2, "4.5"}, {"1 2\n3 4.000\n", 2, "4.000"}, {"1,2\n3,1.23457E+18\n", 2, "1.23457E+18"}, {"1 2\n3 0x10\n", 2, "0x10"},
 		{"-1 2\n3 18446744073709551615\n", 2, "both negative"}, {"1 2\n3 4 5\n", 2, "3 fields"}, {"1,2,1\n3,4,0,5\n", 2, "4 fields"},
 		{"1 2 1\n3 4\n", 2, "no weight"}, {"1,2,3\n3,4,\n", 2, "no weight"}, {"1 2 heavy\n", 1, "heavy"}, {"from,to,weight\n1,2,5km\n", 2, "5km"},
+		{"1 2 3\n2 3 1.5e", 2, "truncated"}, {"1 2\n3 x" + strings.Repeat("é", 60) + "\n", 2, `é"…`},
 		{"from,to\n1,2,3\n", 2, "header"}, {"1,2\n\"3,4\n5,6\n7\",8\n", 2, "never closed"}, {"1,2,3,\"x\n4,5,6,y\n", 1, "never closed"},
 		{"# Nodes: 9 Edges: 9\n1 2\n3 4", 3, "2 of the 9"}, {"1 2\n" + strings.Repeat("7", 2<<20), 2, "longer than 1 MiB"},
 		{long[:len(long)/2], anyLine, "truncated"}, {long[:len(long)-3], anyLine, "truncated"}, {long[:5], 0, "truncated"},
@@ -173,9 +176,17 @@ func TestWeightsThatAreNoLengthsAreKeptForShortestPathsToRefuse(t *testing.T) {
 }
 
 func TestWhatIsSkippedOrDoubtedIsNoted(t *testing.T) {
-	got, err := parse("# Nodes: 5 Edges: 4\nRoads\nfrom,to\n1,2\n")
-	if notes := strings.Join(got.Notes, "\n"); err != nil || len(got.Notes) != 3 || !strings.Contains(notes, "line 2") || !strings.Contains(notes, "4 edges") {
-		t.Errorf("%v, with the notes:\n%s", err, notes)
+	for text, want := range map[string][]string{
+		"# Nodes: 5 Edges: 4\nRoads\nfrom,to\n1,2\n": {"line 2", `from "from" to "to"`, "4 edges"},
+		"id,start,end\n0,1,2\n":                      {`from "id" to "start", and weigh "end"`},
+		"# Undirected graph: x\n1 2\n":               {"--undirected"},
+		"% sym unweighted\n1 2\n":                    {"--undirected"},
+		"% bip unweighted\n1 2\n":                    {"bipartite"},
+		"% asym unweighted\n1 2\n":                   nil,
+	} {
+		if got, err := parse(text); err != nil || !slices.EqualFunc(got.Notes, want, strings.Contains) {
+			t.Errorf("%q: %v, with the notes %q", text, err, got.Notes)
+		}
 	}
 }
 
