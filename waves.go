@@ -158,7 +158,7 @@ func (r *waveRun) plan(mayFuse bool) (err error) {
 	}
 	r.report.Plan, err = r.runtime.Plan(w, r.active, r.needs, r.dependencies)
 	if err == nil && r.forced != "" {
-		r.report.Plan, err = r.report.Plan.As(r.forced)
+		r.report.Plan, err = r.report.Plan.WithTopology(r.forced)
 	}
 	if err != nil && !errors.As(err, new(*frontier.Error)) {
 		return &WaveError{Wave: -1, Err: err}

@@ -40,7 +40,8 @@ func ForceTopology(t frontier.Topology) TraversalOption {
 
 // Report says how a traversal ran.
 type Report struct {
-	// Steps counts the steps that led to the result, by their topology.
+	// Steps counts the steps that led to the result, by their topology. Shortest
+	// paths whose steps waste too much are finished by one thread, which takes none.
 	Steps map[frontier.Topology]int
 	// Launches counts the kernels launched, those of lost attempts included.
 	Launches int

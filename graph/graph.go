@@ -129,8 +129,8 @@ func New(ctx context.Context, edges iter.Seq[Edge], o Options) (*Graph, error) {
 // Vertices returns the graph's vertices. They do not keep its edges in memory.
 func (g *Graph) Vertices() *Vertices { return &Vertices{g.file.IDs} }
 
-// Edges counts the edges as they were given, loops and parallel ones included.
-func (g *Graph) Edges() int64 { return g.file.Edges }
+// EdgeCount counts the edges as they were given, loops and parallel ones included.
+func (g *Graph) EdgeCount() int64 { return g.file.Edges }
 
 // Bytes is the size of the compressed rows: 4 for each vertex, and for each
 // direction of each edge 4, or 12 with a weight.
@@ -142,7 +142,7 @@ func (g *Graph) Notes() []string { return append([]string(nil), g.file.Notes...)
 // Vertices numbers a graph's vertices from 0, in the order of their ids. That index
 // is a vertex's place in every result.
 //
-// If a file has ids of 2⁶³ or more, each id is the bits of a uint64. Parse and
+// If a file has ids of 2⁶³ or more, each id is the bits of a uint64. ParseID and
 // AppendID take care of that.
 type Vertices struct {
 	ids csr.IDs
@@ -170,9 +170,9 @@ func (v *Vertices) AppendID(text []byte, id int64) []byte {
 	return strconv.AppendInt(text, id, 10)
 }
 
-// Parse is the inverse of AppendID. Text that names none of the vertices is a
+// ParseID is the inverse of AppendID. Text that names none of the vertices is a
 // [*vyre.InputError].
-func (v *Vertices) Parse(text string) (id int64, err error) {
+func (v *Vertices) ParseID(text string) (id int64, err error) {
 	parsed, ok := read.ParseID([]byte(text))
 	if !ok {
 		return 0, v.missing(fmt.Sprintf("%.60q", text))

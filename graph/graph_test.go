@@ -27,7 +27,7 @@ type specimen struct {
 // anyTopology leaves the choice to the planner.
 const anyTopology frontier.Topology = ""
 
-func everyChoice() []frontier.Topology { return append(graph.Topologies(), anyTopology) }
+func everyChoice() []frontier.Topology { return append(frontier.Topologies(), anyTopology) }
 
 func start(t testing.TB, config vyre.Config, devices ...gpu.Opener) *vyre.Runtime {
 	t.Helper()

@@ -97,7 +97,7 @@ func TestBadRequestsAreInputErrors(t *testing.T) {
 	_, err = r.Components(ctx, graph.ForceTopology("diagonal"))
 	wantInputError(t, err, "diagonal")
 	for _, text := range []string{"18446744073709551615", "5", "four", ""} {
-		_, err = r.Vertices().Parse(text)
+		_, err = r.Vertices().ParseID(text)
 		wantInputError(t, err, text)
 	}
 	_, err = graph.New(ctx, slices.Values([]graph.Edge{}), graph.Options{})

@@ -3,8 +3,6 @@ package graph
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/vyre-runtime/vyre"
@@ -70,11 +68,6 @@ func machineOf(rt *vyre.Runtime) machine {
 	return m
 }
 
-// Topologies lists those that [ForceTopology] takes.
-func Topologies() []frontier.Topology {
-	return []frontier.Topology{frontier.WarpSparse, frontier.Sparse, frontier.Hybrid, frontier.Dense, frontier.BlockDense, frontier.FusedWave}
-}
-
 func (r *Resident) newTraversalFrom(a *algorithm, source int64, options []TraversalOption) (*traversal, error) {
 	index, found := r.vertices.Index(source)
 	if !found {
@@ -91,12 +84,12 @@ func (r *Resident) newTraversal(a *algorithm, source int, options []TraversalOpt
 		}
 	}
 	switch {
-	case t.forced != "" && !slices.Contains(Topologies(), t.forced):
-		return nil, diag.New(fmt.Sprintf("there is no topology %.60q", t.forced), fmt.Sprintf("use one of %s", Topologies()))
+	case t.forced == "":
+		return t, nil
 	case t.forced == frontier.FusedWave && !t.hasGridSync && r.runtime.Ready():
 		return nil, diag.New("fused_wave needs a device with grid sync, and there is none", "force another topology, or none")
 	}
-	return t, nil
+	return t, t.forced.Validate()
 }
 
 // run makes attempts until one has taken every step, and fetched the result.

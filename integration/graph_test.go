@@ -179,9 +179,9 @@ func traverseEveryWay(t *testing.T, cases []graphCase, device gpu.Opener) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for j, topology := range graph.Topologies() {
+		for j, topology := range frontier.Topologies() {
 			clean := c.inLibrary(t, r, topology)
-			if !*soak && j != i%len(graph.Topologies()) {
+			if !*soak && j != i%len(frontier.Topologies()) {
 				continue
 			}
 			if err := faults.Add(chaos.Fault{Kind: chaos.Lost, At: clean.Launches/2 + 1}); err != nil {
@@ -265,7 +265,8 @@ func TestGraphFailuresSaveNothing(t *testing.T) {
 		{2, "bfs GOOD --source 99", "no vertex 99"},
 		{2, "bfs GOOD", "--source"},
 		{2, "bfs GOOD --source 1 --topology diagonal", "diagonal"},
-		{2, "bfs GOOD --source 1 --max-bytes 8", "limit is 8"},
+		{2, "bfs GOOD --source 1 --max-bytes 0.008KB", "limit is 8"},
+		{2, "bfs GOOD --source 1 --max-bytes -1", "256MiB"},
 		{2, "components GOOD --save GOOD", "overwrite"},
 		{2, "components GOOD --save GOOD/below", "cannot save"},
 		{2, "components absent.txt", "absent.txt"},

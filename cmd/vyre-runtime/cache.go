@@ -57,7 +57,7 @@ func newCacheCommand() *cobra.Command {
 		Short: "Inspect and tidy the PTX store",
 		Example: `  vyre-runtime cache list
   vyre-runtime cache verify || vyre-runtime cache prune
-  vyre-runtime cache prune --store-bytes 10000000`,
+  vyre-runtime cache prune --store-bytes 10MB`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return usageError(command, "cache needs one of list, verify and prune")
@@ -95,7 +95,7 @@ func newCacheCommand() *cobra.Command {
 }
 
 func registerStoreBytes(command *cobra.Command) {
-	command.Flags().Int64("store-bytes", 0, "bound the PTX store's folder to this many `bytes` (default 256 MiB)")
+	command.Flags().Var(new(sizeFlag), "store-bytes", "bound the PTX store's folder to this `size` (default 256MiB)")
 }
 
 func listCache(store *ptxstore.Store, r *cacheReport) error {

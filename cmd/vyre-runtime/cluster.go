@@ -48,7 +48,7 @@ func (f *remoteFlags) register(command *cobra.Command) {
 	f.clusterFlags.register(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&f.nodes, "node", nil, "use the node at this `address`, with or without etcd; repeatable")
-	flags.Duration("node-heartbeat-limit", 0, "give up on a node that is silent for this `long` (0 means 3s)")
+	flags.Duration("node-heartbeat-limit", 0, "give up on a node that is silent for this `duration` (0 means 3s)")
 }
 
 func (f *remoteFlags) inUse() bool { return len(f.etcd.Endpoints) > 0 || len(f.nodes) > 0 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/vyre-runtime/vyre/devices"
 	"github.com/vyre-runtime/vyre/engine"
-	"github.com/vyre-runtime/vyre/graph"
 	"github.com/vyre-runtime/vyre/internal/settings"
 )
 
@@ -52,7 +51,7 @@ func valuesOf(flag *pflag.Flag) cobra.CompletionFunc {
 		return cobra.FixedCompletions([]string{"lost@", "kill@", "hang@", "dead@", "stale@", "oom@", "error:"},
 			cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace)
 	case "topology":
-		return oneOf(strings.Fields(strings.Trim(fmt.Sprint(graph.Topologies()), "[]"))...)
+		return oneOf(topologyNames()...)
 	case "match":
 		return fromSignatures(func(s devices.Signature) string { return s.ID })
 	case "arch":

@@ -38,8 +38,8 @@ func (f *deviceFlags) registerLocal(command *cobra.Command) {
 func (f *deviceFlags) registerHosting(command *cobra.Command) {
 	flags := command.Flags()
 	flags.BoolVar(&f.isolate, "isolate", false, "put CPU devices in worker processes too, as GPUs are")
-	flags.DurationVar(&f.heartbeat, "heartbeat-limit", f.heartbeat, "replace a worker that is silent for this `long` (0 means 3s)")
-	flags.String("cpu-engine", "", "the CPU device's `engine`, jit, avx2 or interpreter (default: $VYRE_CPU_ENGINE, else the JIT where it runs)")
+	flags.DurationVar(&f.heartbeat, "heartbeat-limit", f.heartbeat, "replace a worker that is silent for this `duration` (0 means 3s)")
+	flags.String("cpu-engine", "", "the CPU device's `engine`: auto, jit, avx2 or interpreter (default: $VYRE_CPU_ENGINE, else the JIT where it runs)")
 }
 
 // registerSearch adds the flags that say which devices there are, here or elsewhere.

@@ -8,7 +8,7 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -23,9 +23,10 @@ import (
 
 type graphFlags struct {
 	runFlags
-	source, topology, save string
-	undirected             bool
-	maxBytes               int64
+	source, save string
+	topology     frontier.Topology
+	undirected   bool
+	maxBytes     sizeFlag
 }
 
 func newGraphCommand() *cobra.Command {
@@ -65,12 +66,19 @@ plain or gzipped. A FILE of - is standard input.`,
 	set := command.Flags()
 	set.StringVar(&flags.source, "source", "", "the `id` of the vertex that bfs and sssp start from")
 	set.BoolVar(&flags.undirected, "undirected", false, "let every edge lead both ways")
-	set.StringVar(&flags.topology, "topology", "", fmt.Sprintf("run every step in one `way`, of %s (default: the planner chooses)", graph.Topologies()))
+	set.StringVar((*string)(&flags.topology), "topology", "", "run every step by the topology of this `name`: "+strings.Join(topologyNames(), ", ")+" (default: the planner chooses)")
 	set.StringVar(&flags.save, "save", "", "write each vertex's id and value to this `file`")
-	set.Int64Var(&flags.maxBytes, "max-bytes", 0, "refuse a graph whose compressed rows need more `bytes` (default: a fifth of the machine's memory)")
+	set.Var(&flags.maxBytes, "max-bytes", "refuse a graph whose compressed rows are over this `size`, such as 8GiB (default: a fifth of the machine's memory)")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object, even on failure")
 	set.BoolVarP(&flags.verbose, "verbose", "v", false, "log every step")
 	return command
+}
+
+func topologyNames() (names []string) {
+	for _, topology := range frontier.Topologies() {
+		names = append(names, string(topology))
+	}
+	return names
 }
 
 // check finds what is wrong with the flags, before a long load.
@@ -78,10 +86,8 @@ func (f *graphFlags) check(algorithm, path string) error {
 	switch {
 	case f.source == "" && algorithm != "components":
 		return diag.New(algorithm+" has no source vertex", "add --source ID, with an id as the file writes it")
-	case f.topology != "" && !slices.Contains(graph.Topologies(), frontier.Topology(f.topology)):
-		return diag.New(fmt.Sprintf("there is no topology %.60q", f.topology), fmt.Sprintf("use one of %s", graph.Topologies()))
-	case f.maxBytes < 0:
-		return diag.New(fmt.Sprintf("--max-bytes is %d", f.maxBytes), "give a positive number, or 0 for the default")
+	case f.topology != "" && f.topology.Validate() != nil:
+		return f.topology.Validate()
 	case f.save == "":
 		return nil
 	case save.Target(f.save) == save.Target(path):
@@ -119,7 +125,7 @@ func (f *graphFlags) traverse(command *cobra.Command, path string, o *graphOutco
 	stop := logWhileBusy(log, func() string { return fmt.Sprintf("traversing: %d launches done", rt.Stats().Succeeded) })
 	resident, err := graph.Upload(ctx, rt, g)
 	if debug.FreeOSMemory(); err == nil {
-		o.result, err = traversals[o.algorithm](ctx, resident, source, graph.ForceTopology(frontier.Topology(f.topology)))
+		o.result, err = traversals[o.algorithm](ctx, resident, source, graph.ForceTopology(f.topology))
 	}
 	stop()
 	_ = rt.Close(ctx) // No work is left for it to cut short.
@@ -143,7 +149,7 @@ func limitGarbage(graphBytes int64) {
 
 func (f *graphFlags) load(ctx context.Context, path string, stdin io.Reader, log zerolog.Logger, o *graphOutcome) (g *graph.Graph, source int64, err error) {
 	began := time.Now()
-	options := graph.Options{Undirected: f.undirected, Unweighted: o.algorithm != "sssp", MaxBytes: f.maxBytes, Progress: logProgress(log)}
+	options := graph.Options{Undirected: f.undirected, Unweighted: o.algorithm != "sssp", MaxBytes: int64(f.maxBytes), Progress: logProgress(log)}
 	if path == "-" {
 		g, err = interruptible(ctx, func() (*graph.Graph, error) { return graph.Read(ctx, stdin, "standard input", options) })
 	} else {
@@ -152,12 +158,12 @@ func (f *graphFlags) load(ctx context.Context, path string, stdin io.Reader, log
 	if err != nil {
 		return nil, 0, err
 	}
-	o.vertices, o.edges, o.graphBytes, o.loadTime = g.Vertices(), g.Edges(), g.Bytes(), time.Since(began)
+	o.vertices, o.edges, o.graphBytes, o.loadTime = g.Vertices(), g.EdgeCount(), g.Bytes(), time.Since(began)
 	for _, note := range g.Notes() {
 		log.Info().Msg(note)
 	}
 	if o.algorithm != "components" {
-		source, err = o.vertices.Parse(f.source)
+		source, err = o.vertices.ParseID(f.source)
 	}
 	return g, source, err
 }

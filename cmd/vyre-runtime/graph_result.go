@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vyre-runtime/vyre"
+	"github.com/vyre-runtime/vyre/engine/frontier"
 	"github.com/vyre-runtime/vyre/graph"
 )
 
@@ -147,7 +148,7 @@ func (o *graphOutcome) writeJSON(w io.Writer) error {
 func (o *graphOutcome) writeSummary(w io.Writer, saved string) error {
 	r := o.result.report
 	var steps []string
-	for _, topology := range graph.Topologies() {
+	for _, topology := range frontier.Topologies() {
 		if r.Steps[topology] > 0 {
 			steps = append(steps, fmt.Sprintf("%d %s", r.Steps[topology], topology))
 		}

@@ -39,7 +39,7 @@ func newPlanCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().Uint32Var(&maxEntries, "max-entries", frontier.DefaultEntries, "how many choices the cache keeps")
+	command.Flags().Uint32Var(&maxEntries, "max-entries", frontier.DefaultEntries, "the `number` of choices that the cache keeps")
 	command.Flags().BoolVar(&stats, "stats", false, "print the cache's counters as a last line")
 	return command
 }

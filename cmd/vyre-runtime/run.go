@@ -49,6 +49,22 @@ func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run JOB.toml",
 		Short: "Run a kernel over a job's data",
+		Long: `Run a kernel over a job's data.
+
+A job names a .go or .ptx kernel, its threads, and an [[arg]] for each parameter.
+Paths are relative to the job file, and docs/runner.md has every key.
+
+  kernel = "scale.go"
+  threads = [4]
+
+  [[arg]]
+  type = "f32"
+  value = 2.0            # a scalar
+
+  [[arg]]
+  type = "f32"
+  values = [1, 2, 3, 4]  # a buffer; or file = "x.npy", or len = 4 for zeros
+  print = true           # or save = "y.npy"`,
 		Example: `  vyre-runtime run job.toml
   vyre-runtime run job.toml --device cpu --inject lost@1
   vyre-runtime run job.toml --device cuda:0 --json`,

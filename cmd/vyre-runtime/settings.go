@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -58,6 +59,20 @@ func loadSettings(command *cobra.Command) error {
 		}
 	}
 	command.SetContext(context.WithValue(ctx, settingsKey{}, given))
+	return nil
+}
+
+// sizeFlag is a number of bytes, written as in a setting.
+type sizeFlag int64
+
+func (f *sizeFlag) String() string { return fmt.Sprint(int64(*f)) }
+func (f *sizeFlag) Type() string   { return "size" }
+
+func (f *sizeFlag) Set(text string) error {
+	size, ok := settings.ParseSize(text)
+	if *f = sizeFlag(size); !ok {
+		return errors.New("it is no number of bytes, nor a size such as 256MiB or 1.5GB")
+	}
 	return nil
 }
 

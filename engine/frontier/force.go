@@ -7,11 +7,24 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// As returns the plan under a topology of the caller's choice, with the same groups
-// and its own account of the bytes. One that does not fit the budget is an [*Error].
-func (p Plan) As(t Topology) (Plan, error) {
-	if !slices.Contains([]Topology{WarpSparse, Sparse, Hybrid, Dense, BlockDense, FusedWave}, t) {
-		return Plan{}, diag.New(fmt.Sprintf("there is no topology %.60q", t), "use warp_sparse, sparse, hybrid, dense, block_dense or fused_wave")
+// Topologies lists them all.
+func Topologies() []Topology {
+	return []Topology{WarpSparse, Sparse, Hybrid, Dense, BlockDense, FusedWave}
+}
+
+// Validate returns an input error unless t is one of [Topologies].
+func (t Topology) Validate() error {
+	if slices.Contains(Topologies(), t) {
+		return nil
+	}
+	return diag.New(fmt.Sprintf("there is no topology %.60q", t), "use warp_sparse, sparse, hybrid, dense, block_dense or fused_wave")
+}
+
+// WithTopology returns the plan under a topology of the caller's choice, with the same
+// groups and its own account of the bytes. One that does not fit the budget is an [*Error].
+func (p Plan) WithTopology(t Topology) (Plan, error) {
+	if err := t.Validate(); err != nil {
+		return Plan{}, err
 	}
 	if !p.account(t) {
 		return Plan{}, refuse(OverBudget, "raise the budget, or let the planner choose",

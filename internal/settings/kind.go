@@ -86,7 +86,7 @@ func (k *Key) fromText(text string) (value any, ok bool) {
 		count, err := strconv.ParseInt(bare, 10, 32)
 		return count, err == nil && count >= 0
 	case Bytes:
-		return parseSize(bare)
+		return ParseSize(bare)
 	case Duration:
 		span, err := time.ParseDuration(bare)
 		return span, err == nil && span >= 0
@@ -114,7 +114,8 @@ var (
 	}
 )
 
-func parseSize(text string) (size int64, ok bool) {
+// ParseSize reads a number of bytes, with or without a unit.
+func ParseSize(text string) (size int64, ok bool) {
 	parts := sizeForm.FindStringSubmatch(strings.ToLower(text))
 	if parts == nil || units[parts[2]] == 0 || units[parts[2]] == 1 && strings.Contains(text, ".") {
 		return 0, false
