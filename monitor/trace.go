@@ -203,9 +203,12 @@ func (t *Trace) write(e traceEvent) {
 	t.separator = ",\n"
 }
 
-func (t *Trace) offset(at time.Time) time.Duration { return max(0, at.Sub(t.epoch)) }
+// offset counts in eighths of a microsecond, which a float holds exactly. Perfetto
+// rounds any other time down, and a phase may then end after its parent.
+func (t *Trace) offset(at time.Time) time.Duration {
+	return max(0, at.Sub(t.epoch)).Truncate(time.Microsecond / 8)
+}
 
-// micros keeps every nanosecond, so that rounding cannot push a phase out of its parent.
 func micros(d time.Duration) json.Number {
 	d = max(0, d)
 	return json.Number(fmt.Sprintf("%d.%03d", d/time.Microsecond, d%time.Microsecond))

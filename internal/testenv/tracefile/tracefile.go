@@ -19,9 +19,10 @@ type Event struct {
 	Args                   map[string]string
 }
 
+// nanoseconds rounds down, as Perfetto does.
 func (e *Event) nanoseconds() (start, end float64) {
-	start = math.Round(*e.TS * 1000)
-	return start, start + math.Round(e.Dur*1000)
+	start = math.Trunc(*e.TS * 1000)
+	return start, start + math.Trunc(e.Dur*1000)
 }
 
 // Read fails the test unless each event has a time and a named thread of a named
