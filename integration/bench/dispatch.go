@@ -12,6 +12,7 @@ import (
 
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/gpu"
+	"github.com/vyre-runtime/vyre/gpu/cpu"
 )
 
 func init() {
@@ -19,6 +20,7 @@ func init() {
 	register("dispatch/worker", dispatchThroughWorker)
 	register("dispatch/callers", dispatchWithManyCallers)
 	register("dispatch/copy", copyToWorker)
+	register("dispatch/buffers", dispatchAmongManyBuffers)
 }
 
 const (
@@ -173,4 +175,33 @@ func copyToWorker(s *session) {
 	send("Sample", sum)()
 	times := s.race(s.repeating(send("Last", data[len(data)-1])), s.repeating(func() { copy(other, data) }))
 	s.report(row{unit: "ms", ours: ms(times[0]), peer: ms(times[1]), peerName: "one copy", target: atMost(2.2)})
+}
+
+// dispatchAmongManyBuffers goes round buffers that share a table, on a device that
+// holds only part of them. The cost of a dispatch should not grow with their number.
+func dispatchAmongManyBuffers(s *session) {
+	const words = 1024
+	among := func(count int) contender {
+		rt := s.start(cpu.New(cpu.Options{Engine: s.engine, MemoryBytes: int64(count)*words*2 + 1<<20}), vyre.Config{})
+		sample, table := must(rt.CompileGo(s.ctx, dispatchKernels, "Sample")), must(vyre.Upload(s.ctx, rt, []uint32{1}, vyre.ReadOnly()))
+		var sums []*vyre.Buffer[uint32]
+		for range count {
+			sums = append(sums, must(vyre.NewBuffer[uint32](s.ctx, rt, words)))
+		}
+		rounds, got := uint32(0), []uint32{0}
+		return func() time.Duration {
+			took := timed(func() {
+				for _, sum := range sums {
+					check(sample.Dispatch(s.ctx, oneThread, table, sum))
+				}
+			})
+			rounds++
+			if check(sums[0].Read(s.ctx, 0, got)); got[0] != rounds {
+				failf("a sum is %d after %d rounds", got[0], rounds)
+			}
+			return took / time.Duration(count)
+		}
+	}
+	times := s.race(among(s.scaled(40_000)), among(s.scaled(4000)))
+	s.report(row{unit: "us", ours: us(times[0]), peer: us(times[1]), peerName: "a tenth of the buffers"})
 }

@@ -16,17 +16,27 @@ import (
 // jobs that wait for it fail.
 const maxChoreFailures = 4
 
+// dueAt is where a journal waits to be cut.
+func (c *Core) dueAt(k *journal) *set[*journal] {
+	if k.home == nil {
+		return &c.dueOrphans
+	}
+	return &k.home.due
+}
+
 func (c *Core) markDue(k *journal) {
 	if !k.due {
-		k.due, c.due, c.stirred = true, append(c.due, k), true
+		k.due, c.stirred = true, true
+		c.dueAt(k).add(k)
 	}
 }
 
 func (c *Core) clearDue(k *journal) {
-	if k.due {
-		k.due, c.due = false, without(c.due, k)
-	}
+	k.due = false
+	c.dueAt(k).remove(k)
 }
+
+func (d *device) mayReplay(k *journal) bool { return !k.busy && k.misfit(d) == nil }
 
 // doChore goes before an idle device's job, which is what bounds the journals,
 // and what keeps two devices from waiting for each other.
@@ -34,10 +44,11 @@ func (c *Core) doChore(d *device) {
 	if d.crowded {
 		c.clearOut(d)
 	}
-	for i := 0; i < len(c.due) && !d.isRunning(); i++ {
-		if k := c.due[i]; k.home == d {
-			c.checkpoint(k, d)
-		} else if k.home == nil && !k.busy && k.misfit(d) == nil {
+	if len(d.due.members) > 0 && !d.isRunning() {
+		c.checkpoint(d.due.members[0], d)
+	}
+	for i := 0; i < len(c.dueOrphans.members) && !d.isRunning(); i++ {
+		if k := c.dueOrphans.members[i]; d.mayReplay(k) {
 			c.replay(k, d)
 		}
 	}
@@ -60,7 +71,7 @@ func (c *Core) replay(k *journal, d *device) {
 	if waits {
 		return
 	}
-	uploads, ok := c.admit(d, slices.Concat(k.written, k.sources), k.sliceBytes)
+	uploads, ok := c.admit(d, slices.Concat(k.written, k.sources.members), k.sliceBytes)
 	if !ok {
 		return
 	}

@@ -90,9 +90,9 @@ type Core struct {
 	streams map[*messages.Stream]*job
 	// copies are the queued jobs that the host may come to serve by itself.
 	copies []*job
-	// journals holds every journal, and due those that wait to be cut.
-	journals map[messages.ID]*journal
-	due      []*journal
+	// journals holds every journal, and dueOrphans those that wait to be replayed.
+	journals   map[messages.ID]*journal
+	dueOrphans set[*journal]
 	// newest is the request that was accepted last.
 	newest messages.ID
 	// tick orders jobs, tasks and journals.
@@ -227,13 +227,14 @@ func (c *Core) proceed() {
 func (c *Core) finish() {
 	c.closing, c.finished = true, true
 	for _, d := range c.devices {
-		d.state, d.job, d.resident, d.flight = ended, nil, nil, flight{}
+		d.state, d.job, d.flight, d.journals, d.due = ended, nil, flight{}, set[*journal]{}, set[*journal]{}
+		d.resident.Init()
 	}
 	// A service may keep its closed runtime, but not the checkpoints with it.
 	clear(c.buffers)
 	clear(c.journals)
 	clear(c.streams)
-	c.due, c.stats.JournalBytes, c.stats.CheckpointBytes = nil, 0, 0
+	c.dueOrphans, c.stats.JournalBytes, c.stats.CheckpointBytes = set[*journal]{}, 0, 0
 	c.reportStart(messages.ErrClosed)
 	c.shell.Finished()
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"container/list"
 	"fmt"
 	"slices"
 	"time"
@@ -55,13 +56,15 @@ type device struct {
 	trials            map[messages.ID]bool
 	deferred, backlog []*pipeline
 
-	// resident holds the buffers that have a copy here, of usedBytes together.
-	resident  map[messages.ID]*buffer
+	// resident holds the buffers that have a copy here, least recently used first, of
+	// usedBytes together.
+	resident  list.List
 	usedBytes int64
 	// crowded means that memory ran out, and whatever is idle has to go.
 	crowded bool
-	// replayTime is that of the journals which are at home here.
-	replayTime time.Duration
+	// journals are at home here, and take replayTime together. due wait to be cut.
+	journals, due set[*journal]
+	replayTime    time.Duration
 	// stepTime is a moving mean, and waiting counts the jobs that one pass over
 	// the queue has left for this device.
 	stepTime time.Duration
@@ -79,7 +82,7 @@ type device struct {
 }
 
 func newDevice(name string, before protocol.Life) *device {
-	return &device{name: name, life: before, firstLife: before.Generation + 1, trials: map[messages.ID]bool{}, resident: map[messages.ID]*buffer{}}
+	return &device{name: name, life: before, firstLife: before.Generation + 1, trials: map[messages.ID]bool{}}
 }
 
 func (d *device) isIdle() bool { return d.state == up && !d.isRunning() }
@@ -243,16 +246,14 @@ func (c *Core) endLife(d *device, cause error) {
 	for _, p := range c.pipelines {
 		p.on(d).loseHandle()
 	}
-	for _, k := range inOrder(c.journals) {
-		if k.home == d {
-			c.orphan(k)
-		}
-		if k == chore {
-			c.dropIfUseless(k)
-		}
+	for _, k := range slices.Clone(d.journals.members) {
+		c.orphan(k)
 	}
-	for _, b := range d.resident {
-		c.dropCopy(b, d)
+	if chore != nil {
+		c.dropIfUseless(chore)
+	}
+	for d.resident.Len() > 0 {
+		c.dropCopy(d.resident.Front().Value.(*buffer), d)
 	}
 	c.shell.StopDevice(d.life.Device)
 	for _, j := range jobs {

@@ -43,7 +43,7 @@ type job struct {
 	// uses has one element for each of buffers. journals is related's memory.
 	uses     []use
 	buffers  []*buffer
-	journals []*journal
+	journals set[*journal]
 	// sliceBytes is the device memory of its slices, and dataBytes what an entry
 	// would keep of its inputs.
 	sliceBytes, dataBytes      int64
@@ -89,8 +89,8 @@ func (c *Core) recycle(j *job) {
 	if len(c.spares) < 2*maxFlight {
 		clear(j.uses)
 		clear(j.buffers)
-		clear(j.journals[:cap(j.journals)])
-		*j = job{uses: j.uses[:0], buffers: j.buffers[:0], journals: j.journals[:0]}
+		j.journals.empty()
+		*j = job{uses: j.uses[:0], buffers: j.buffers[:0], journals: j.journals}
 		c.spares = append(c.spares, j)
 	}
 }
@@ -346,7 +346,7 @@ func (j *job) needsNoDevice() bool {
 		return false
 	}
 	b := j.buffers[0]
-	return b.journal == nil && (!j.uses[0].writes || (j.overwrites() && len(b.readers) == 0 && !b.scratch))
+	return b.journal == nil && (!j.uses[0].writes || (j.overwrites() && len(b.readers.members) == 0 && !b.scratch))
 }
 
 func (c *Core) serveCopies() {

@@ -220,7 +220,7 @@ func (c *Core) takesFollowers(d *device) bool {
 	if !d.isRunning() || f.halted || len(f.tasks) >= maxFlight || d.job != nil || d.crowded || d.leaving || d.spoiledBy != nil || d.restarts > 0 {
 		return false
 	}
-	return !slices.ContainsFunc(c.due, func(k *journal) bool { return k.home == d || (k.home == nil && !k.busy && k.misfit(d) == nil) })
+	return len(d.due.members) == 0 && !slices.ContainsFunc(c.dueOrphans.members, d.mayReplay)
 }
 
 // flightFor returns the device that a job could follow on, with its launch planned

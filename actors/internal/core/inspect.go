@@ -16,7 +16,7 @@ func (c *Core) Inspect() messages.Inspection {
 		}
 		detail := messages.DeviceDetail{
 			Name: d.name, Profile: d.profile, State: d.condition(), LastError: d.lastLoss,
-			UsedBytes: d.usedBytes + d.flight.sliceBytes, Running: len(d.flight.tasks), Buffers: len(d.resident),
+			UsedBytes: d.usedBytes + d.flight.sliceBytes, Running: len(d.flight.tasks), Buffers: d.resident.Len(),
 		}
 		for _, p := range c.pipelines {
 			if p.on(d).stage == loaded {

@@ -31,9 +31,12 @@ type journal struct {
 	id      messages.ID
 	entries []entry
 	// written have this as their journal, and sources have it among their readers.
-	written, sources []*buffer
-	pipelines        []*pipeline
-	scratch          bool
+	written []*buffer
+	sources set[*buffer]
+	// living counts the written that are not gone.
+	living    int
+	pipelines []*pipeline
+	scratch   bool
 
 	// home holds the written buffers. An orphan has none, and was last on origin.
 	home, origin *device
@@ -63,18 +66,18 @@ func entryBytes(j *job) int64 {
 // related lists the journals that hold a job's buffers, and those whose replay
 // needs an image that the job makes out of date.
 func (j *job) related() []*journal {
-	j.journals = j.journals[:0]
+	j.journals.empty()
 	for _, u := range j.uses {
 		if k := u.buffer.journal; k != nil {
-			j.journals = with(j.journals, k)
+			j.journals.add(k)
 		}
 		if u.writes {
-			for _, k := range u.buffer.readers {
-				j.journals = with(j.journals, k)
+			for _, k := range u.buffer.readers.members {
+				j.journals.add(k)
 			}
 		}
 	}
-	return j.journals
+	return j.journals.members
 }
 
 // isInexact reports whether a replay might change what a job reads, and what it
@@ -108,7 +111,7 @@ func (j *job) footprint() (footprint, saved int64) {
 		saved += k.bufferBytes
 	}
 	for _, u := range j.uses {
-		if b := u.buffer; b.journal == nil && !slices.ContainsFunc(j.journals, func(k *journal) bool { return slices.Contains(b.readers, k) }) {
+		if b := u.buffer; b.journal == nil && !slices.ContainsFunc(j.journals.members, b.readers.has) {
 			if footprint += b.size; u.writes {
 				saved += b.size
 			}
@@ -163,7 +166,7 @@ func (c *Core) commit(j *job, d *device, t *task, m *protocol.Ran) {
 			c.dropCopies(b, d)
 			if b.lost = nil; b.scratch && b.journal == nil {
 				b.image, b.journal = nil, c.newJournal(d)
-				b.journal.written, b.journal.scratch = []*buffer{b}, true
+				b.journal.written, b.journal.living, b.journal.scratch = []*buffer{b}, 1, true
 			}
 		}
 	}
@@ -173,6 +176,7 @@ func (c *Core) newJournal(home *device) *journal {
 	c.tick++
 	k := &journal{id: messages.ID(c.tick), home: home, origin: home}
 	c.journals[k.id] = k
+	home.journals.add(k)
 	return k
 }
 
@@ -185,7 +189,7 @@ func (c *Core) record(j *job, d *device, m *protocol.Ran) {
 	} else {
 		k = slices.MaxFunc(related, func(a, b *journal) int { return len(a.entries) - len(b.entries) })
 	}
-	for _, other := range j.journals {
+	for _, other := range j.journals.members {
 		if other != k {
 			c.join(k, other)
 		}
@@ -217,7 +221,7 @@ func (c *Core) join(k, other *journal) {
 	for _, b := range moved.written {
 		k.enlist(b, true)
 	}
-	for _, b := range moved.sources {
+	for _, b := range moved.sources.members {
 		k.enlist(b, false)
 	}
 	for _, b := range inexact {
@@ -230,19 +234,21 @@ func (c *Core) join(k, other *journal) {
 }
 
 func (k *journal) enlist(b *buffer, writes bool) {
-	isSource := slices.Contains(b.readers, k)
+	isSource := b.readers.has(k)
 	if b.journal == k || (isSource && !writes) {
 		return
 	}
 	if isSource {
-		k.sources, b.readers = without(k.sources, b), without(b.readers, k)
+		k.sources.remove(b)
+		b.readers.remove(k)
 	} else {
 		k.bufferBytes += b.size
 	}
-	if writes {
-		k.written, b.journal = append(k.written, b), k
-	} else {
-		k.sources, b.readers = append(k.sources, b), append(b.readers, k)
+	if !writes {
+		k.sources.add(b)
+		b.readers.add(k)
+	} else if k.written, b.journal = append(k.written, b), k; !b.gone {
+		k.living++
 	}
 }
 
@@ -290,12 +296,14 @@ func (c *Core) keep(buffers []*buffer, images [][]byte) {
 func (c *Core) dropJournal(k *journal) {
 	delete(c.journals, k.id)
 	c.grow(k, -k.bytes, -k.time)
-	c.clearDue(k)
+	if c.clearDue(k); k.home != nil {
+		k.home.journals.remove(k)
+	}
 	for _, b := range k.written {
 		b.journal, b.inexact = nil, false
 	}
-	for _, b := range k.sources {
-		b.readers = without(b.readers, k)
+	for _, b := range k.sources.members {
+		b.readers.remove(k)
 	}
 	for _, p := range k.pipelines {
 		p.journals--
@@ -305,7 +313,7 @@ func (c *Core) dropJournal(k *journal) {
 }
 
 func (c *Core) dropIfUseless(k *journal) {
-	if c.journals[k.id] == k && !k.busy && !slices.ContainsFunc(k.written, func(b *buffer) bool { return !b.gone }) {
+	if c.journals[k.id] == k && !k.busy && k.living == 0 {
 		c.dropJournal(k)
 	}
 }
@@ -313,8 +321,13 @@ func (c *Core) dropIfUseless(k *journal) {
 // orphan gives up the device's copies of what a journal wrote.
 func (c *Core) orphan(k *journal) {
 	if k.home != nil {
+		wasDue := k.due
+		c.clearDue(k)
+		k.home.journals.remove(k)
 		k.home.replayTime -= k.time
-		k.home, k.failures = nil, 0
+		if k.home, k.failures = nil, 0; wasDue {
+			c.markDue(k)
+		}
 	}
 	if k.scratch {
 		c.lose(k, messages.ErrScratchLost)

@@ -202,7 +202,7 @@ func (w *world) checkRestorable() {
 	}
 	for _, k := range w.core.journals {
 		replayed := map[messages.ID]uint64{}
-		for _, b := range slices.Concat(k.written, k.sources) {
+		for _, b := range slices.Concat(k.written, k.sources.members) {
 			replayed[b.id] = w.contents[word(b.image)].hash
 		}
 		for _, e := range k.entries {

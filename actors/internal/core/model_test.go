@@ -242,7 +242,7 @@ func (h *history) conclude() {
 		h.t.Fatalf("%d handles and %d journals are left, with %+v", h.liveHandles(), len(h.core.journals), stats)
 	}
 	for i, d := range h.core.devices {
-		if (h.alive[i] && len(h.held[h.lives[i]]) != 0) || d.usedBytes != 0 || d.replayTime != 0 || d.flight.weight != (weight{}) {
+		if (h.alive[i] && len(h.held[h.lives[i]]) != 0) || d.usedBytes != 0 || len(d.journals.members)+len(d.due.members) != 0 || d.replayTime != 0 || d.flight.weight != (weight{}) {
 			h.t.Fatalf("device %d still holds %v, and counts %d bytes and %v", i, h.held[h.lives[i]], d.usedBytes, d.replayTime)
 		}
 	}

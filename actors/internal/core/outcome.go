@@ -42,7 +42,7 @@ func (c *Core) ran(m *protocol.Ran) {
 	}
 	d.flight.remove(t)
 	for _, b := range t.uploads[:m.Uploaded] {
-		c.addCopy(b, d)
+		d.addCopy(b)
 	}
 	switch j := t.job; {
 	case j == nil:

@@ -129,8 +129,8 @@ func (c *Core) dismiss(d *device) {
 // saveNext reports whether it began a checkpoint on an idle device. That spares the
 // others a replay, but one that has failed is not tried again.
 func (c *Core) saveNext(d *device) bool {
-	for _, k := range inOrder(c.journals) {
-		if k.home == d && k.failures == 0 {
+	for _, k := range d.journals.members {
+		if k.failures == 0 {
 			c.checkpoint(k, d)
 			return true
 		}
