@@ -157,3 +157,12 @@ func TestAParameterAcceptsOnlyItsOwnLayout(t *testing.T) {
 		}
 	}
 }
+
+func TestAKernelWithItsOwnBlockLeavesRegistersForAnyOther(t *testing.T) {
+	b := ir.NewBuilder("K")
+	b.SetBlock(64, 1, 1)
+	program := must(engine.FromIR(must(b.Build())(t)))(t)
+	if text := must(engine.Lower(program, engine.Target{}))(t); !strings.Contains(text, ".maxntid 1024,") {
+		t.Errorf("no bound on the block in:\n%s", text)
+	}
+}

@@ -16,7 +16,7 @@ import (
 
 // Version is part of every key in the PTX store. It has to rise whenever the
 // same kernel would give other text, which a test enforces.
-const Version = 7
+const Version = 8
 
 // Target is all that the text depends on, beside the kernel.
 type Target struct {
@@ -54,7 +54,8 @@ type lowering struct {
 	failures   []failure
 }
 
-// anyBlock has the driver leave registers for the widest block.
+// anyBlock has the driver leave registers for the widest block, which a
+// launch may name even if the kernel has a block of its own.
 const anyBlock = ".maxntid 1024, 1, 1\n"
 
 var spaces = [...]tree.Type{tree.Shared, tree.Local}
@@ -78,11 +79,7 @@ func PTX(source *tree.Kernel, target Target) string {
 	for space := range l.bases {
 		_, sizes[space] = k.Layout(space)
 	}
-	bounds := ""
-	if k.Block == [3]int{} {
-		bounds = anyBlock
-	}
-	return l.module(l.parameters(), bounds, sizes)
+	return l.module(l.parameters(), anyBlock, sizes)
 }
 
 // begin turns to an optimised kernel.
