@@ -11,6 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/hostmem"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/jit"
+	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 	"github.com/vyre-runtime/vyre/internal/diag"
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
@@ -31,6 +32,9 @@ type device struct {
 	pipelines  map[gpu.Pipeline]*pipeline
 	buffers    map[gpu.Memory]*buffer
 }
+
+// Kernels may read into the bytes that follow a block of memory.
+const _ = uint(hostmem.Alignment - machine.Padding)
 
 // buffer is counted, so that freeing it under a running kernel is harmless.
 type buffer struct {

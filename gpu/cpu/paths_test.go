@@ -62,6 +62,11 @@ var rarePaths = map[string]string{
 	"subnormals that reach a flush by way of a loop and a choice": `mov.u32 %r2, 0; mul.ftz.f32 %r1, %t, 1.0; mov.u32 %r0, 0; setp.lt.u32 %p1, %t, 40;
 		again: neg.f32 %r3, %r1; mul.ftz.f32 %r3, %r3, 0f7e000000; add.u32 %r0, %r0, %r3; add.ftz.f32 %r1, %r1, %r1; selp.b32 %r1, %r1, %t, %p1;
 		add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 3; @%p0 bra again;`,
+	"a list of indices that ends with its buffer": chase + `mov.u32 %r0, 0;
+		sub.u32 %r2, 511, %r1; mad.wide.u32 %d1, %r2, 4, %a;
+		again: ld.global.u32 %r3, [%d1]; mad.wide.u32 %at, %r3, 4, %a; ld.global.u32 %r3, [%at]; add.u32 %r0, %r0, %r3; add.u64 %d1, %d1, 4;
+		add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 512; setp.ne.u32 %p1, %r3, 7; setp.lt.u32 %p2, %t, 50; or.pred %p1, %p1, %p2;
+		and.pred %p0, %p0, %p1; @%p0 bra again;`,
 	"a fence before an exchange that changes nothing": `fence.sc.gpu; atom.global.exch.b32 %r0, [%b], 0; fence.sc.gpu; add.u32 %r0, %r0, %t;`,
 }
 

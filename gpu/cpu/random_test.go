@@ -275,10 +275,13 @@ func (w *writer) countedLoop(depth int) {
 	w.line("{ .reg .b%s k, most; mov.u32 %%r12, %s; cvt.s%[1]s.s32 k, %%r12; mov.u32 %%r12, %[3]s; cvt.s%[1]s.s32 most, %%r12;",
 		bits, start, w.oneOf("5", "40", "%r9", "%r10"))
 	w.line("L%d: cvt.s64.s%s %%d6, k; %s.s64 %s, %%d6, %s;", id, bits, w.oneOf("add", "mul.lo", "max", "min"), w.long(), w.oneOf("7", "0x3000000", w.long()))
+	w.line("cvt.u64.u32 %%d7, %s; setp.lt.%s64 %%p2, %%d7, %s;", w.word(), w.oneOf("s", "u"), w.oneOf("%d6", "0xfffffff0", "9"))
 	w.loops = append(w.loops, id)
 	w.statements(depth - 1)
 	w.loops = w.loops[:len(w.loops)-1]
-	w.line("next%d: add.s%s k, k, %d; setp.%s%[2]s %%p3, k, most; @%%p3 bra L%[1]d;", id, bits, 3+w.IntN(14), w.oneOf("lt.s", "le.s", "lt.u"))
+	w.line("next%d: add.s%s k, k, %d;", id, bits, 3+w.IntN(14))
+	w.line(w.oneOf("setp.lt.%s %%p3, k, most; @%%p3", "setp.le.%s %%p3, k, most; @%%p3", "setp.le.%s %%p3, most, k; @!%%p3",
+		"setp.ge.or.%s %%p3, k, most, %%p0; @!%%p3", "setp.gt.and.%s %%p3, most, k, %%p1; @%%p3")+" bra L%d;", w.oneOf("s", "s", "u")+bits, id)
 	w.line("break%d: cvt.u32.u%s %s, k; }", id, bits, w.word())
 }
 
