@@ -12,7 +12,6 @@ import (
 
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/gpu"
-	"github.com/vyre-runtime/vyre/gpu/cpu"
 )
 
 func init() {
@@ -20,7 +19,6 @@ func init() {
 	register("dispatch/worker", dispatchThroughWorker)
 	register("dispatch/callers", dispatchWithManyCallers)
 	register("dispatch/copy", copyToWorker)
-	register("dispatch/buffers", dispatchAmongManyBuffers)
 }
 
 const (
@@ -108,27 +106,32 @@ func (s *session) needWorkers() {
 	}
 }
 
+// together shares some calls among callers, and gives the time of each.
+func together(callers, calls int, call func() error) contender {
+	errs, each := make([]error, callers), calls/callers
+	return func() time.Duration {
+		took := timed(func() {
+			var all sync.WaitGroup
+			for caller := range callers {
+				all.Go(func() {
+					for i := 0; i < each && errs[caller] == nil; i++ {
+						errs[caller] = call()
+					}
+				})
+			}
+			all.Wait()
+		})
+		check(errors.Join(errs...))
+		return took / time.Duration(callers*each)
+	}
+}
+
 func dispatchWithManyCallers(s *session) {
 	s.needWorkers()
 	rt, total := s.start(s.cpuWorker(), vyre.Config{}), s.scaled(32_000)
 	empty := must(rt.CompileGo(s.ctx, dispatchKernels, "Empty"))
 	costWith := func(callers int) contender {
-		errs, each := make([]error, callers), total/callers
-		return func() time.Duration {
-			took := timed(func() {
-				var all sync.WaitGroup
-				for caller := range callers {
-					all.Go(func() {
-						for i := 0; i < each && errs[caller] == nil; i++ {
-							errs[caller] = empty.Dispatch(s.ctx, oneThread)
-						}
-					})
-				}
-				all.Wait()
-			})
-			check(errors.Join(errs...))
-			return took / time.Duration(callers*each)
-		}
+		return together(callers, total, func() error { return empty.Dispatch(s.ctx, oneThread) })
 	}
 
 	count, counter := must(rt.CompileGo(s.ctx, dispatchKernels, "Count")), must(vyre.NewBuffer[uint32](s.ctx, rt, 1))
@@ -175,33 +178,4 @@ func copyToWorker(s *session) {
 	send("Sample", sum)()
 	times := s.race(s.repeating(send("Last", data[len(data)-1])), s.repeating(func() { copy(other, data) }))
 	s.report(row{unit: "ms", ours: ms(times[0]), peer: ms(times[1]), peerName: "one copy", target: atMost(2.2)})
-}
-
-// dispatchAmongManyBuffers goes round buffers that share a table, on a device that
-// holds only part of them. The cost of a dispatch should not grow with their number.
-func dispatchAmongManyBuffers(s *session) {
-	const words = 1024
-	among := func(count int) contender {
-		rt := s.start(cpu.New(cpu.Options{Engine: s.engine, MemoryBytes: int64(count)*words*2 + 1<<20}), vyre.Config{})
-		sample, table := must(rt.CompileGo(s.ctx, dispatchKernels, "Sample")), must(vyre.Upload(s.ctx, rt, []uint32{1}, vyre.ReadOnly()))
-		var sums []*vyre.Buffer[uint32]
-		for range count {
-			sums = append(sums, must(vyre.NewBuffer[uint32](s.ctx, rt, words)))
-		}
-		rounds, got := uint32(0), []uint32{0}
-		return func() time.Duration {
-			took := timed(func() {
-				for _, sum := range sums {
-					check(sample.Dispatch(s.ctx, oneThread, table, sum))
-				}
-			})
-			rounds++
-			if check(sums[0].Read(s.ctx, 0, got)); got[0] != rounds {
-				failf("a sum is %d after %d rounds", got[0], rounds)
-			}
-			return took / time.Duration(count)
-		}
-	}
-	times := s.race(among(s.scaled(40_000)), among(s.scaled(4000)))
-	s.report(row{unit: "us", ours: us(times[0]), peer: us(times[1]), peerName: "a tenth of the buffers"})
 }

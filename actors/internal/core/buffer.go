@@ -39,8 +39,8 @@ type buffer struct {
 
 	// copies has for each device its place among the resident, or nil.
 	copies []*list.Element
-	// users are its accepted jobs, oldest first.
-	users []use
+	// users are its accepted jobs, oldest first, and writers those of them that write.
+	users, writers []use
 	// gone follows released once no job is left. A journal may still need it.
 	released, gone bool
 }

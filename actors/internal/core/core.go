@@ -88,8 +88,6 @@ type Core struct {
 	spares    []*job
 	// streams holds the newest job of each stream that has any.
 	streams map[*messages.Stream]*job
-	// copies are the queued jobs that the host may come to serve by itself.
-	copies []*job
 	// journals holds every journal, and dueOrphans those that wait to be replayed.
 	journals   map[messages.ID]*journal
 	dueOrphans set[*journal]
@@ -276,9 +274,10 @@ func inOrder[V any](table map[messages.ID]V) []V {
 
 // without removes an item from a list, if it is there.
 func without[T comparable](list []T, item T) []T {
-	if i := slices.Index(list, item); i == 0 && len(list) > 1 {
+	if i := slices.Index(list, item); i >= 0 && i < len(list)/2 {
+		copy(list[1:], list[:i]) // Most leave in about the order in which they came.
 		clear(list[:1])
-		return list[1:] // Most leave in the order in which they came.
+		return list[1:]
 	} else if i >= 0 {
 		return slices.Delete(list, i, i+1)
 	}

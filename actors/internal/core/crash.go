@@ -52,11 +52,12 @@ func (c *Core) askAgain(lost stage, cause error) {
 func (c *Core) Recover(message any, cause error) {
 	c.queue = queue{}
 	for _, j := range c.jobs {
-		j.links, j.device, j.task = links{}, nil, nil
+		j.place, j.device, j.task = place{}, nil, nil
 	}
 	for _, d := range c.devices {
 		for _, t := range d.flight.tasks {
 			if j := t.job; j != nil && j.answered {
+				j.place = place{}
 				c.leave(j)
 			}
 			t.job = nil
@@ -66,12 +67,13 @@ func (c *Core) Recover(message any, cause error) {
 	for _, b := range inOrder(c.buffers) {
 		for _, u := range slices.Clone(b.users) {
 			if u.job.answered {
+				u.job.place = place{}
 				c.leave(u.job)
 			}
 		}
 	}
 	for _, j := range inOrder(c.jobs) {
-		c.queue.putBack(j)
+		c.queue.add(j)
 	}
 	for _, d := range c.devices {
 		switch d.state {

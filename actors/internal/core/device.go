@@ -41,6 +41,8 @@ type device struct {
 	// profile is from the last opening, if wasOpen.
 	profile devices.Profile
 	wasOpen bool
+	// kind is shared by the devices on which any launch has the same geometry.
+	kind uint64
 	// failedToOpen is of the last attempt.
 	failedToOpen bool
 
@@ -126,6 +128,7 @@ func (c *Core) opened(m *protocol.Opened) {
 	changed, wasDown := !runsTheSamePTX(d.profile, m.Profile), d.down
 	first := !slices.ContainsFunc(c.devices, (*device).inService)
 	d.state, d.profile, d.wasOpen, d.down = up, m.Profile, true, false
+	d.kind = c.kindOf(d)
 	for _, other := range c.devices {
 		c.unlike = c.unlike || (other.wasOpen && (other.profile.Model != d.profile.Model || other.profile.Generation != d.profile.Generation))
 	}
@@ -154,6 +157,17 @@ func (c *Core) opened(m *protocol.Opened) {
 	if c.checkStart(); !c.started && first {
 		c.shell.After(startPatience, &protocol.Overdue{})
 	}
+}
+
+func (c *Core) kindOf(d *device) uint64 {
+	for _, other := range c.devices {
+		like := other.profile
+		if like.UUID, like.MemoryBytes = d.profile.UUID, d.profile.MemoryBytes; other != d && other.wasOpen && like == d.profile {
+			return other.kind
+		}
+	}
+	c.tick++
+	return c.tick
 }
 
 func (c *Core) openFailed(d *device, fault protocol.Fault) {
@@ -257,7 +271,7 @@ func (c *Core) endLife(d *device, cause error) {
 	}
 	c.shell.StopDevice(d.life.Device)
 	for _, j := range jobs {
-		if j != nil && j.queued {
+		if j != nil && j.isQueued() {
 			c.failIfHopeless(j)
 		}
 	}

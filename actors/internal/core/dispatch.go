@@ -20,7 +20,7 @@ var errWithdrawn = fmt.Errorf("its caller left: %w", context.Canceled)
 
 // job is an accepted dispatch or copy. It is in the queue or on a device.
 type job struct {
-	links
+	place
 	request *messages.Dispatch
 	// pipeline is nil for a copy.
 	pipeline *pipeline
@@ -33,10 +33,10 @@ type job struct {
 	// size is the grid or the threads, unless it needsGrid from a buffer first.
 	size      [3]int
 	needsGrid bool
-	// launch is the job's geometry on its device, and planned its last on a life.
+	// launch is the job's geometry on its device, and planned its last on a kind of device.
 	launch  gpu.Launch
 	planned struct {
-		life   protocol.Life
+		kind   uint64
 		launch gpu.Launch
 	}
 
@@ -67,10 +67,7 @@ func (c *Core) dispatch(m *messages.Dispatch) {
 		c.answer(j, messages.Dispatched{Err: err})
 		return
 	}
-	c.queue.pushBack(j)
-	if j.pipeline == nil {
-		c.copies = append(c.copies, j)
-	}
+	c.queue.add(j)
 	c.failIfHopeless(j)
 }
 
@@ -90,7 +87,7 @@ func (c *Core) recycle(j *job) {
 		clear(j.uses)
 		clear(j.buffers)
 		j.journals.empty()
-		*j = job{uses: j.uses[:0], buffers: j.buffers[:0], journals: j.journals}
+		*j = job{uses: j.uses[:0], buffers: j.buffers[:0], journals: j.journals, place: place{parked: j.parked}}
 		c.spares = append(c.spares, j)
 	}
 }
@@ -128,7 +125,9 @@ func (c *Core) accept(j *job) error {
 		j.use(b, arg.Written)
 	}
 	for _, u := range j.uses {
-		u.buffer.users = append(u.buffer.users, u)
+		if u.buffer.users = append(u.buffer.users, u); u.writes {
+			u.buffer.writers = append(u.buffer.writers, u)
+		}
 	}
 	if stream != nil {
 		if j.before = c.streams[stream]; j.before != nil {
@@ -170,9 +169,13 @@ func (j *job) awaited(yield func(*job) bool) {
 		return
 	}
 	for _, u := range j.uses {
-		place, _ := slices.BinarySearchFunc(u.buffer.users, j.order, func(other use, order uint64) int { return cmp.Compare(other.job.order, order) })
-		for _, older := range slices.Backward(u.buffer.users[:place]) {
-			if (older.writes || u.writes) && !yield(older.job) {
+		rivals := u.buffer.writers
+		if u.writes {
+			rivals = u.buffer.users
+		}
+		at, _ := slices.BinarySearchFunc(rivals, j.order, func(other use, order uint64) int { return cmp.Compare(other.job.order, order) })
+		for _, older := range slices.Backward(rivals[:at]) {
+			if !yield(older.job) {
 				return
 			}
 			if older.writes {
@@ -303,17 +306,18 @@ func (c *Core) leave(j *job) {
 	}
 	j.left = true
 	c.queue.remove(j)
+	c.queue.release(j)
 	j.unassign()
 	c.leaveStream(j)
 	for _, u := range j.uses {
-		u.buffer.users = without(u.buffer.users, u)
+		if u.buffer.users = without(u.buffer.users, u); u.writes {
+			u.buffer.writers = without(u.buffer.writers, u)
+		}
 		c.dropIfReleased(u.buffer)
 	}
 	if p := j.pipeline; p != nil {
 		p.jobs--
 		c.dropIfUnused(p)
-	} else {
-		c.copies = without(c.copies, j)
 	}
 	c.stirred = true
 }
@@ -338,42 +342,4 @@ func (c *Core) leaveStream(j *job) {
 		delete(c.streams, stream)
 	}
 	j.before, j.behind = nil, nil
-}
-
-// needsNoDevice reports whether a job is a copy that a buffer's image can serve.
-func (j *job) needsNoDevice() bool {
-	if j.pipeline != nil {
-		return false
-	}
-	b := j.buffers[0]
-	return b.journal == nil && (!j.uses[0].writes || (j.overwrites() && len(b.readers.members) == 0 && !b.scratch))
-}
-
-func (c *Core) serveCopies() {
-	for i := 0; i < len(c.copies); {
-		if j := c.copies[i]; j.queued && j.needsNoDevice() && !j.isBlocked() {
-			c.serve(j)
-		} else {
-			i++
-		}
-	}
-}
-
-func (c *Core) serve(j *job) {
-	if c.failIfLost(j) {
-		return
-	}
-	if !j.request.Lease.Decide() {
-		c.fail(j, errWithdrawn)
-		return
-	}
-	b, arg, result := j.buffers[0], &j.request.Args[0], messages.Dispatched{Shared: true}
-	if arg.Written {
-		b.setImage(arg.Data, false)
-		b.lost = nil
-		c.dropCopies(b, nil)
-	} else if b.image != nil {
-		result.Outputs, b.lent = b.image[arg.Offset:][:arg.Size], true
-	}
-	c.answer(j, result)
 }

@@ -185,7 +185,7 @@ func (j *job) keepsCompany() bool {
 
 // follow sends queued jobs after those that devices are running, oldest first.
 func (c *Core) follow() {
-	if c.queue.first == nil {
+	if c.queue.all.first == nil {
 		return
 	}
 	open, working := 0, 0
@@ -197,9 +197,9 @@ func (c *Core) follow() {
 			working++
 		}
 	}
-	for next, seen := c.queue.first, 0; next != nil && open > 0 && seen < lookahead; seen++ {
-		j := next
-		next = j.next
+	for next, seen := c.queue.all.first, 0; next != nil && open > 0 && seen < lookahead; seen++ {
+		j := next.job
+		next = next.next
 		d, isTied := c.flightFor(j)
 		if d == nil || d.flight.passed {
 			continue

@@ -301,9 +301,12 @@ func (c *Core) dropJournal(k *journal) {
 	}
 	for _, b := range k.written {
 		b.journal, b.inexact = nil, false
+		c.queue.review(b)
 	}
 	for _, b := range k.sources.members {
-		b.readers.remove(k)
+		if b.readers.remove(k); len(b.readers.members) == 0 && len(b.writers) > 0 {
+			c.queue.review(b)
+		}
 	}
 	for _, p := range k.pipelines {
 		p.journals--

@@ -66,6 +66,7 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 				}
 				pick(h, h.actions)()
 				h.checkRestorable()
+				h.checkQueue()
 			}
 			h.conclude()
 			followers, setBack, suspects = followers+h.followers, setBack+h.setBack, suspects+len(h.suspected)
@@ -261,5 +262,16 @@ func (h *history) checkRuns(id messages.ID) {
 	}
 	if count[gpu.Lost] > 2 || count[gpu.OutOfMemory] > 1 || count[gpu.KernelFault]+count[gpu.Other] > 0 {
 		h.t.Fatalf("dispatch %d had the runs %v", id, runs)
+	}
+}
+
+// checkQueue looks at every queued job, as the core does not, for one that it has overlooked.
+func (h *history) checkQueue() {
+	for l := h.core.queue.all.first; l != nil; l = l.next {
+		j := l.job
+		isParked := j.parkedOn != nil
+		if isParked == (j.inUnparked.job != nil) || (!j.isBlocked() && (isParked || j.needsNoDevice())) {
+			h.t.Fatalf("request %d is overlooked", j.request.ID)
+		}
 	}
 }

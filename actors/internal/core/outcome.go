@@ -70,7 +70,7 @@ func (c *Core) setBack(j *job, d *device, m *protocol.Ran) {
 	if d.flight.halted = true; m.Touched {
 		c.undo(j, d)
 	}
-	if c.requeue(j); j.queued {
+	if c.requeue(j); j.isQueued() {
 		c.failIfHopeless(j)
 	}
 }
@@ -147,7 +147,7 @@ func (c *Core) retryOrFail(j *job, d *device, how failure) {
 		c.fail(j, err)
 		return
 	}
-	if j.queued {
+	if j.isQueued() {
 		c.failIfHopeless(j)
 	}
 	if !j.answered {

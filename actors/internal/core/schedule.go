@@ -43,11 +43,11 @@ func (c *Core) failIfHopeless(j *job) {
 // sweepQueue follows any change that leaves fewer devices for some job.
 func (c *Core) sweepQueue() {
 	var queued []*job
-	for j := c.queue.first; j != nil; j = j.next {
-		queued = append(queued, j)
+	for l := c.queue.all.first; l != nil; l = l.next {
+		queued = append(queued, l.job)
 	}
 	for _, j := range queued {
-		if j.queued {
+		if j.isQueued() {
 			c.failIfHopeless(j)
 		}
 	}
@@ -66,7 +66,7 @@ func (j *job) planOn(d *device) (gpu.Launch, error) {
 	if err := cmp.Or(p.quarantine, p.on(d).refusal, j.refusals[d]); err != nil || !d.wasOpen {
 		return gpu.Launch{}, err
 	}
-	if j.planned.life == d.life && d.state == up {
+	if j.planned.kind == d.kind {
 		return j.planned.launch, nil
 	}
 	shape := j.request.Shape
@@ -78,8 +78,8 @@ func (j *job) planOn(d *device) (gpu.Launch, error) {
 	if isEmpty {
 		launch.Grid = [3]int{}
 	}
-	if err == nil && d.state == up && !j.needsGrid {
-		j.planned.life, j.planned.launch = d.life, launch
+	if err == nil && !j.needsGrid {
+		j.planned.kind, j.planned.launch = d.kind, launch
 	}
 	return launch, err
 }
@@ -92,9 +92,9 @@ func (c *Core) assign() {
 			free++
 		}
 	}
-	for next := c.queue.first; next != nil && free > 0; {
-		j := next
-		if next = j.next; j.isBlocked() {
+	for next := c.queue.unparked.first; next != nil && free > 0; {
+		j := next.job
+		if next = next.next; c.queue.parkIfBlocked(j) {
 			continue
 		}
 		switch d, launch := c.choose(j); {
@@ -120,12 +120,11 @@ func (c *Core) choose(j *job) (best *device, launch gpu.Launch) {
 		if d.state != up || d.leaving {
 			continue
 		}
-		l, err := j.planOn(d)
-		if err != nil {
+		delay, bytes := j.delayOn(d)
+		if best != nil && cmp.Or(cmp.Compare(delay, bestDelay), cmp.Compare(bestBytes, bytes), cmp.Compare(d.lastTask, best.lastTask)) >= 0 {
 			continue
 		}
-		delay, bytes := j.delayOn(d)
-		if best == nil || cmp.Or(cmp.Compare(delay, bestDelay), cmp.Compare(bestBytes, bytes), cmp.Compare(d.lastTask, best.lastTask)) < 0 {
+		if l, err := j.planOn(d); err == nil {
 			best, launch, bestDelay, bestBytes = d, l, delay, bytes
 		}
 	}
@@ -256,7 +255,7 @@ func (c *Core) requeue(j *job) {
 		c.leave(j)
 	default:
 		j.unassign()
-		c.queue.putBack(j)
+		c.queue.add(j)
 		c.stirred = true
 	}
 }
