@@ -17,7 +17,10 @@ import (
 )
 
 func TestFusingCutsTheLaunchesTenfold(t *testing.T) {
-	s := lattice(2, 5000) // It has more levels than one launch has room for.
+	s := lattice(2, 5000)           // It has more levels than one launch has room for.
+	for leaf := range int64(3000) { // A late hub meets the narrow block of a long traversal.
+		s.edges = append(s.edges, graph.Edge{From: 9900, To: -1 - leaf, Weight: 1})
+	}
 	r, checks := s.upload(t, start(t, vyre.Config{})), s.checks()
 	for _, algorithm := range []string{"bfs", "sssp"} {
 		for _, topology := range []frontier.Topology{frontier.FusedWave, anyTopology} {

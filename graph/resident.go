@@ -129,6 +129,9 @@ func (r *Resident) Vertices() *Vertices { return r.vertices }
 // Release frees the graph's buffers and pipelines. Traversals that are under way,
 // and later ones, fail with [vyre.ErrReleased]. It may be called again.
 func (r *Resident) Release() {
+	if r == nil {
+		return
+	}
 	defer r.releaseSpares()
 	r.mu.Lock()
 	defer r.mu.Unlock()

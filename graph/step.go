@@ -34,7 +34,7 @@ var (
 	bitsKernel       = stepKernel{"CollectBits", 0, bitset, kernels.BlockThreads}
 	hybridPushKernel = stepKernel{"HybridPush", queue, 0, 1}
 	stepKernels      = map[frontier.Topology]stepKernel{
-		frontier.WarpSparse: {"WarpSparse", queue, queue, kernels.BlockThreads / 32},
+		frontier.WarpSparse: {"WarpSparse", queue, queue, kernels.BlockThreads / kernels.WarpThreads},
 		frontier.Sparse:     {"Sparse", queue, queue, 1},
 		frontier.Hybrid:     {"HybridPull", bitset, queue | bitset, kernels.BlockThreads},
 		frontier.Dense:      {"Dense", bitset, bitset, kernels.BlockThreads},
@@ -103,14 +103,17 @@ func (t *traversal) convert(ctx context.Context, form forms) (err error) {
 func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
 	const mostWork = 1 << 26 // It keeps a launch well within a kernel's time limit.
 	tallies := make([]kernels.Tally, t.fusibleSteps())
-	blocks, limits := t.units, kernels.Limits{Step: 2 * t.smallWork(), Launch: min(mostWork, t.workLeft())}
+	blocks, threads, limits := t.units, kernels.BlockThreads, kernels.Limits{Step: 2 * t.smallWork(), Launch: min(mostWork, t.workLeft())}
 	switch small := t.frontier.Work() <= limits.Step; {
 	case small && t.isHost:
 		blocks = 1 // Cores would wait for each other longer than they work.
+		if t.step.Number >= fewestFusible && t.frontier.Vertices <= kernels.WarpThreads {
+			threads = kernels.WarpThreads // A core pays for each idle thread, in each of many steps.
+		}
 	case t.forced != "":
 		limits.Step = mostWork
 	}
-	m, err := t.launch(ctx, k, vyre.Grid(blocks).Block(kernels.BlockThreads), t.step, limits, tallies)
+	m, err := t.launch(ctx, k, vyre.Grid(blocks).Block(threads), t.step, limits, tallies)
 	if err != nil {
 		return err
 	}
@@ -124,12 +127,15 @@ func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
 	return nil
 }
 
-const tallyBytes = int(unsafe.Sizeof(kernels.Tally{}))
+const (
+	tallyBytes    = int(unsafe.Sizeof(kernels.Tally{}))
+	fewestFusible = 1 << 12
+)
 
 // fusibleSteps is the room in a fused launch, which grows as the traversal proves long.
 func (t *traversal) fusibleSteps() int {
-	const fewest, most, growth = 1 << 12, 1 << 16, 4
-	return min(max(growth*int(t.step.Number), fewest), most)
+	const most, growth = 1 << 16, 4
+	return min(max(growth*int(t.step.Number), fewestFusible), most)
 }
 
 func (t *traversal) launchOne(ctx context.Context, k stepKernel, step kernels.Step) (kernels.Tally, vyre.Measurement, error) {

@@ -20,7 +20,7 @@ const maxHeldEvents = 1 << 16
 
 // Trace writes a timeline in the JSON Trace Event Format, which ui.perfetto.dev opens.
 // It has a process for the callers and one for each device. It is written as the work
-// goes, so a long run takes no more memory than a short one.
+// goes, so a long run takes no more memory than a short one. Make it with [NewTrace].
 type Trace struct {
 	epoch time.Time
 

@@ -27,7 +27,8 @@ import (
 const (
 	restartBackoff = time.Millisecond
 	probeInterval  = 10 * time.Millisecond
-	heartbeatLimit = 200 * time.Millisecond
+	// hangLimit is only for a test that waits it out: a busy machine can pass for a hang.
+	hangLimit = 200 * time.Millisecond
 )
 
 // Start returns a runtime with one CPU device, which is closed when the test ends. It
@@ -51,7 +52,8 @@ type Options struct {
 	// Seed decides which launches a KIND%P falls on.
 	Seed uint64
 	// Isolate puts the devices in worker processes, as a kill or a hang among the
-	// faults does. Set it in order to add one of those later.
+	// faults does. Set it in order to add one of those later. A hang is then noticed
+	// after Config.Heartbeat.Limit.
 	Isolate bool
 }
 
@@ -66,6 +68,9 @@ func StartWith(t testing.TB, o Options, faults ...string) (*vyre.Runtime, *chaos
 			t.Fatal("vyretest:", err)
 		}
 		o.Isolate = o.Isolate || parsed[i].Kind == chaos.Kill || parsed[i].Kind == chaos.Hang
+		if parsed[i].Kind == chaos.Hang {
+			o.Config.Heartbeat.Limit = cmp.Or(o.Config.Heartbeat.Limit, hangLimit)
+		}
 	}
 	if o.Devices < 0 {
 		t.Fatalf("vyretest: Devices is %d. Fix: give a positive number, or 0 for one.", o.Devices)
@@ -94,7 +99,7 @@ func StartWith(t testing.TB, o Options, faults ...string) (*vyre.Runtime, *chaos
 
 func (o *Options) devices(t testing.TB, injector *chaos.Injector) []gpu.Opener {
 	t.Helper()
-	isolation := worker.Options{Heartbeat: cmp.Or(o.Config.Heartbeat, gpu.Heartbeat{Limit: heartbeatLimit}), Logger: o.Config.Logger}
+	isolation := worker.Options{Heartbeat: o.Config.Heartbeat, Logger: o.Config.Logger}
 	if o.Isolate {
 		isolation.Program = ownWorker(t)
 	}

@@ -12,13 +12,12 @@
 package kernels
 
 const (
-	// BlockThreads is the size of every block.
-	BlockThreads = 256
+	// BlockThreads is the size of a block. Those of Fused may be one warp instead.
+	BlockThreads, WarpThreads = 256, 32
 	// RunVertices is how many vertices a block of [BlockDense] takes at a time.
 	RunVertices = 2048
 
-	warpThreads = 32
-	wordBits    = 32
+	wordBits = 32
 )
 
 // Step is the parameters of one step.

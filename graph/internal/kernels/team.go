@@ -14,10 +14,12 @@ type team struct {
 	size, rank, index uint32
 }
 
-func blockTeam(t *kernel.Thread) team { return team{size: BlockThreads, rank: uint32(t.Local.X)} }
+func blockTeam(t *kernel.Thread) team {
+	return team{size: uint32(t.BlockDim.X), rank: uint32(t.Local.X)}
+}
 
 func warpTeam(t *kernel.Thread) team {
-	return team{isWarp: true, size: warpThreads, rank: uint32(t.Local.X) % warpThreads, index: uint32(t.Local.X) / warpThreads}
+	return team{isWarp: true, size: WarpThreads, rank: uint32(t.Local.X) % WarpThreads, index: uint32(t.Local.X) / WarpThreads}
 }
 
 func (m team) sync(t *kernel.Thread) {
@@ -30,12 +32,12 @@ func (m team) sync(t *kernel.Thread) {
 
 // inGrid returns the team's number in the grid, and how many there are.
 func (m team) inGrid(t *kernel.Thread) (number, teams uint32) {
-	perBlock := BlockThreads / m.size
+	perBlock := uint32(t.BlockDim.X) / m.size
 	return uint32(t.Block.X)*perBlock + m.index, uint32(t.GridDim.X) * perBlock
 }
 
 const (
-	mostTeams = BlockThreads / warpThreads
+	mostTeams = BlockThreads / WarpThreads
 	// stagedPerThread is the room in a team's stage.
 	stagedPerThread = 16
 )
@@ -87,7 +89,7 @@ func appendWarp(t *kernel.Thread, list []uint32, length *uint32, lanes, v uint32
 		return
 	}
 	var first uint32
-	lane, count := uint32(t.Local.X)%warpThreads, uint32(bits.OnesCount32(lanes))
+	lane, count := uint32(t.Local.X)%WarpThreads, uint32(bits.OnesCount32(lanes))
 	if lane == 0 {
 		first = atomic.AddUint32(length, count) - count
 	}
