@@ -58,7 +58,7 @@ type Levels struct {
 	// Depths has the fewest edges that lead to each vertex, or -1 if none do.
 	Depths []int32
 	// Sizes counts the vertices at each depth, from the source's 0.
-	Sizes  []int
+	Sizes  []int32
 	Report Report
 }
 

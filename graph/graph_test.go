@@ -162,8 +162,8 @@ func same[T comparable](what string, got, want []T) error {
 	return nil
 }
 
-func histogram(values []int32) []int {
-	counts := make([]int, slices.Max(values)+1)
+func histogram(values []int32) []int32 {
+	counts := make([]int32, slices.Max(values)+1)
 	for _, v := range values {
 		if v >= 0 {
 			counts[v]++
@@ -176,7 +176,7 @@ func histogram(values []int32) []int {
 func (s specimen) checks() map[string]check {
 	o, source := s.oracle(), s.edges[0].From
 	depths, distances, labels := o.depths(source), o.distances(source), o.labels()
-	members := slices.DeleteFunc(histogram(labels), func(n int) bool { return n == 0 })
+	members := slices.DeleteFunc(histogram(labels), func(n int32) bool { return n == 0 })
 	return map[string]check{
 		"bfs": func(ctx context.Context, r *graph.Resident, topology frontier.Topology) (graph.Report, error) {
 			got, err := r.BFS(ctx, source, graph.ForceTopology(topology))
@@ -198,7 +198,7 @@ func (s specimen) checks() map[string]check {
 				return graph.Report{}, err
 			}
 			return got.Report, errors.Join(same("label", got.Labels, labels),
-				same("count", []int{got.Count, got.Largest}, []int{len(members), slices.Max(members)}))
+				same("count", []int{got.Count, got.Largest}, []int{len(members), int(slices.Max(members))}))
 		},
 	}
 }

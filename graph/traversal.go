@@ -40,7 +40,7 @@ type attempt struct {
 	forms    forms
 	// settled sums the frontiers that came before, and sizes lists them.
 	settledVertices, settledArcs int64
-	sizes                        []int
+	sizes                        []int32
 	// work sums the vertices and arcs that the steps have looked at.
 	work int64
 }
@@ -148,7 +148,7 @@ func (t *traversal) record(topology frontier.Topology, left kernels.Tally) {
 	if t.settles {
 		t.settledVertices += int64(t.frontier.Vertices)
 		t.settledArcs += int64(t.frontier.Arcs)
-		t.sizes = append(t.sizes, int(t.frontier.Vertices))
+		t.sizes = append(t.sizes, int32(t.frontier.Vertices))
 	}
 	opened := int64(t.frontier.Vertices - left.Deferred)
 	t.work += int64(t.frontier.Vertices) + int64(t.frontier.Arcs)*opened/int64(t.frontier.Vertices)

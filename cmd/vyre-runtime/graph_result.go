@@ -47,7 +47,7 @@ func searchGraph(ctx context.Context, r *graph.Resident, source int64, option gr
 	}
 	reached, depth := 0, len(levels.Sizes)-1
 	for _, size := range levels.Sizes {
-		reached += size
+		reached += int(size)
 	}
 	const shownLevels = 16
 	sizes := strings.Trim(fmt.Sprint(levels.Sizes[:min(depth+1, shownLevels)]), "[]")
