@@ -228,6 +228,24 @@ func TestCUDACooperativeGridIsRefusedBeforeItsLaunch(t *testing.T) {
 	}
 }
 
+// Under MPS a process may have fewer units than the driver reports, which only the launch shows.
+func TestCUDACooperativeGridThatOnlyTheLaunchRefuses(t *testing.T) {
+	d := openCUDA(t, cuda.New(0, newTestDriver(t).options(t, "cuLaunchCooperativeKernel=720")))
+	l := d.prepare("count")
+	l.Cooperative = true
+	if _, err := d.result(l); !errors.Is(err, gpu.ErrNotResident) {
+		t.Errorf("got %v", err)
+	}
+	d.wantHealthy()
+}
+
+func TestCUDAALossThatNoCallerMetIsNamedByTheNextCall(t *testing.T) {
+	d := openCUDA(t, cuda.New(0, newTestDriver(t).options(t, "cuMemHostRegister=999!")))
+	if _, err := d.Alloc(t.Context(), 1); gpu.Classify(err) != gpu.Lost || !strings.Contains(err.Error(), "cuMemHostRegister") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // With no log to carry the counts over, each life of each worker meets the faults.
 func TestCUDAChaosCommandWithStickyErrors(t *testing.T) {
 	r := newTestDriver(t).runner(t, "cuLaunchKernel@60=999!,cuMemcpyDtoHAsync@70=214!").

@@ -109,6 +109,9 @@ func (c Code) Failure(call, description string) *gpu.Error {
 	if fix, special := fixes[c]; special {
 		err.Fix = fix
 	}
+	if c == CooperativeTooLarge {
+		err.Err = gpu.ErrNotResident
+	}
 	return err
 }
 

@@ -49,7 +49,9 @@ func (x *cudaContext) kills(err error) bool {
 	}
 	// The driver would repeat its error, and so blame the innocent for a fault.
 	if failure.Spoiled {
-		x.ended.CompareAndSwap(nil, collateral())
+		ended := collateral()
+		ended.Detail = failure.Message
+		x.ended.CompareAndSwap(nil, ended)
 	}
 	return failure.Spoiled
 }
