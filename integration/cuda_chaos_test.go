@@ -36,6 +36,8 @@ type crowd struct {
 	rt           *vyre.Runtime
 	advance      *vyre.Pipeline
 	done, failed atomic.Int64
+	// workers are found beforehand, since that can take longer than the whole run.
+	workers []int
 }
 
 func newCrowd(t *testing.T, device gpu.Opener) *crowd {
@@ -44,30 +46,23 @@ func newCrowd(t *testing.T, device gpu.Opener) *crowd {
 	if c.advance, err = c.rt.CompileGo(t.Context(), advanceSource, ""); err != nil {
 		t.Fatal(err)
 	}
+	c.workers = workersOf(os.Getpid())
 	return c
 }
 
-// run calls disturb once a third of the dispatches are done.
+// run has a caller call disturb once a third of the dispatches are done.
 func (c *crowd) run(callers, steps int, disturb func()) {
 	var all sync.WaitGroup
-	third := make(chan struct{})
 	for caller := range callers {
 		all.Go(func() {
 			c.call(uint32(caller), steps, func() {
 				if c.done.Add(1) == int64(callers*steps/3) {
-					close(third)
+					disturb()
 				}
 			})
 		})
 	}
-	finished := make(chan struct{})
-	go func() { all.Wait(); close(finished) }()
-	select {
-	case <-third:
-		disturb()
-	case <-finished:
-	}
-	<-finished
+	all.Wait()
 }
 
 func (c *crowd) call(seed uint32, steps int, stepped func()) {
@@ -111,9 +106,8 @@ func (c *crowd) strayOutOfBounds() {
 }
 
 func (c *crowd) killTheWorker() {
-	workers := workersOf(os.Getpid())
-	if len(workers) != 1 || syscall.Kill(workers[0], syscall.SIGKILL) != nil {
-		c.t.Errorf("the workers are %v", workers)
+	if len(c.workers) != 1 || syscall.Kill(c.workers[0], syscall.SIGKILL) != nil {
+		c.t.Errorf("the workers are %v", c.workers)
 	}
 }
 
@@ -122,7 +116,8 @@ func oneMishapFailsNoGoodJob(t *testing.T, options cuda.Options, callers int) {
 		t.Run(name, func(t *testing.T) {
 			c := newCrowd(t, cuda.New(0, options))
 			c.run(callers, 3, func() { mishap(c) })
-			if stats := c.rt.Stats(); c.failed.Load() != 0 || stats.Restarts == 0 || stats.Succeeded != int64(3*callers) {
+			eventually(t, "the device restarts", func() bool { return c.rt.Stats().Restarts > 0 })
+			if stats := c.rt.Stats(); c.failed.Load() != 0 || stats.Succeeded != int64(3*callers) {
 				t.Errorf("%d good jobs failed; %+v", c.failed.Load(), stats)
 			}
 		})
