@@ -60,6 +60,7 @@ func TestChaosOverThreeNodes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("its faults take real time")
 	}
+	t.Parallel()
 	r, authority := newRunner(t), testcluster.NewAuthority(t)
 	hub, _ := newNamespace(t, "192.0.2.1")
 	hub.configure(t, "ip link add switch type bridge", "ip address add "+hub.ip+"/24 dev switch", "ip link set switch up")

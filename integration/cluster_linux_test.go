@@ -220,6 +220,7 @@ func TestTheRunnersCommandsUseACluster(t *testing.T) {
 }
 
 func TestARuntimeFollowsNodesAndOutlastsEtcd(t *testing.T) {
+	t.Parallel() // It mostly waits for leases.
 	etcd := startEtcd(t, loopback)
 	provider, err := cluster.NewProvider(cluster.Options{Etcd: cluster.Etcd{Endpoints: []string{etcd.address}}, Heartbeat: gpu.Heartbeat{Interval: 50 * time.Millisecond, Limit: time.Minute}})
 	succeed(t, err)
