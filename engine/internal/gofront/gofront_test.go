@@ -1,15 +1,16 @@
 package gofront
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 	"github.com/vyre-runtime/vyre/internal/diag"
+	"github.com/vyre-runtime/vyre/internal/testenv"
 )
 
 const header = `package k
@@ -225,12 +226,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Error("a BOM and CRLF change the kernel")
 	}
 	for _, mark := range []string{"", "\ufeff"} {
-		var little, big []byte
-		for _, unit := range utf16.Encode([]rune(mark + clean)) {
-			little, big = append(little, byte(unit), byte(unit>>8)), append(big, byte(unit>>8), byte(unit))
-		}
-		refused(t, string(little), "", "UTF-16")
-		refused(t, string(big), "", "UTF-16")
+		refused(t, testenv.UTF16(binary.LittleEndian, mark+clean), "", "UTF-16")
+		refused(t, testenv.UTF16(binary.BigEndian, mark+clean), "", "UTF-16")
 	}
 	refused(t, strings.ReplaceAll(clean, "\n", "\r"), "", "carriage return")
 	refused(t, clean+"// caf\xe9", "", "UTF-8")
