@@ -159,8 +159,13 @@ func twoCoresAgainstOne(s *session) {
 	}
 	for _, name := range []string{"matmul", "mandelbrot", "nbody"} {
 		w := s.workload(kernelNamed(name))
-		best := s.race(s.repeating(s.fromNvcc(s.open(s.cpu(2)), w).run), s.repeating(s.fromNvcc(s.open(s.cpu(1)), w).run))
-		s.report(row{name: name, unit: "runs/s", ours: 1 / best[0].Seconds(), peer: 1 / best[1].Seconds(), peerName: "one core", target: atLeast(1.8)})
+		two, one, other := s.fromNvcc(s.open(s.cpu(2)), w).run, s.fromNvcc(s.open(s.cpu(1)), w).run, s.fromNvcc(s.open(s.cpu(1)), w).run
+		// Two devices that share nothing show what the machine's second core is worth.
+		sideBySide := together(2, 2, func(caller int) error { []func(){one, other}[caller](); return nil })
+		ours, alone := s.paired(func() time.Duration { return timed(two) }, func() time.Duration { return timed(one) })
+		each, single := s.paired(sideBySide, func() time.Duration { return timed(one) })
+		s.report(row{name: name, unit: "runs/s", ours: 1 / ours.Seconds(), peer: 1 / alone.Seconds(), peerName: "one core", target: atLeast(1.8),
+			note: fmt.Sprintf("two separate devices reach %.2f", single.Seconds()/each.Seconds())})
 	}
 }
 

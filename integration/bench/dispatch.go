@@ -107,7 +107,7 @@ func (s *session) needWorkers() {
 }
 
 // together shares some calls among callers, and gives the time of each.
-func together(callers, calls int, call func() error) contender {
+func together(callers, calls int, call func(caller int) error) contender {
 	errs, each := make([]error, callers), calls/callers
 	return func() time.Duration {
 		took := timed(func() {
@@ -115,7 +115,7 @@ func together(callers, calls int, call func() error) contender {
 			for caller := range callers {
 				all.Go(func() {
 					for i := 0; i < each && errs[caller] == nil; i++ {
-						errs[caller] = call()
+						errs[caller] = call(caller)
 					}
 				})
 			}
@@ -131,7 +131,7 @@ func dispatchWithManyCallers(s *session) {
 	rt, total := s.start(s.cpuWorker(), vyre.Config{}), s.scaled(32_000)
 	empty := must(rt.CompileGo(s.ctx, dispatchKernels, "Empty"))
 	costWith := func(callers int) contender {
-		return together(callers, total, func() error { return empty.Dispatch(s.ctx, oneThread) })
+		return together(callers, total, func(int) error { return empty.Dispatch(s.ctx, oneThread) })
 	}
 
 	count, counter := must(rt.CompileGo(s.ctx, dispatchKernels, "Count")), must(vyre.NewBuffer[uint32](s.ctx, rt, 1))

@@ -52,7 +52,7 @@ func dispatchBehindALongQueue(s *session) {
 	rt := must(vyre.Start(s.ctx, config))
 	defer rt.Close(s.ctx)
 	count, counter := must(rt.CompileGo(s.ctx, dispatchKernels, "Count")), must(vyre.NewBuffer[uint32](s.ctx, rt, 1))
-	call := func() error { return count.Dispatch(s.ctx, oneThread, counter) }
+	call := func(int) error { return count.Dispatch(s.ctx, oneThread, counter) }
 	times, got := s.race(together(s.scaled(4000), s.scaled(40_000), call), together(s.scaled(400), s.scaled(40_000), call)), []uint32{0}
 	if check(counter.Read(s.ctx, 0, got)); int64(got[0]) != rt.Stats().Succeeded {
 		failf("the counter is %d after %d dispatches", got[0], rt.Stats().Succeeded)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math"
 	"runtime"
 	"slices"
@@ -63,4 +64,16 @@ func (s *session) race(contenders ...contender) []time.Duration {
 		}
 	}
 	return best
+}
+
+// paired runs two short contenders in turn, many times, and returns the turn whose
+// ratio is the median. Unlike two best times, its times are from one moment.
+func (s *session) paired(a, b contender) (time.Duration, time.Duration) {
+	turns := make([][2]time.Duration, s.scaled(101))
+	for i := range turns {
+		turns[i] = [2]time.Duration{a(), b()}
+	}
+	ratio := func(t [2]time.Duration) float64 { return float64(t[0]) / float64(t[1]) }
+	slices.SortFunc(turns, func(x, y [2]time.Duration) int { return cmp.Compare(ratio(x), ratio(y)) })
+	return turns[len(turns)/2][0], turns[len(turns)/2][1]
 }
