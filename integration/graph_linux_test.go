@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -36,5 +37,23 @@ func TestGraphOutlivesItsWorker(t *testing.T) {
 		if got := r.traverse(ringCases(t)[i], strings.Fields("--device cpu "+flags)...); got.Restarts == 0 && i < 2 {
 			t.Errorf("%s: %+v", flags, got)
 		}
+	}
+}
+
+// Each step along the chain improves on all the shortcuts beyond it, so one thread
+// has to finish the search.
+func TestGraphShortcutsOnTheTestDriver(t *testing.T) {
+	const n = 40_000.0
+	var text strings.Builder
+	for v := 1; v <= n; v++ {
+		fmt.Fprintf(&text, "0 %d %d\n%d %d 1\n", v, 2*v, v-1, v)
+	}
+	c := graphCase{writeGraph(t, text.String()), "sssp", new(int64(0)), false, map[string]any{"max_distance": n, "distance_sum": n * (n + 1) / 2}}
+	got, steps := newTestDriver(t).runner(t, "").traverse(c, "--device", "cuda:0"), 0
+	for _, count := range got.Topologies {
+		steps += count
+	}
+	if steps > n/10 {
+		t.Errorf("it took too many steps: %+v", got)
 	}
 }
