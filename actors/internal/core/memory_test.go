@@ -27,6 +27,9 @@ type memory struct {
 	lastDraw int
 
 	model map[messages.ID]uint64
+	// beforeLoss holds the model for each task that was in flight when a later request
+	// was told of a lost scratch buffer. It may have read what was there until then.
+	beforeLoss map[messages.ID]map[messages.ID]uint64
 	// seen holds the draws that callers have seen the effect of.
 	seen map[uint64]int
 	// lent holds the outputs that callers were given, by their word.
@@ -37,6 +40,7 @@ func newMemory() memory {
 	return memory{
 		contents: []content{{}}, held: map[protocol.Life]map[messages.ID]uint64{},
 		model: map[messages.ID]uint64{}, seen: map[uint64]int{}, lent: map[uint64][]byte{},
+		beforeLoss: map[messages.ID]map[messages.ID]uint64{},
 	}
 }
 
@@ -174,6 +178,9 @@ func (w *world) check(request *messages.Dispatch, result messages.Dispatched) {
 	}
 	w.lent[word(result.Outputs)] = result.Outputs
 	got := w.contents[word(result.Outputs)]
+	if earlier := w.beforeLoss[request.ID]; earlier != nil && got.hash != want && !slices.ContainsFunc(request.Args, func(a messages.Arg) bool { return a.Written }) {
+		want = w.apply(earlier, request.Args, request.Pipeline != 0)
+	}
 	if got.hash != want {
 		w.t.Fatalf("request %d saw %x, and the model has %x", request.ID, got.hash, want)
 	}
@@ -252,6 +259,11 @@ func (w *world) mustRead(id messages.ID) {
 // forgetLostScratch follows a caller's being told of a loss. The core says which
 // buffers it means, and the model then expects zeros in them.
 func (w *world) forgetLostScratch() {
+	for _, t := range w.tasks {
+		if t.run != nil && w.beforeLoss[t.run.Dispatch] == nil {
+			w.beforeLoss[t.run.Dispatch] = maps.Clone(w.model)
+		}
+	}
 	for id, b := range w.core.buffers {
 		if b.scratch && b.journal == nil && b.image == nil {
 			w.model[id] = 0
