@@ -8,6 +8,7 @@ import (
 
 	"github.com/vyre-runtime/vyre"
 	"github.com/vyre-runtime/vyre/engine/frontier"
+	"github.com/vyre-runtime/vyre/engine/kernel"
 	"github.com/vyre-runtime/vyre/graph/internal/kernels"
 )
 
@@ -34,7 +35,7 @@ var (
 	bitsKernel       = stepKernel{"CollectBits", 0, bitset, kernels.BlockThreads}
 	hybridPushKernel = stepKernel{"HybridPush", queue, 0, 1}
 	stepKernels      = map[frontier.Topology]stepKernel{
-		frontier.WarpSparse: {"WarpSparse", queue, queue, kernels.BlockThreads / kernels.WarpThreads},
+		frontier.WarpSparse: {"WarpSparse", queue, queue, kernels.BlockThreads / kernel.WarpSize},
 		frontier.Sparse:     {"Sparse", queue, queue, 1},
 		frontier.Hybrid:     {"HybridPull", bitset, queue | bitset, kernels.BlockThreads},
 		frontier.Dense:      {"Dense", bitset, bitset, kernels.BlockThreads},
@@ -107,8 +108,8 @@ func (t *traversal) fuse(ctx context.Context, k stepKernel) error {
 	switch small := t.frontier.Work() <= limits.Step; {
 	case small && t.isHost:
 		blocks = 1 // Cores would wait for each other longer than they work.
-		if t.step.Number >= fewestFusible && t.frontier.Vertices <= kernels.WarpThreads {
-			threads = kernels.WarpThreads // A core pays for each idle thread, in each of many steps.
+		if t.step.Number >= fewestFusible && t.frontier.Vertices <= kernel.WarpSize {
+			threads = kernel.WarpSize // A core pays for each idle thread, in each of many steps.
 		}
 	case t.forced != "":
 		limits.Step = mostWork

@@ -24,17 +24,16 @@ func (c *Core) dueAt(k *journal) *set[*journal] {
 	return &k.home.due
 }
 
+func (c *Core) isDue(k *journal) bool { return c.dueAt(k).has(k) }
+
 func (c *Core) markDue(k *journal) {
-	if !k.due {
-		k.due, c.stirred = true, true
+	if !c.isDue(k) {
 		c.dueAt(k).add(k)
+		c.stirred = true
 	}
 }
 
-func (c *Core) clearDue(k *journal) {
-	k.due = false
-	c.dueAt(k).remove(k)
-}
+func (c *Core) clearDue(k *journal) { c.dueAt(k).remove(k) }
 
 func (d *device) mayReplay(k *journal) bool { return !k.busy && k.misfit(d) == nil }
 

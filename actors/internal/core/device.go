@@ -280,6 +280,12 @@ func (c *Core) endLife(d *device, cause error) {
 func (c *Core) goDown(d *device) {
 	d.down = true
 	c.event(messages.DeviceDown, d, nil, d.lastLoss)
+	c.makeDo()
+}
+
+// makeDo follows a device's going down or leaving. What waited for it goes to the
+// others, or fails.
+func (c *Core) makeDo() {
 	c.reconsider()
 	c.sweepQueue()
 	c.settleCompiles()

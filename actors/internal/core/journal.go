@@ -46,8 +46,8 @@ type journal struct {
 	bufferBytes, sliceBytes int64
 
 	// busy means that a device is cutting it, and failures counts the attempts.
-	due, busy bool
-	failures  int
+	busy     bool
+	failures int
 	// misfits remembers why a life of a device cannot replay it, or nil if it can.
 	misfits map[protocol.Life]error
 }
@@ -213,7 +213,7 @@ func (c *Core) record(j *job, d *device, m *protocol.Ran) {
 // since neither wrote what the other used.
 func (c *Core) join(k, other *journal) {
 	inexact := slices.DeleteFunc(slices.Clone(other.written), func(b *buffer) bool { return !b.inexact })
-	moved := *other
+	moved, wasDue := *other, c.isDue(other)
 	for _, p := range moved.pipelines {
 		k.pin(p)
 	}
@@ -228,7 +228,7 @@ func (c *Core) join(k, other *journal) {
 		b.inexact = true
 	}
 	k.entries, k.sliceBytes = append(k.entries, moved.entries...), max(k.sliceBytes, moved.sliceBytes)
-	if c.grow(k, moved.bytes, moved.time); moved.due {
+	if c.grow(k, moved.bytes, moved.time); wasDue {
 		c.markDue(k)
 	}
 }
@@ -324,7 +324,7 @@ func (c *Core) dropIfUseless(k *journal) {
 // orphan gives up the device's copies of what a journal wrote.
 func (c *Core) orphan(k *journal) {
 	if k.home != nil {
-		wasDue := k.due
+		wasDue := c.isDue(k)
 		c.clearDue(k)
 		k.home.journals.remove(k)
 		k.home.replayTime -= k.time

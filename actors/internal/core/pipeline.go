@@ -226,8 +226,8 @@ func (c *Core) gotHandle(p *pipeline, d *device, handle gpu.Pipeline) {
 }
 
 // loadFailed tries a load again if it lost the device, or if memory can be freed
-// for it. Any other failure is final if the device never took the program; if it
-// once did, only the jobs that are waiting fail.
+// for it. Any other failure stands until [Core.reconsider] if the device never took
+// the program; if it once did, only the jobs that are waiting fail.
 func (c *Core) loadFailed(p *pipeline, d *device, fault protocol.Fault) {
 	at, err := p.on(d), fault.Err
 	at.stage = ready

@@ -120,10 +120,7 @@ func (c *Core) dismiss(d *device) {
 	case resting:
 		d.state = ended
 	}
-	c.reconsider()
-	c.sweepQueue()
-	c.settleCompiles()
-	c.checkStart()
+	c.makeDo()
 }
 
 // saveNext reports whether it began a checkpoint on an idle device. That spares the

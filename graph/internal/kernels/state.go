@@ -14,8 +14,6 @@ package kernels
 const (
 	// BlockThreads is the size of a block. Those of Fused may be one warp instead.
 	BlockThreads = 256
-	// WarpThreads is the size of a warp.
-	WarpThreads = 32
 	// RunVertices is how many vertices a block of [BlockDense] takes at a time.
 	RunVertices = 2048
 

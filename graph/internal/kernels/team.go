@@ -19,7 +19,7 @@ func blockTeam(t *kernel.Thread) team {
 }
 
 func warpTeam(t *kernel.Thread) team {
-	return team{isWarp: true, size: WarpThreads, rank: uint32(t.Local.X) % WarpThreads, index: uint32(t.Local.X) / WarpThreads}
+	return team{isWarp: true, size: kernel.WarpSize, rank: uint32(t.Local.X) % kernel.WarpSize, index: uint32(t.Local.X) / kernel.WarpSize}
 }
 
 func (m team) sync(t *kernel.Thread) {
@@ -37,7 +37,7 @@ func (m team) inGrid(t *kernel.Thread) (number, teams uint32) {
 }
 
 const (
-	mostTeams = BlockThreads / WarpThreads
+	mostTeams = BlockThreads / kernel.WarpSize
 	// stagedPerThread is the room in a team's stage.
 	stagedPerThread = 16
 )
@@ -89,7 +89,7 @@ func appendWarp(t *kernel.Thread, list []uint32, length *uint32, lanes, v uint32
 		return
 	}
 	var first uint32
-	lane, count := uint32(t.Local.X)%WarpThreads, uint32(bits.OnesCount32(lanes))
+	lane, count := uint32(t.Local.X)%kernel.WarpSize, uint32(bits.OnesCount32(lanes))
 	if lane == 0 {
 		first = atomic.AddUint32(length, count) - count
 	}
