@@ -62,11 +62,6 @@ var rarePaths = map[string]string{
 	"subnormals that reach a flush by way of a loop and a choice": `mov.u32 %r2, 0; mul.ftz.f32 %r1, %t, 1.0; mov.u32 %r0, 0; setp.lt.u32 %p1, %t, 40;
 		again: neg.f32 %r3, %r1; mul.ftz.f32 %r3, %r3, 0f7e000000; add.u32 %r0, %r0, %r3; add.ftz.f32 %r1, %r1, %r1; selp.b32 %r1, %r1, %t, %p1;
 		add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 3; @%p0 bra again;`,
-	"a list of indices that ends with its buffer": chase + `mov.u32 %r0, 0;
-		sub.u32 %r2, 511, %r1; mad.wide.u32 %d1, %r2, 4, %a;
-		again: ld.global.u32 %r3, [%d1]; mad.wide.u32 %at, %r3, 4, %a; ld.global.u32 %r3, [%at]; add.u32 %r0, %r0, %r3; add.u64 %d1, %d1, 4;
-		add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 512; setp.ne.u32 %p1, %r3, 7; setp.lt.u32 %p2, %t, 50; or.pred %p1, %p1, %p2;
-		and.pred %p0, %p0, %p1; @%p0 bra again;`,
 	"a fence before an exchange that changes nothing": `fence.sc.gpu; atom.global.exch.b32 %r0, [%b], 0; fence.sc.gpu; add.u32 %r0, %r0, %t;`,
 }
 
@@ -86,6 +81,35 @@ func TestJITAgreesWithInterpreterOnRarePaths(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The table is large enough for the JIT to read ahead in the list, and so past its end.
+func TestAListOfIndicesIsFollowedToItsEndAndNoFurther(t *testing.T) {
+	list, table := make([]uint32, 512), make([]uint32, 8<<20)
+	for i := range list {
+		list[i] = uint32(i) * 2654435761 % uint32(len(table))
+		table[list[i]] = uint32(i)
+	}
+	const lookUp = "mad.wide.u32 %at, %r3, 4, %b; ld.global.u32 %r3, [%at]; add.u32 %r0, %r0, %r3;"
+	const byPointer = "ld.global.u32 %r3, [%d1];" + lookUp + "ld.global.u32 %r3, [%d1+4];" + lookUp + "add.u64 %d1, %d1, 8; add.u32 %r2, %r2, 2;"
+	const byIndex = "shl.b32 %r4, %r2, 2; cvt.u64.u32 %at, %r4; add.u64 %at, %at, %a; ld.global.u32 %r3, [%at];" + lookUp + "add.u32 %r2, %r2, 1;"
+	follow := func(turn string, end int) job {
+		body := chase + "and.b32 %r2, %r1, 62; add.u32 %r2, %r2, 448; mad.wide.u32 %d1, %r2, 4, %a; mov.u32 %r0, 0; again:" + turn +
+			fmt.Sprintf("setp.lt.u32 %%p0, %%r2, %d; @%%p0 bra again;", end) + storeResult("%r0")
+		return job{ptx: kernelOf("", body), block: [3]int{96}, buffers: [3][]byte{bytesOf(list), bytesOf(table), make([]byte, 4*96)}}
+	}
+	onEachEngine(t, func(t *testing.T, d gpu.Device) {
+		for _, turn := range []string{byPointer, byIndex} {
+			for thread, sum := range valuesOf[uint32](follow(turn, len(list)).mustRun(t, d)[2]) {
+				if first := list[thread]&62 + 448; sum != (first+511)*(512-first)/2 {
+					t.Fatalf("%s: thread %d summed %d from %d on", turn, thread, sum, first)
+				}
+			}
+			if _, err := follow(turn, len(list)+1).run(t.Context(), d); gpu.Classify(err) != gpu.KernelFault || !strings.Contains(err.Error(), "at byte 2048 of") {
+				t.Errorf("%s: past the list's end, got %v", turn, err)
+			}
+		}
+	})
 }
 
 // Code that was compiled for small parameters must not be used for large ones.

@@ -256,7 +256,16 @@ func (w *writer) statements(depth int) {
 func (w *writer) loop(depth int, chases bool) {
 	id := w.label()
 	if chases {
-		w.line("{ .reg .b32 left; mad.wide.u32 %%at, %%t, 1, %%a; ld.global.u8 left, [%%at]; and.b32 left, left, 7;\nL%d:", id)
+		w.line("{ .reg .b32 left; .reg .b64 walk; mad.wide.u32 %%at, %%t, 1, %%a; ld.global.u8 left, [%%at]; and.b32 left, left, 7;")
+		w.index(1024)
+		w.line("mad.wide.u32 walk, %%r12, 4, %%a; add.u64 walk, walk, 256;\nL%d:", id)
+		for range w.IntN(4) {
+			w.line("ld%s.u32 %s, [walk+%d];", w.oneOf("", ".global"), w.word(), 4*w.IntN(8)-16)
+		}
+		w.line("add.u64 walk, walk, %s; %s", w.oneOf("4", "16", "-8"), w.oneOf("", "", "", "sub.u64 %d0, walk, %a;"))
+		if w.IntN(2) == 0 { // a comparison that outlives the loop which it ends
+			w.line("setp.gt.u32 %%p%d, %s, 5000; @%%p%[1]d bra break%[3]d;", w.IntN(3), w.word(), id)
+		}
 		w.line("and.b32 %%r12, left, 15; mad.wide.u32 %%at, %%r12, 4, %%a; ld.global.u32 %s, [%%at]; ld.global.u32 %s, [%%at+64];", w.word(), w.word())
 		w.line("add.u32 %%r5, %%r5, %s;", w.wordOperand())
 	} else {

@@ -156,6 +156,9 @@ func (t *lifetimes) visit(b *ssa.Block) {
 		t.test(b.Cond)
 	}
 	for _, m := range moves(b) {
+		if t.fused[m.from] {
+			continue
+		}
 		if from := t.touch(m.from); t.Contains(m.to.Block) && m.to.Block.Index > b.Index {
 			to := t.touch(m.to)
 			to.asFloat = to.asFloat || from.asFloat
@@ -193,10 +196,16 @@ func overwritten(v *ssa.Value) *ssa.Value {
 }
 
 // fuse marks the part of a block's condition that only its branch needs, and so
-// can be jumps.
+// can be jumps. A thread that leaves with a comparison, as to report a trap, makes
+// it again on the way out.
 func (l *serial) fuse(v *ssa.Value, in *ssa.Block) {
-	isLogic := v.Op == ssa.And || v.Op == ssa.Or
-	if l.fused[v] = v.Block == in && v.Uses == 1 && (isLogic || v.Op == ssa.Compare); l.fused[v] && isLogic {
+	isLogic, uses := v.Op == ssa.And || v.Op == ssa.Or, v.Uses
+	for _, m := range moves(in) {
+		if m.from == v && v.Op == ssa.Compare && !l.Contains(m.to.Block) {
+			uses--
+		}
+	}
+	if l.fused[v] = v.Block == in && uses == 1 && (isLogic || v.Op == ssa.Compare); l.fused[v] && isLogic {
 		l.fuse(v.Args[0], in)
 		l.fuse(v.Args[1], in)
 	}

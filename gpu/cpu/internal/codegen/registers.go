@@ -242,7 +242,7 @@ func (g *generator) broadcast(size int, dst x64.Vec, from x64.Operand) {
 	g.V2(spread, dst, from)
 }
 
-func bySize(size int, word, long x64.VOp) x64.VOp {
+func bySize[T any](size int, word, long T) T {
 	if size == 8 {
 		return long
 	}

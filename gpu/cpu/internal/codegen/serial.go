@@ -24,7 +24,11 @@ type serial struct {
 	value    *ssa.Value
 	labels   map[*ssa.Block]x64.Label
 
-	keptVector, keptPending x64.Mem
+	// usualExit is where a vector's threads park together, at its end. Those that
+	// go elsewhere take themselves out of keptBound.
+	usualExit *ssa.Block
+
+	keptVector, keptPending, keptBound x64.Mem
 	// suspendedAt is the index of a loop's header, for lane RCX.
 	suspendedAt x64.Mem
 	nextThread  x64.Label
@@ -34,11 +38,16 @@ func (g *generator) serial(s *stretch) {
 	head := s.blocks[0]
 	l := &serial{Serial: head.Serial, g: g, blocks: s.blocks, places: map[*ssa.Value]x64.Operand{},
 		fused: map[*ssa.Value]bool{}, carried: map[*ssa.Loop][]*ssa.Value{}, labels: map[*ssa.Block]x64.Label{}, nextThread: g.NewLabel(),
-		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()),
+		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()), keptBound: inHeader(g.header.scalar()),
 		suspendedAt: x64.At(section, int32(g.section.bytes(4*g.f.Lanes))).By(x64.RCX, 4)}
 	for _, b := range s.blocks {
 		if l.labels[b] = g.NewLabel(); b.Cond != nil {
 			l.fuse(b.Cond, b)
+		}
+		for _, to := range b.Succs {
+			if to != nil && !l.Contains(to) {
+				l.usualExit = to
+			}
 		}
 	}
 	inputs, resuming := l.placeValues(), inHeader(g.header.scalar())
@@ -51,10 +60,11 @@ func (g *generator) serial(s *stretch) {
 		g.findActiveVectors()
 	}
 	g.Load(4, fuelLeft, fuel)
-	g.eachActiveVector(func(x64.Label) {
+	g.eachActiveVector(func(nextVector x64.Label) {
 		g.Store(4, l.keptVector, vector)
 		g.Load(g.maskBytes, x64.RAX, activeLanes)
 		g.DoTo(x64.Xor, g.maskBytes, activeLanes, x64.RAX)
+		g.Store(4, l.keptBound, x64.RAX)
 		thread := g.Here()
 		g.Store(4, l.keptPending, x64.RAX)
 		g.TrailingZeros(x64.RCX, x64.RAX)
@@ -70,6 +80,9 @@ func (g *generator) serial(s *stretch) {
 		g.ClearLowest(x64.RAX, l.keptPending)
 		g.JumpIf(x64.NotZero, thread)
 		g.Load(4, vector, l.keptVector)
+		if l.usualExit != nil {
+			l.parkTheRest(nextVector)
+		}
 	})
 	g.Store(4, fuel, fuelLeft)
 	g.Test(4, fuelLeft, fuelLeft)
@@ -78,35 +91,6 @@ func (g *generator) serial(s *stretch) {
 	g.JumpIf(x64.Zero, g.drain(s.last()))
 	g.StoreInt(4, resuming, 1)
 	g.leave(yieldAt(s.last()), resume, g.drain(s.last()))
-}
-
-func (l *serial) suspendThread(in *ssa.Loop) {
-	g := l.g
-	g.TrailingZeros(x64.RCX, l.keptPending)
-	g.StoreInt(4, l.suspendedAt, int32(in.First))
-	for _, v := range l.carried[in] {
-		g.copyBetween(sizeOf(v), g.laneHome(v), l.places[v])
-	}
-	l.join(active)
-	g.Jump(l.nextThread)
-}
-
-func (l *serial) resumeThread() {
-	g := l.g
-	for _, b := range l.blocks {
-		if !l.heads(b) {
-			continue
-		}
-		other := g.NewLabel()
-		g.DoInt(x64.Cmp, 4, l.suspendedAt, int32(b.Index))
-		g.JumpIf(x64.NotZero, other)
-		for _, v := range l.carried[b.Loop] {
-			g.copyBetween(sizeOf(v), l.places[v], g.laneHome(v))
-		}
-		g.Jump(l.labels[b])
-		g.Bind(other)
-	}
-	g.Jump(l.nextThread)
 }
 
 func (l *serial) heads(b *ssa.Block) bool { return b.Loop != nil && b.Loop.First == b.Index }
@@ -176,7 +160,15 @@ func (l *serial) block(b *ssa.Block) {
 	near := nearer(b)
 	far := b.Succs[1-near]
 	toFar := l.labels[far]
-	if !l.Contains(far) || len(far.Phis) > 0 {
+	switch {
+	case b.Succs[near] != nil && b.Succs[near].Index <= b.Index: // the way out of a loop follows its end
+		toFar = g.NewLabel()
+		l.jumpIf(b.Cond, near == 1, toFar)
+		l.edge(b, near)
+		g.Bind(toFar)
+		l.edge(b, 1-near)
+		return
+	case !l.Contains(far) || len(far.Phis) > 0:
 		toFar = g.Aside(func() {
 			if l.edge(b, 1-near); l.Contains(far) && far.Index == b.Index+1 {
 				g.Jump(l.labels[far])
@@ -229,7 +221,7 @@ func (l *serial) edge(b *ssa.Block, succ int) {
 	case to.Index <= b.Index:
 		g.DoInt(x64.Sub, 4, fuelLeft, int32(l.cost(to.Loop)))
 		g.JumpIf(x64.AtLeast, l.labels[to])
-		l.suspendThread(to.Loop)
+		g.Jump(g.Aside(func() { l.suspendThread(to.Loop) }))
 	case to.Index != b.Index+1:
 		g.Jump(l.labels[to])
 	}
@@ -245,29 +237,6 @@ func (l *serial) cost(loop *ssa.Loop) (n int) {
 		}
 	}
 	return n + 1
-}
-
-func (l *serial) exit(b *ssa.Block, succ int) {
-	g := l.g
-	if to := b.Succs[succ]; to != nil {
-		g.TrailingZeros(x64.RCX, l.keptPending)
-		for _, m := range moves(b) {
-			if m.succ == succ {
-				g.copyBetween(sizeOf(m.to), g.laneHome(m.to), l.places[m.from])
-			}
-		}
-		l.join(inHeader(g.parkings[to.Index].Threads))
-		g.occupy(to)
-	}
-	g.Jump(l.nextThread)
-}
-
-// join adds the thread to a block's mask.
-func (l *serial) join(mask x64.Mem) {
-	g := l.g
-	g.Load(4, x64.RAX, l.keptVector)
-	g.KeepLowest(x64.RDX, l.keptPending)
-	g.DoTo(x64.Or, g.maskBytes, mask.By(x64.RAX, 1), x64.RDX)
 }
 
 // rank puts the thread's rank in RCX. It changes RDX.

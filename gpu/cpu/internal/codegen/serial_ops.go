@@ -23,10 +23,9 @@ func (l *serial) access(v *ssa.Value) {
 		careful()
 		return
 	}
-	const farthest = 1 << 20
 	defer g.Bind(a.done)
-	index, ok := l.scaledIndex(a)
-	if !ok || a.Index.Kind == ssa.Long || !a.baseIsZero() || !a.Aligned || uint64(a.Offset) >= farthest {
+	limit, ok := l.limitOfIndex(a)
+	if !ok {
 		if l.address(a); !fitsInt32(a.Offset) && l.lookedUp == nil {
 			g.Set(x64.RCX, a.Offset)
 			g.Do(x64.Add, 8, x64.RAX, x64.RCX)
@@ -37,17 +36,26 @@ func (l *serial) access(v *ssa.Value) {
 		l.finish(a, x64.At(x64.RAX, 0), a.Private)
 		return
 	}
-	limit, base := Limit{Slot: a.Slot, Write: a.writes(), Span: a.Offset + a.Reach + int64(v.Size), Scale: a.Scale}, x64.RDX
-	if a.writes() {
-		base = x64.RAX
-		g.Load(8, base, region(a.Slot).Plus(regionBase))
-		g.Do(x64.Cmp, 4, index, g.limit(limit).Plus(8))
-	} else {
+	index, base, size := l.places[a.Index].(x64.Reg), x64.RAX, sizeOf(a.Index)
+	if !a.writes() && size == 4 {
+		base = x64.RDX
 		l.lookUp(limit)
-		g.Do(x64.Cmp, 4, index, x64.RCX)
+		g.Do(x64.Cmp, size, index, x64.RCX)
+	} else {
+		g.Load(8, base, region(a.Slot).Plus(regionBase))
+		g.Do(x64.Cmp, size, index, bySize(size, g.limit(limit).Plus(8), g.limit(limit)))
 	}
 	g.JumpIf(x64.AboveOrEqual, l.aside(careful, a.done))
 	l.finish(a, x64.At(base, int32(a.Offset)).By(index, int(a.Scale)), a.Private)
+}
+
+// limitOfIndex returns the limit of an access whose index can be checked, and then
+// used, just as it is.
+func (l *serial) limitOfIndex(a *access) (Limit, bool) {
+	const farthest = 1 << 20
+	_, scales := l.scaledIndex(a)
+	return Limit{Slot: a.Slot, Write: a.writes(), Span: a.Offset + a.Reach + int64(a.v.Size), Scale: a.Scale},
+		scales && a.baseIsZero() && a.Aligned && uint64(a.Offset) < farthest
 }
 
 // lookUp puts a limit in RCX and its region's address in RDX, unless they are

@@ -69,16 +69,17 @@ func (c *Cache) Kernel(l *machine.Launch) (machine.Kernel, error) {
 	return k, nil
 }
 
-func sizeOf(l *machine.Launch, r machine.Region) ssa.RegionSize {
+func sizeOf(l *machine.Launch, r machine.Region) (size ssa.RegionSize) {
 	// A private copy is cleared and summed, which the launch has to repay.
 	const alwaysCheap, neverCheap, uncached = 16 << 10, 16 << 20, 32 << 20
-	switch affordable := max(alwaysCheap, min(l.Grid.Count(), neverCheap)*l.Block.Count()/4); {
-	case r.Writable <= uint64(min(affordable, neverCheap)):
-		return ssa.Copyable
-	case r.Writable >= uncached:
-		return ssa.Uncached
+	affordable := max(alwaysCheap, min(l.Grid.Count(), neverCheap)*l.Block.Count()/4)
+	if r.Writable <= uint64(min(affordable, neverCheap)) {
+		size |= ssa.Copyable
 	}
-	return ssa.Middling
+	if r.Readable >= uncached {
+		size |= ssa.Uncached
+	}
+	return size
 }
 
 func (c *Cache) specOf(l *machine.Launch) ssa.Spec {

@@ -100,7 +100,7 @@ func (f *Func) findStreams(origins []origin) map[int]bool {
 		return streams
 	}
 	for slot, size := range f.Regions {
-		streams[slot] = size == Uncached
+		streams[slot] = size&Uncached != 0
 	}
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
@@ -132,7 +132,7 @@ func (f *Func) findTallies(origins []origin) map[int]bool {
 	}
 	private := map[int]bool{}
 	for slot := isa.FirstBufferSlot; slot < len(sizes) && sizes[0] == 0; slot++ {
-		if sizes[slot] > 0 && f.Regions[slot] == Copyable {
+		if sizes[slot] > 0 && f.Regions[slot]&Copyable != 0 {
 			private[slot], f.Tallies = true, append(f.Tallies, machine.Tally{Slot: slot, Size: sizes[slot]})
 		}
 	}

@@ -51,6 +51,28 @@ func (f *Func) findSerialLoops() {
 			member.Serial = last
 		}
 	}
+	for _, b := range f.Blocks {
+		if b.isSerial() && b.Index == b.Serial.First && len(b.Preds) == 1 {
+			f.hoistFromSerial(b.Serial, b.Preds[0])
+		}
+	}
+}
+
+// hoistFromSerial leaves to vectors the arithmetic on words that needs nothing from
+// the serial code, such as the number of turns. Each thread's first branches wait for it.
+func (f *Func) hoistFromSerial(s *Serial, before *Block) {
+	if before.isSerial() || before.Loop != f.Blocks[s.First].Loop {
+		return
+	}
+	isInside := func(v *Value) bool { return s.Contains(v.Block) }
+	for _, b := range f.Blocks[s.First : s.Last+1] {
+		for _, v := range b.Values {
+			if b.Loop == before.Loop && v.Kind == Word && v.Op >= Add && v.Op <= Shr && v.Op != Div && !slices.ContainsFunc(v.Args, isInside) {
+				v.Block, before.Values = before, append(before.Values, v)
+			}
+		}
+		b.Values = slices.DeleteFunc(b.Values, func(v *Value) bool { return v.Block != b })
+	}
 }
 
 func (f *Func) isBetterSerial(l *Loop) bool {
@@ -120,88 +142,6 @@ func (f *Func) link(s *Serial, next *Loop) bool {
 	}
 	s.First, s.Last = first, next.Last
 	return true
-}
-
-// findIndexLists marks the loads of serial loops that step along a list of indices.
-func (f *Func) findIndexLists() {
-	for _, b := range f.Blocks {
-		for _, v := range b.Values {
-			if !b.isSerial() || !v.IsAccess() || v.Access.Private || v.Access.Slot == 0 || v.Access.Index == nil {
-				continue
-			}
-			list := v.Access.Index
-			if list.Op == Load && list.Size == 4 && b.Serial.Contains(list.Block) && !list.Access.Private && slices.ContainsFunc(list.Args, steps) &&
-				v.Access.Base.isConst(0) && v.Access.Scale <= 8 && v.Access.Scale&(v.Access.Scale-1) == 0 {
-				list.Access.Feeds = v.Access
-			}
-		}
-	}
-}
-
-// steps reports a loop's phi that grows by a constant, or a multiple of one.
-func steps(v *Value) bool {
-	if v.Op == Shl && v.Args[1].Op == Const {
-		v = v.Args[0]
-	}
-	if v.Op != Phi || !v.Block.isHeader() {
-		return false
-	}
-	next := v.Args[len(v.Args)-1]
-	return next.Op == Add && next.Args[0] == v && next.Args[1].Op == Const && next.Args[1].Aux > 0
-}
-
-// shareChecks gives one check to the loads of a serial block that differ only by
-// a small constant, as those of an unrolled loop do. A thread that does one does
-// them all.
-func (f *Func) shareChecks() {
-	const farthest = 1 << 12
-	type key struct {
-		base, index    *Value
-		scale, residue int64
-		signed         bool
-		slot, size     int
-		align          uint8
-	}
-	for _, b := range f.Blocks {
-		if !b.isSerial() {
-			continue
-		}
-		keyOf := func(v *Value) key {
-			a, align := v.Access, f.Program.Instrs[v.Instr].Align
-			return key{a.Base, a.Index, a.Scale, a.Offset & int64(align-1), a.Signed, a.Slot, v.Size, align}
-		}
-		groups, values := map[key][]*Value{}, b.Values
-		for _, v := range values {
-			if v.Op != Load || v.Access.Cell != 0 {
-				continue
-			}
-			if group := groups[keyOf(v)]; len(group) == 0 || uint64(v.Access.Offset-group[0].Access.Offset) < farthest {
-				groups[keyOf(v)] = append(group, v)
-			}
-		}
-		b.Values = nil
-		for _, v := range values {
-			if v.Op == Load && !v.Access.InBounds && v.Access.Cell == 0 {
-				if group := groups[keyOf(v)]; len(group) > 1 && group[0] == v {
-					b.Values = append(b.Values, f.locate(group))
-				}
-			}
-			b.Values = append(b.Values, v)
-		}
-	}
-}
-
-// locate makes a group of loads, whose first is its lowest, read through one address.
-func (f *Func) locate(group []*Value) *Value {
-	first, whole := group[0], *group[0].Access
-	v := f.newValue(&Value{Op: Locate, Kind: Long, Size: first.Size, Instr: first.Instr, Args: first.Args, Block: first.Block,
-		Access: &whole, Shape: Shape{Class: Varying}})
-	for _, member := range group {
-		distance := member.Access.Offset - whole.Offset
-		whole.Members, whole.Reach = append(whole.Members, new(*member)), max(whole.Reach, distance)
-		member.Args, member.Access = []*Value{v}, &Access{Base: v, Offset: distance, Aligned: true, InBounds: true, Feeds: member.Access.Feeds}
-	}
-	return v
 }
 
 func (b *Block) hasSerialForm() bool {

@@ -32,11 +32,10 @@ type Spec struct {
 // RegionSize is as much as the code depends on of a region's size.
 type RegionSize uint8
 
-// The sizes.
+// The bits of a RegionSize.
 const (
-	Middling RegionSize = iota
-	// Copyable is small enough to be a machine.Tally.
-	Copyable
+	// Copyable has so little to write that it can be a machine.Tally.
+	Copyable RegionSize = 1 << iota
 	// Uncached is too large to stay in the processor's caches.
 	Uncached
 )
@@ -267,7 +266,8 @@ func Build(p *isa.Program, spec Spec) (*Func, error) {
 	for _, pass := range []func(){
 		f.construct, f.prune, f.findWaits, f.findSubnormals,
 		func() { f.inferShapes(wholeBlock) }, f.peel, f.prune,
-		f.chooseLanes, f.formGuards, f.formAccesses, f.findIndexLists, f.shareChecks, f.prune, f.findAlike,
+		f.chooseLanes, f.formGuards, f.formAccesses, f.prune,
+		f.rebasePointers, f.findIndexLists, f.shareChecks, f.prune, f.findAlike,
 	} {
 		if pass(); f.budget < 0 {
 			return nil, ErrTooComplex
