@@ -139,13 +139,17 @@ func (d *device) Read(ctx context.Context, src gpu.Memory, offset int64, dst []b
 	return d.transfer(ctx, wire.Read, src, offset, dst)
 }
 
-// strands is how many chunks of one copy are under way at once, so that neither
-// process waits for the other.
-const strands = 4
+// chunkOf is how much of a copy goes in one slot. Each chunk costs a round trip, and
+// the first and the last overlap nothing.
+func chunkOf(length int) int64 {
+	const least, wanted = 1 << 20, 16
+	return int64(min(max(length/wanted/least, 1)*least, wire.SlotBytes))
+}
 
 // transfer has the service fill some slots while the worker empties others.
 func (d *device) transfer(ctx context.Context, op wire.Op, m gpu.Memory, offset int64, data []byte) error {
-	if len(data) <= wire.SlotBytes {
+	chunk := chunkOf(len(data))
+	if int64(len(data)) <= chunk {
 		return d.moveChunk(ctx, op, m, offset, data)
 	}
 	// The device sees only chunks, and would accept the first of a bad copy.
@@ -155,16 +159,16 @@ func (d *device) transfer(ctx context.Context, op wire.Op, m gpu.Memory, offset 
 		}
 	}
 	var next atomic.Int64
-	var errs [strands]error
+	var errs [wire.Slots]error
 	var all sync.WaitGroup
 	for strand := range errs {
 		all.Go(func() {
 			for errs[strand] == nil {
-				at := next.Add(wire.SlotBytes) - wire.SlotBytes
+				at := next.Add(chunk) - chunk
 				if at >= int64(len(data)) {
 					return
 				}
-				errs[strand] = d.moveChunk(ctx, op, m, offset+at, data[at:min(at+wire.SlotBytes, int64(len(data)))])
+				errs[strand] = d.moveChunk(ctx, op, m, offset+at, data[at:min(at+chunk, int64(len(data)))])
 			}
 			next.Store(int64(len(data)))
 		})

@@ -197,7 +197,7 @@ func TestManyCallersShareAWorker(t *testing.T) {
 		t.Errorf("profile %+v", d.Profile())
 	}
 	var callers sync.WaitGroup
-	for blocks := 1; blocks <= 3*wire.Slots; blocks++ {
+	for blocks := 1; blocks <= 12*wire.Slots; blocks++ {
 		callers.Go(func() {
 			job := kerneltest.NewCount(t, d, blocks)
 			if _, err := d.Launch(t.Context(), job.Launch); err != nil {
@@ -212,7 +212,8 @@ func TestManyCallersShareAWorker(t *testing.T) {
 }
 
 func TestCopiesMatchASlice(t *testing.T) {
-	const size = 3*wire.SlotBytes + 5
+	const chunk = 1 << 20
+	const size = 3*chunk + 5
 	d, _ := open(t, "plain")
 	m, err := d.Alloc(t.Context(), size)
 	if err != nil {
@@ -220,11 +221,11 @@ func TestCopiesMatchASlice(t *testing.T) {
 	}
 	model, got, noise := make([]byte, size), make([]byte, size), make([]byte, size+1000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	nearASlot := rapid.Custom(func(t *rapid.T) int {
-		return rapid.IntRange(0, 3).Draw(t, "slots")*wire.SlotBytes + rapid.IntRange(-1, 6).Draw(t, "bytes")
+	nearAChunk := rapid.Custom(func(t *rapid.T) int {
+		return rapid.IntRange(0, 3).Draw(t, "chunks")*chunk + rapid.IntRange(-1, 6).Draw(t, "bytes")
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		offset, length := nearASlot.Draw(t, "offset"), max(0, nearASlot.Draw(t, "length"))
+		offset, length := nearAChunk.Draw(t, "offset"), max(0, nearAChunk.Draw(t, "length"))
 		data := noise[rapid.IntRange(0, 900).Draw(t, "start"):][:length]
 		fits := offset >= 0 && offset+length <= size
 		if err := d.Write(t.Context(), m, int64(offset), data); (err == nil) != fits {
@@ -237,6 +238,28 @@ func TestCopiesMatchASlice(t *testing.T) {
 			t.Fatalf("the device differs from the model (%v)", err)
 		}
 	})
+}
+
+// The chunks of a copy grow with its length, so what one size writes another reads.
+func TestCopiesAgreeAtEverySizeOfChunk(t *testing.T) {
+	const size = 16 * wire.SlotBytes
+	d, _ := open(t, "plain")
+	m, err := d.Alloc(t.Context(), size)
+	if err != nil {
+		t.Fatal(err)
+	}
+	model, got := make([]byte, size), make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(model)
+	if err := d.Write(t.Context(), m, 0, model); err != nil {
+		t.Fatal(err)
+	}
+	for length := size; length > 0; length -= 13<<20 + 3 {
+		clear(got)
+		offset := size - length
+		if err := d.Read(t.Context(), m, int64(offset), got[:length]); err != nil || !bytes.Equal(got[:length], model[offset:]) {
+			t.Errorf("the last %d bytes differ from those written (%v)", length, err)
+		}
+	}
 }
 
 func TestFramesLargerThanTheSocketStayWhole(t *testing.T) {

@@ -21,14 +21,14 @@ import (
 )
 
 // Version changes whenever a frame or the shared memory changes its meaning.
-const Version = 4
+const Version = 5
 
 // The shared memory is Slots areas of SlotBytes each, then the arena and the table
 // of a [Batch], then the boxes of a [Line]. A slot belongs to the worker from a request that names it until
 // the reply.
 const (
-	Slots       = 16
-	SlotBytes   = 1 << 20
+	Slots       = 4
+	SlotBytes   = 4 << 20
 	SharedBytes = Slots*SlotBytes + ArenaBytes + tableBytes + 2*boxBytes
 )
 
