@@ -36,6 +36,7 @@ type lane struct {
 	uploading gpu.Memory
 	// submitted is when the batch began, or zero if none of it is observed.
 	submitted time.Time
+	gatherer  gatherer
 }
 
 // task is a Run under way. It changes nothing that outlives the device: what it
@@ -50,10 +51,15 @@ type task struct {
 
 // run does a task, and those that follow it in the inbox.
 func (a *Actor) run(first *protocol.Run) {
+	callers := 0
 	for run := first; run != nil; run = a.nextFollower() {
+		if run.Stream == 0 { // A stream's caller has not waited.
+			callers++
+		}
 		run.Result.Life, run.Result.Dispatch = a.Life, run.Dispatch
 		a.tasks = append(a.tasks, task{Run: run, result: &run.Result})
 	}
+	defer a.gather(callers)
 	defer a.conclude()
 	if a.halted = a.halted && first.Follows; !a.halted && !a.spoiled {
 		a.try(&a.fault, a.execute)
