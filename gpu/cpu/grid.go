@@ -91,6 +91,9 @@ func (g *grid) recruit() {
 	for range g.workers - 1 {
 		go g.helpFunc()
 	}
+	// Go holds the newest goroutine back for this core, and an idle one naps before it
+	// takes that. With this as the newest, the last helper starts in half the time.
+	go func() {}()
 }
 
 // considerHelp is called now and then by the first worker.
