@@ -59,7 +59,7 @@ type pipeline struct {
 	constants *buffer
 	globals   *buffer
 	idleGrids sync.Pool
-	// prepared is the hash of the last launch that Prepare found or compiled code for.
+	// prepared lets Prepare skip a launch that equals the last one. It holds a result of hashOf.
 	prepared atomic.Uint64
 }
 

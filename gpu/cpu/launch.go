@@ -42,8 +42,8 @@ func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, e
 		defer d.print(&g.launch.Console)
 	}
 	result.Elapsed, err = g.run(kernel)
-	if compiled := g.pipeline.compiled; compiled != nil && compiled.Ran(&g.launch, result.Elapsed) {
-		g.pipeline.prepared.Store(0) // The same launch now has specialised code to compile.
+	if compiled := g.pipeline.compiled; compiled != nil {
+		compiled.Ran(&g.launch, result.Elapsed)
 	}
 	return result, err
 }

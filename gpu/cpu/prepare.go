@@ -14,8 +14,11 @@ func (d *device) Prepare(ctx context.Context, l gpu.Launch) {
 	d.mu.Lock()
 	p := d.pipelines[l.Pipeline]
 	d.mu.Unlock()
-	hash := hashOf(&l)
-	if p == nil || p.prepared.Load() == hash {
+	if p == nil {
+		return
+	}
+	hash := hashOf(&l, p.compiled.Version())
+	if p.prepared.Load() == hash {
 		return
 	}
 	if d.prepare(ctx, l) == nil { // Launch meets any error again, and reports it.
@@ -44,11 +47,12 @@ func (d *device) prepare(ctx context.Context, l gpu.Launch) (err error) {
 	return err
 }
 
-// hashOf covers what the choice of a launch's code depends on. If two launches collide, the second
-// merely compiles within its time limit.
-func hashOf(l *gpu.Launch) uint64 {
+// hashOf covers what the choice of a launch's code depends on: the launch, and the version of its
+// pipeline's cache. If two hashes collide, the second launch merely compiles within its time limit.
+func hashOf(l *gpu.Launch, cacheVersion uint64) uint64 {
 	hash := uint64(1)
 	add := func(n int64) { hash = (hash + uint64(n)) * 0x9e3779b97f4a7c15 }
+	add(int64(cacheVersion))
 	for axis := range 3 {
 		add(int64(l.Grid[axis]))
 		add(int64(l.Block[axis]))

@@ -84,3 +84,28 @@ func TestACompileCanBeCancelledAtAnyPoint(t *testing.T) {
 	}
 	s.expect(out.Memory, 10, 9)
 }
+
+// A sequence's steps are launched without being prepared each time, and share their pipelines.
+func TestALaunchIsPreparedAgainAfterAnotherDropsItsCode(t *testing.T) {
+	s := openJIT(t)
+	out := gpu.Arg{Memory: s.upload(0, 0)}
+	small := s.launchOf(kernelOf("", ""), out, out, out)
+	gpu.Prepare(t.Context(), s.Device, small)
+
+	// This grid is past the bounds that the first code was compiled for.
+	large := small
+	large.Grid = [3]int{100, 1, 1}
+	large.Block = [3]int{64, 1, 1}
+	if _, err := s.Launch(t.Context(), large); err != nil {
+		t.Fatal(err)
+	}
+
+	gpu.Prepare(t.Context(), s.Device, small)
+	prepared := cpu.Compiled(s.Device, small.Pipeline)
+	if _, err := s.Launch(t.Context(), small); err != nil {
+		t.Fatal(err)
+	}
+	if launched := cpu.Compiled(s.Device, small.Pipeline); launched != prepared {
+		t.Errorf("the launch compiled: there were %d forms before it and %d after", prepared, launched)
+	}
+}

@@ -3,6 +3,7 @@ package jit
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
@@ -20,6 +21,7 @@ var ErrTooComplex = ssa.ErrTooComplex
 // Cache holds a program's compiled forms.
 type Cache struct {
 	program *isa.Program
+	version atomic.Uint64
 
 	mu         sync.Mutex
 	target     Target
@@ -43,6 +45,9 @@ type variant struct {
 func NewCache(p *isa.Program, t Target) *Cache {
 	return &Cache{program: p, target: t, bounds: newBounds(p), variants: map[string]*variant{}}
 }
+
+// Version changes whenever a launch that needed no compile might need one again.
+func (c *Cache) Version() uint64 { return c.version.Load() }
 
 // Len counts the compiled forms.
 func (c *Cache) Len() (n int) {
@@ -96,6 +101,7 @@ func (c *Cache) kernel(l *machine.Launch, interruption func() error) (machine.Ke
 	if entry != nil {
 		spec.Fixed = v.fixed()
 	}
+	c.version.Add(1) // Whatever called for this compile may have dropped other code.
 	k, err := c.compileUnlocked(spec, interruption)
 	switch {
 	case errors.Is(err, ErrTooComplex) && entry != nil:
@@ -176,6 +182,7 @@ func (c *Cache) Ran(l *machine.Launch, elapsed time.Duration) bool {
 	if c.target.Specialize != WhenItPays {
 		return false
 	}
+	c.version.Add(1) // This launch may earn its own code, or push out another's.
 	var room [512]byte
 	v := c.variantOf(l)
 	entry := v.entry(v.observe(room[:0], l))
