@@ -11,73 +11,78 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
+// This file decides whether a device or a kernel is to blame when a device has to be restarted.
+// A kernel "kills" a device if the device fails that way while the kernel is running.
+//
 // One pipeline serves many callers, and a kill is usually the fault of one caller's arguments.
-// So a pipeline that kills a device becomes a suspect, whose jobs run alone and behind other
-// work until one of them finishes. Only the very dispatch that keeps killing is refused.
+// So the pipeline is not refused as a whole. It becomes a suspect: until one of its launches
+// finishes, its jobs run alone and let other work go first. If one dispatch keeps killing a device
+// that passes its probe, that dispatch is quarantined, and repeats of it are refused for a time.
 
-// suspectTurn is how many other jobs start between two suspect ones, if there are that many.
-const suspectTurn = 32
+// jobsBetweenSuspects is how many other jobs may start before a suspect pipeline gets its next turn.
+const jobsBetweenSuspects = 32
 
-// killRecord is the devices that a pipeline has killed.
-type killRecord struct {
-	// killsInARow counts those since one of its launches last finished.
+// killHistory records how often a pipeline has killed devices, and with which dispatches.
+type killHistory struct {
+	// killsInARow counts the kills since a launch of the pipeline last finished.
 	killsInARow int
-	// isSuspect means that the devices are not to blame for all of those.
+	// isSuspect means that the pipeline is the likely cause, and not the hardware.
 	isSuspect bool
-	// charged is the device that paid a restart for the first.
-	charged *device
-	// killers has the dispatches that did it, by their signature.
-	killers map[uint64]*killer
+	// chargedDevice is the device whose restart budget was charged for the first of those kills.
+	chargedDevice *device
+	// fatalDispatches has the dispatches that killed a device, by their fingerprint.
+	fatalDispatches map[uint64]*fatalDispatch
 }
 
-// killer is a dispatch that has killed devices.
-type killer struct {
-	// slices is a hash of the content of its slices, which its signature leaves out.
-	slices uint64
-	kills  int
-	// lastKill is a serial.
+// fatalDispatch is a dispatch that has killed a device at least once.
+type fatalDispatch struct {
+	// slicesHash is a hash of the content of its slices, which the fingerprint leaves out.
+	slicesHash uint64
+	kills      int
+	// lastKill is the serial number of the latest kill.
 	lastKill uint64
-	// quarantine is the answer to its repeats, once they are refused.
+	// quarantine is the error that repeats of the dispatch get. It is nil until they are refused.
 	quarantine error
 }
 
-// accusation is the only suspect for a device's death.
-type accusation struct {
+// suspect is a pipeline that was the only thing running or loading when a device died.
+type suspect struct {
 	pipeline *pipeline
-	// killer is nil if the device died in a load.
-	killer *killer
+	// dispatch is nil if the device died while it was loading the pipeline.
+	dispatch *fatalDispatch
 }
 
-func (j *job) isSuspect() bool { return j.isLaunch() && j.pipeline.record.isSuspect }
+func (j *job) isSuspect() bool { return j.isLaunch() && j.pipeline.history.isSuspect }
 
-// suspectsYield reports whether the jobs of suspect pipelines should let others go first.
-func (c *Core) suspectsYield() bool { return c.tasksSinceSuspect < suspectTurn }
+// suspectsMustWait reports whether the jobs of suspect pipelines should let others go first.
+func (c *Core) suspectsMustWait() bool { return c.tasksSinceSuspect < jobsBetweenSuspects }
 
-// clear follows a launch that has finished.
-func (r *killRecord) clear(j *job) {
+// launchFinished ends the suspicion of a pipeline, since one of its launches has left the device working.
+func (r *killHistory) launchFinished(j *job) {
 	r.killsInARow = 0
 	r.isSuspect = false
-	r.charged = nil
-	if len(r.killers) == 0 {
+	r.chargedDevice = nil
+	if len(r.fatalDispatches) == 0 {
 		return
 	}
-	signature := j.signature()
-	if k := r.killers[signature]; k != nil && k.quarantine == nil {
-		delete(r.killers, signature)
+	fingerprint := j.fingerprint()
+	if k := r.fatalDispatches[fingerprint]; k != nil && k.quarantine == nil {
+		delete(r.fatalDispatches, fingerprint)
 	}
 }
 
-func (r *killRecord) forget(m *protocol.ForgetKills) {
-	if k := r.killers[m.Signature]; k != nil && k.lastKill == m.Kill {
-		delete(r.killers, m.Signature)
+// forget ends a dispatch's quarantine, unless it has killed another device since m was scheduled.
+func (r *killHistory) forget(m *protocol.ForgetKills) {
+	if k := r.fatalDispatches[m.Fingerprint]; k != nil && k.lastKill == m.Kill {
+		delete(r.fatalDispatches, m.Fingerprint)
 	}
 }
 
 var hashSeed = maphash.MakeSeed()
 
-// signature is a hash of a launch's shape and arguments, apart from the content of its slices.
+// fingerprint is a hash of a launch's shape and arguments, apart from the content of its slices.
 // It changes when one of its buffers is written.
-func (j *job) signature() uint64 {
+func (j *job) fingerprint() uint64 {
 	var h maphash.Hash
 	h.SetSeed(hashSeed)
 	maphash.WriteComparable(&h, j.request.Shape)
@@ -94,7 +99,8 @@ func (j *job) signature() uint64 {
 	return h.Sum64()
 }
 
-// hashSlices returns 0 if the caller has left, and taken its slices back.
+// hashSlices hashes the content of a job's slices. It returns 0 if the caller has cancelled, since
+// the slices may then no longer be read.
 func (j *job) hashSlices() uint64 {
 	if !j.request.Lease.Borrow() {
 		return 0
@@ -110,109 +116,117 @@ func (j *job) hashSlices() uint64 {
 	return h.Sum64()
 }
 
-// quarantine returns the refusal of a launch that repeats a quarantined one, or nil.
-func (j *job) quarantine() error {
-	if !j.isLaunch() || len(j.pipeline.record.killers) == 0 {
+// quarantineError returns an error if the job repeats a quarantined dispatch, and otherwise nil.
+func (j *job) quarantineError() error {
+	if !j.isLaunch() || len(j.pipeline.history.fatalDispatches) == 0 {
 		return nil
 	}
-	if k := j.pipeline.record.killers[j.signature()]; k != nil && k.quarantine != nil && k.slices == j.hashSlices() {
-		return k.quarantine
+	fatal := j.pipeline.history.fatalDispatches[j.fingerprint()]
+	if fatal != nil && fatal.quarantine != nil && fatal.slicesHash == j.hashSlices() {
+		return fatal.quarantine
 	}
 	return nil
 }
 
 func (c *Core) failIfQuarantined(j *job) bool {
-	err := j.quarantine()
+	err := j.quarantineError()
 	if err != nil {
 		c.fail(j, err)
 	}
 	return err != nil
 }
 
-// blame restarts a device that was spoiled during a job. The device's budget never pays for a
-// kernel's fault, or for the stopping of a kernel that was abandoned.
-func (c *Core) blame(j *job, d *device, how failure, inWantedKernel, wasAbandoned bool) {
-	mayBeTheDevice := how.Class == gpu.Lost || (!wasAbandoned && how.Class != gpu.KernelFault)
-	isOnlySuspect := inWantedKernel && !how.shared && (!how.besideLoad || how.Class == gpu.KernelFault)
+// restartAfterJob restarts a device that was spoiled while it ran a job. The restart is not charged
+// to the device if a kernel faulted, or if the runtime itself stopped a cancelled kernel.
+func (c *Core) restartAfterJob(j *job, d *device, failed failure, inKernel, wasAbandoned bool) {
+	mayBeTheDevice := failed.Class == gpu.Lost || (!wasAbandoned && failed.Class != gpu.KernelFault)
+	mayBeALoad := failed.duringLoad && failed.Class != gpu.KernelFault
+	isOnlySuspect := inKernel && !wasAbandoned && !failed.hasOtherSuspects && !mayBeALoad
 	if isOnlySuspect {
-		c.accuse(accusation{j.pipeline, c.recordKill(j)}, d, how.Err, mayBeTheDevice)
+		c.restartWithSuspect(suspect{j.pipeline, c.recordKill(j)}, d, failed.Err, mayBeTheDevice)
 	} else {
-		c.restart(d, how.Err, mayBeTheDevice)
+		c.restartChargingIf(mayBeTheDevice, d, failed.Err)
 	}
 }
 
-func (c *Core) recordKill(j *job) *killer {
-	record := &j.pipeline.record
-	signature := j.signature()
-	slices := j.hashSlices()
-	if record.killers == nil {
-		record.killers = map[uint64]*killer{}
+// recordKill counts a kill against a job's dispatch, and schedules the time when it is forgotten.
+func (c *Core) recordKill(j *job) *fatalDispatch {
+	history := &j.pipeline.history
+	fingerprint := j.fingerprint()
+	slicesHash := j.hashSlices()
+	if history.fatalDispatches == nil {
+		history.fatalDispatches = map[uint64]*fatalDispatch{}
 	}
-	k := record.killers[signature]
-	if k == nil || k.slices != slices {
-		k = &killer{slices: slices}
-		record.killers[signature] = k
+	fatal := history.fatalDispatches[fingerprint]
+	if fatal == nil || fatal.slicesHash != slicesHash {
+		fatal = &fatalDispatch{slicesHash: slicesHash}
+		history.fatalDispatches[fingerprint] = fatal
 	}
-	k.kills++
-	k.lastKill = c.nextSerial()
-	c.shell.After(c.policy.QuarantineTime, &protocol.ForgetKills{Pipeline: j.pipeline.id, Signature: signature, Kill: k.lastKill})
-	return k
+	fatal.kills++
+	fatal.lastKill = c.nextSerial()
+	c.shell.After(c.policy.QuarantineTime, &protocol.ForgetKills{Pipeline: j.pipeline.id, Fingerprint: fingerprint, Kill: fatal.lastKill})
+	return fatal
 }
 
-// accuse restarts a device that died with one pipeline as the only suspect. One loss could be the
-// hardware's fault, so the device pays for the first. After another, a probe decides.
-func (c *Core) accuse(a accusation, d *device, cause error, mayBeTheDevice bool) {
-	record := &a.pipeline.record
-	record.killsInARow++
-	isFirst := record.killsInARow == 1
+// restartWithSuspect restarts a device that died with one pipeline as the only suspect. One loss could
+// be the hardware's fault, so the first is charged to the device. After a second, the device is probed
+// as it reopens, and the result of the probe decides which of the two is to blame.
+func (c *Core) restartWithSuspect(s suspect, d *device, cause error, mayBeTheDevice bool) {
+	history := &s.pipeline.history
+	history.killsInARow++
+	isFirst := history.killsInARow == 1
 	if !mayBeTheDevice || !isFirst {
-		record.isSuspect, c.tasksSinceSuspect = true, 0
+		history.isSuspect = true
+		c.tasksSinceSuspect = 0
 	}
 	if mayBeTheDevice && isFirst {
-		record.charged = d
+		history.chargedDevice = d
 	}
-	d.accused = &a
-	d.RequestProbe(c.deservesQuarantine(a.killer) || (mayBeTheDevice && !isFirst))
-	c.restart(d, cause, mayBeTheDevice && isFirst)
+	d.suspect = &s
+	d.RequestProbe(c.deservesQuarantine(s.dispatch) || (mayBeTheDevice && !isFirst))
+	c.restartChargingIf(mayBeTheDevice && isFirst, d, cause)
 }
 
-func (c *Core) deservesQuarantine(k *killer) bool {
-	return k != nil && k.kills >= c.policy.QuarantineAfter && k.quarantine == nil
+func (c *Core) deservesQuarantine(fatal *fatalDispatch) bool {
+	return fatal != nil && fatal.kills >= c.policy.QuarantineAfter && fatal.quarantine == nil
 }
 
-// acquit follows a device's failing to open: the device was ill, and not the pipeline.
-func (c *Core) acquit(d *device) {
-	a := d.accused
-	if a == nil {
+// clearSuspect is called when a device fails to reopen. That shows that the device was at fault,
+// so its suspect's kills no longer count.
+func (c *Core) clearSuspect(d *device) {
+	s := d.suspect
+	if s == nil {
 		return
 	}
-	d.accused = nil
-	a.pipeline.record.killsInARow = 0
-	a.pipeline.record.isSuspect = false
-	if a.killer != nil {
-		a.killer.kills = 0
+	d.suspect = nil
+	s.pipeline.history.killsInARow = 0
+	s.pipeline.history.isSuspect = false
+	if s.dispatch != nil {
+		s.dispatch.kills = 0
 	}
 }
 
-// judge follows an opening. A device that has passed its probe is well, so it gets back the
-// restart that the accused pipeline cost it.
-func (c *Core) judge(d *device, passedProbe bool) {
-	a := d.accused
-	d.accused = nil
-	if a == nil || !passedProbe {
+// decideOnSuspect is called when a device has reopened. If it passed a probe, the suspect was at fault.
+// The restart that was charged for the suspect's first kill is then refunded, and a dispatch that
+// has killed often enough is quarantined.
+func (c *Core) decideOnSuspect(d *device, passedProbe bool) {
+	s := d.suspect
+	d.suspect = nil
+	if s == nil || !passedProbe {
 		return
 	}
-	if record := &a.pipeline.record; record.charged != nil && record.killsInARow > 1 {
-		record.charged.RefundRestart()
-		record.charged = nil
+	history := &s.pipeline.history
+	if history.chargedDevice != nil && history.killsInARow > 1 {
+		history.chargedDevice.RefundRestart()
+		history.chargedDevice = nil
 	}
-	if !c.deservesQuarantine(a.killer) {
+	if !c.deservesQuarantine(s.dispatch) {
 		return
 	}
-	name := a.pipeline.code.Name()
-	a.killer.quarantine = refusal(requests.ErrQuarantined,
+	name := s.pipeline.code.Name()
+	s.dispatch.quarantine = refusal(requests.ErrQuarantined,
 		fmt.Sprintf("this dispatch of kernel %q is quarantined for %v: with the same arguments it has killed a healthy device %d times, last with: %s",
-			name, c.policy.QuarantineTime, a.killer.kills, diag.WithoutFix(d.LastError)),
+			name, c.policy.QuarantineTime, s.dispatch.kills, diag.WithoutFix(d.LastError)),
 		"mend the kernel or its arguments; it is tried again when the quarantine ends")
 	c.event(messages.PipelineQuarantined, d, name, d.LastError)
 }

@@ -75,7 +75,7 @@ func TestASuspectRunsAloneAndBehindOtherWorkButRuns(t *testing.T) {
 	killer := w.dispatch(suspect)
 	waiting := w.dispatch(suspect)
 	w.step(wild, "run ", killer)
-	for range 10 * suspectTurn {
+	for range 10 * jobsBetweenSuspects {
 		w.dispatch(good)
 	}
 	others := 0
@@ -83,7 +83,7 @@ func TestASuspectRunsAloneAndBehindOtherWorkButRuns(t *testing.T) {
 		w.hear(w.take(0, success))
 		others++
 	}
-	if inFlight := len(w.flight(w.generations[0])); others != suspectTurn || inFlight != 1 {
+	if inFlight := len(w.flight(w.generations[0])); others != jobsBetweenSuspects || inFlight != 1 {
 		t.Errorf("it ran after %d others, with %d in flight", others, inFlight)
 	}
 	w.drain()

@@ -12,7 +12,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// buffer is a buffer that callers know: its content, and the jobs that use it.
+// buffer is a caller's buffer. The ledger keeps its content, and the queue the jobs that use it.
 type buffer struct {
 	*ledger.Buffer
 	jobs queue.Buffer[*job]
@@ -31,7 +31,7 @@ func (c *Core) newBuffer(m *requests.NewBuffer) error {
 	case c.phase != serving:
 		return requests.ErrClosed
 	case c.buffers[m.ID] != nil:
-		return nil // A panic has had the message handled twice.
+		return nil // The message is being handled again, after a panic.
 	}
 	content, err := c.ledger.NewBuffer(m)
 	if err != nil {
@@ -62,7 +62,8 @@ func (c *Core) dropBufferIfUnused(b *buffer) {
 	}
 }
 
-// countRunning adds a job's uses to those in flight on a device, or with -1 takes them away.
+// countRunning updates the counts of a device's running reads and writes of a job's buffers.
+// change is 1 when the job is sent, and -1 when its task ends.
 func (j *job) countRunning(d *device, change int) {
 	for i, b := range j.buffers {
 		for len(b.running) <= d.index {
@@ -78,8 +79,8 @@ func (j *job) countRunning(d *device, change int) {
 
 // isContended reports whether a job must not start on a device yet, because of another device.
 //
-// Jobs on separate parts of a buffer do not wait for each other. But a buffer has one journal,
-// with one home, so while a device writes to any part of it, no other device may use it.
+// In the queue, jobs on separate parts of a buffer do not wait for each other. But a buffer's unsaved
+// changes can be on only one device. So while a device writes any part of it, no other may use it.
 func (c *Core) isContended(j *job, d *device) bool {
 	if len(c.devices) == 1 || len(j.buffers) == 0 {
 		return false
@@ -108,7 +109,7 @@ func competeForABuffer(a, b *job) bool {
 	return false
 }
 
-// ledgerListener passes the ledger's news on to the other parts.
+// ledgerListener implements [ledger.Listener]. It passes the ledger's changes on to the devices and the queue.
 type ledgerListener struct{ *Core }
 
 func (c ledgerListener) CopyDropped(device int, id requests.ID) {
@@ -119,7 +120,7 @@ func (c ledgerListener) CopyDropped(device int, id requests.ID) {
 
 func (c ledgerListener) HostMayServe(id requests.ID) {
 	if b := c.buffers[id]; b != nil {
-		c.queue.Review(&b.jobs)
+		c.queue.AddHostCandidates(&b.jobs)
 	}
 }
 

@@ -148,7 +148,7 @@ func (w *world) execute(generation protocol.Generation, run *protocol.Run, fault
 
 	for _, save := range run.Saves {
 		ran.InKernel = false
-		ran.Saved = append(ran.Saved, appendWords(save.Room[:0], w.at(generation, save.Buffer, save.Offset, save.Size)...))
+		ran.Saved = append(ran.Saved, appendWords(save.Into[:0], w.at(generation, save.Buffer, save.Offset, save.Size)...))
 		w.savedBytes += save.Size
 		if fails() {
 			break

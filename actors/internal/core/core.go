@@ -1,8 +1,8 @@
 // Package core makes the supervisor's decisions: what runs where and in which order, what is
 // compiled, what is kept to restore a buffer, and what follows a failure.
 //
-// It has no goroutine, clock or I/O. Messages go in through [Core.Handle], and what must be
-// done comes out through a [Shell].
+// The core has no goroutine, clock or I/O. Messages go in through [Core.Handle], and the core acts by
+// calling a [Shell]. One core belongs to one tree, which is a supervisor and the actors below it.
 //
 // Four packages below it each own one kind of state, and know nothing of each other:
 //
@@ -11,10 +11,19 @@
 //	placement  which code is compiled and loaded on which device
 //	health     whether a device is up, restarting or down
 //
-// This package joins them. A request becomes a job (job.go), which is assigned to a device
-// (schedule.go) and sent there as a task (start.go), perhaps behind other tasks (follow.go).
-// The device's answer commits it, or leads to a retry or an error (outcome.go, blame.go).
-// Between jobs, devices take checkpoints and replay journals (maintain.go).
+// This package joins them. To follow one dispatch through it, read these files in order:
+//
+//	job.go       an accepted request becomes a job, and waits in the queue
+//	schedule.go  the job is assigned to a device
+//	start.go     the job is sent to the idle device as a task, which is one attempt at it
+//	follow.go    or the task is sent to a busy device, behind other tasks
+//	outcome.go   the device answers, and a success is committed to the ledger
+//	retry.go     a failure leads to another attempt or to an error
+//	blame.go     a failure that spoiled the device is put down to the device or to a kernel
+//	device.go    the device is closed and opened again
+//	maintain.go  between jobs, devices take checkpoints and replay journals
+//
+// A device is spoiled if it cannot be used until it has been reopened, as after a loss.
 package core
 
 import (
@@ -41,25 +50,27 @@ type Shell interface {
 	// StopDevice stops a device's present actor, if it has one, which answers with Closed.
 	StopDevice(device int)
 	placement.Sender
-	// After gives the core a message later.
+	// After passes a message to [Core.Handle] after a delay.
 	After(delay time.Duration, message any)
 
-	// Started is called once, when the tree can work or no device opens.
+	// Started is called once: with nil when the tree is ready for work, or with an error if no device opens.
 	Started(error)
+	// Compiled, Created and Dispatched each answer a caller's request.
 	Compiled(*requests.Compile, requests.Compiled)
 	Created(*requests.NewBuffer, error)
 	Dispatched(*requests.Dispatch, requests.Dispatched)
+	// Event reports a step of a recovery.
 	Event(messages.Event)
 	// Finished is called once, when a shutdown has answered everything.
 	Finished()
 }
 
-// phase is how far a tree has got.
+// phase is where the tree is between its start and the end of its shutdown.
 type phase uint8
 
 const (
 	serving phase = iota
-	// draining refuses new requests, and answers the old.
+	// draining refuses new requests, and finishes those that were accepted.
 	draining
 	finished
 )
@@ -71,7 +82,7 @@ type Core struct {
 	jitter *rand.Rand
 	stats  requests.State
 	phase  phase
-	// hasStarted means that the shell has been told how the start went.
+	// hasStarted means that [Shell.Started] has been called.
 	hasStarted bool
 
 	queue  queue.Queue[*job]
@@ -83,16 +94,16 @@ type Core struct {
 	mixedDevices bool
 	pipelines    map[requests.ID]*pipeline
 	buffers      map[requests.ID]*buffer
-	// compiling and jobs hold every request that is owed an answer.
+	// compiling and jobs hold every request that has not been answered.
 	compiling map[requests.ID]*pipeline
 	jobs      map[requests.ID]*job
 	spareJobs jobPool
 
-	// lastRequest is the Dispatch or Compile that the core last began on.
+	// lastRequest is the last Dispatch or Compile that the core began to handle. [Core.Recover] uses it.
 	lastRequest requests.ID
-	// serial is a counter, for whatever needs a number that only grows.
+	// serial is the last number that nextSerial returned.
 	serial uint64
-	// tasksSinceSuspect counts the jobs started since one of a suspect pipeline was.
+	// tasksSinceSuspect counts the jobs that have started since the last job of a suspect pipeline.
 	tasksSinceSuspect int
 }
 
@@ -115,7 +126,7 @@ func New(shell Shell, settings policy.Policy, names []string) *Core {
 	return c
 }
 
-// Start opens the devices, and those of a provider's first offer.
+// Start opens the configured devices, and the named ones that a provider has offered.
 func (c *Core) Start(provided ...string) {
 	for _, d := range c.devices {
 		c.open(d)
@@ -150,7 +161,7 @@ func (c *Core) Handle(message any) {
 		c.releasePipeline(m.Pipeline)
 	case *protocol.ForgetKills:
 		if p := c.pipelines[m.Pipeline]; p != nil {
-			p.record.forget(m)
+			p.history.forget(m)
 		}
 	case *protocol.Opened:
 		c.opened(m)
@@ -159,12 +170,12 @@ func (c *Core) Handle(message any) {
 	case *protocol.Closed:
 		c.closed(m.Generation)
 	case *protocol.Reopen:
-		if d := c.deviceIn(m.Generation, health.Resting); d != nil {
+		if d := c.currentDevice(m.Generation, health.BackingOff); d != nil {
 			c.open(d)
 		}
 	case *protocol.Offered:
 		c.offered(m.Names)
-	case *protocol.Overdue:
+	case *protocol.StartTimedOut:
 		c.reportStart(nil)
 	case *requests.Shutdown:
 		c.shutDown(m.Abort)
@@ -178,24 +189,26 @@ func (c *Core) shutDown(abort bool) {
 		return
 	}
 	c.stats.Aborted += len(c.jobs) + len(c.compiling)
-	for _, j := range inOrder(c.jobs) {
+	for _, j := range oldestFirst(c.jobs) {
 		c.fail(j, requests.ErrClosed)
 	}
-	for _, p := range inOrder(c.compiling) {
+	for _, p := range oldestFirst(c.compiling) {
 		c.answerCompile(p, requests.ErrClosed)
 	}
 }
 
-// owesAnswers reports whether any request is unanswered.
-func (c *Core) owesAnswers() bool { return len(c.jobs) > 0 || len(c.compiling) > 0 }
+// hasUnansweredRequests reports whether any request is unanswered.
+func (c *Core) hasUnansweredRequests() bool { return len(c.jobs) > 0 || len(c.compiling) > 0 }
 
+// finish ends a shutdown, once every request has been answered.
 func (c *Core) finish() {
 	c.phase = finished
 	for _, d := range c.devices {
-		d.Phase, d.work = health.Ended, work{}
+		d.Phase = health.Ended
+		d.activity = activity{}
 		c.codes.DeviceClosed(d.index)
 	}
-	// A service may keep its closed runtime, but not the checkpoints with it.
+	// A service may hold on to a closed runtime, so the checkpoints are dropped to free their memory.
 	totals := c.ledger.Totals
 	totals.JournalBytes, totals.CheckpointBytes = 0, 0
 	c.ledger = ledger.New(c.policy.Limits, ledgerListener{c})
@@ -214,7 +227,7 @@ func (c *Core) reportStart(err error) {
 	}
 }
 
-// event reports a step of a recovery. The kernel is "" if it concerns none.
+// event reports a step of a recovery. kernel is "" if the step concerns no kernel.
 func (c *Core) event(kind messages.EventKind, d *device, kernel string, err error) {
 	c.shell.Event(messages.Event{Kind: kind, Device: d.Name, Kernel: kernel, Err: err})
 }
@@ -224,8 +237,8 @@ func (c *Core) nextSerial() uint64 {
 	return c.serial
 }
 
-// inOrder returns a table's values oldest first, so that no decision depends on the order of a map.
-func inOrder[V any](table map[requests.ID]V) []V {
+// oldestFirst returns a table's values oldest first, so that no decision depends on the order of a map.
+func oldestFirst[V any](table map[requests.ID]V) []V {
 	values := make([]V, 0, len(table))
 	for _, id := range slices.Sorted(maps.Keys(table)) {
 		values = append(values, table[id])

@@ -288,7 +288,7 @@ func TestADispatchBesideATrialLoadKeepsItsRetryAndRerunsAlone(t *testing.T) {
 	for range 2 {
 		w.step(lost, "run ", id)
 		w.untilRun()
-		if w.core.codes.Trials(0) > 0 {
+		if w.core.codes.FirstLoads(0) > 0 {
 			t.Fatalf("the tasks are %q", w.taskNames())
 		}
 	}

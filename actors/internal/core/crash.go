@@ -15,15 +15,15 @@ import (
 func (c *Core) DeviceCrashed(generation protocol.Generation, cause error) {
 	d := c.devices[generation.Device]
 	if d.Generation == generation && (d.Phase == health.Up || d.Phase == health.Opening) {
-		c.restart(d, cause, true)
+		c.restart(d, cause)
 		c.schedule()
 	}
 }
 
-// ValidationCrashed asks a new validation actor whatever the old one owed.
+// ValidationCrashed sends the new validation actor the requests that the crashed one had not answered.
 func (c *Core) ValidationCrashed(cause error) { c.afterCrash(c.codes.ValidationCrashed(cause)) }
 
-// StoreCrashed asks a new store actor whatever the old one owed.
+// StoreCrashed sends the new store actor the requests that the crashed one had not answered.
 func (c *Core) StoreCrashed(cause error) { c.afterCrash(c.codes.StoreCrashed(cause)) }
 
 func (c *Core) afterCrash(refused []placement.Refused) {
@@ -33,11 +33,12 @@ func (c *Core) afterCrash(refused []placement.Refused) {
 	c.schedule()
 }
 
-// Recover mends the core after a panic cut short its handling of a message. It trusts only its
-// tables of requests. It rebuilds the queue from them, restarts the devices, and asks again for
-// whatever is outstanding.
+// Recover repairs the core's state after a panic in the handling of a message. Only the tables of
+// requests are assumed to be intact. Recover rebuilds the queue from them, restarts the devices, and
+// sends the validation and store actors their unanswered requests again.
 //
-// A request that the core had begun on may be the cause, and fails. Any other message is handled again.
+// If the message is a request that the core had begun to handle, it may have caused the panic, so it
+// fails. Any other message is handled again.
 func (c *Core) Recover(message any, cause error) {
 	if c.phase == finished {
 		return
@@ -46,27 +47,27 @@ func (c *Core) Recover(message any, cause error) {
 	for _, d := range c.devices {
 		switch d.Phase {
 		case health.Opening, health.Up:
-			c.restart(d, cause, false)
-		case health.Resting:
+			c.restartChargingIf(false, d, cause)
+		case health.BackingOff:
 			c.reopenLater(d)
 		default:
 			c.shell.StopDevice(d.index)
 		}
 	}
-	for _, j := range inOrder(c.jobs) {
+	for _, j := range oldestFirst(c.jobs) {
 		if j.state == committing {
-			c.distrust(j, cause)
+			c.failInterruptedCommit(j, cause)
 		}
 	}
 	wasBegun := c.failIfBegun(message, cause)
-	for _, b := range inOrder(c.buffers) {
+	for _, b := range oldestFirst(c.buffers) {
 		c.dropBufferIfUnused(b)
 	}
-	for _, p := range inOrder(c.pipelines) {
+	for _, p := range oldestFirst(c.pipelines) {
 		c.dropPipelineIfUnused(p)
 	}
 	c.failJobsThatNoDeviceFits()
-	c.settleCompiles()
+	c.answerFinishedCompiles()
 	c.afterCrash(slices.Concat(c.codes.ValidationCrashed(cause), c.codes.StoreCrashed(cause)))
 	if !wasBegun {
 		c.Handle(message)
@@ -77,35 +78,37 @@ func (c *Core) Recover(message any, cause error) {
 func (c *Core) rebuildQueue() {
 	c.queue = queue.Queue[*job]{}
 	for _, d := range c.devices {
-		d.work = work{}
+		d.activity = activity{}
 	}
 	for _, b := range c.buffers {
-		b.jobs, b.running = queue.Buffer[*job]{}, nil
+		b.jobs = queue.Buffer[*job]{}
+		b.running = nil
 	}
 	for _, p := range c.pipelines {
 		p.jobs = 0
 	}
-	jobs := inOrder(c.jobs)
+	jobs := oldestFirst(c.jobs)
 	slices.SortStableFunc(jobs, func(a, b *job) int { return a.Compare(&b.Item) })
 	for _, j := range jobs {
 		j.Item = queue.Item[*job]{}
 		j.device = nil
 		j.task = nil
-		if j.state != refused {
+		if j.state != notAccepted {
 			c.enqueue(j)
 		}
 	}
 }
 
-// distrust gives up the buffers of a commit that was cut short. An error is better than a
-// content that nobody can vouch for.
-func (c *Core) distrust(j *job, cause error) {
-	c.ledger.Distrust(&j.work, refusal(requests.ErrBufferLost,
+// failInterruptedCommit fails a job whose commit was cut short by a panic, and marks its buffers as lost.
+// They may be half updated, and an error is better than wrong content.
+func (c *Core) failInterruptedCommit(j *job, cause error) {
+	c.ledger.DiscardInterruptedCommit(&j.work, refusal(requests.ErrBufferLost,
 		"the buffer could not be restored: "+diag.WithoutFix(cause),
 		"write the whole buffer again, and report this bug with the stack in the log"))
 	c.fail(j, cause)
 }
 
+// failIfBegun reports whether a message is a request that the core had begun to handle, and fails it if so.
 func (c *Core) failIfBegun(message any, cause error) (wasBegun bool) {
 	switch m := message.(type) {
 	case *requests.Dispatch:

@@ -11,35 +11,35 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// startPatience is how long a start waits for more devices once one is open.
-const startPatience = 10 * time.Second
+// startTimeout is how long a start waits for more devices once one is open.
+const startTimeout = 10 * time.Second
 
-// device is a device's health, and the work that it has.
+// device is the core's state for one device. It lasts across restarts.
 type device struct {
 	health.Device
 	index int
-	// kind is shared by the devices on which any launch has the same geometry.
+	// kind is a number that devices share if their profiles give every launch the same grid and block.
 	kind uint64
-	// usableBytes is the memory that was free at the opening, or 0 if that is unknown.
+	// usableBytes is the memory that was free when the device opened, or 0 if that is unknown.
 	usableBytes int64
 
-	work
-	load
-	// accused ended the last generation, and is judged when the next opens.
-	accused *accusation
-	// isRecovering lasts from a loss until work succeeds again.
+	activity
+	schedulingStats
+	// suspect may have killed the last generation. The next opening decides: see blame.go.
+	suspect *suspect
+	// isRecovering is set from a loss until work succeeds again.
 	isRecovering bool
 }
 
-// work is what one generation of a device is doing.
-type work struct {
+// activity is what the present generation of a device is doing. A restart resets it.
+type activity struct {
 	// next is the job to start once the device is idle.
-	next     *job
-	inFlight inFlight
-	shortage shortage
-	// jobsEnded counts the jobs that it has answered.
+	next            *job
+	inFlight        inFlight
+	plannedEviction evictionLevel
+	// jobsEnded counts the jobs that this generation has answered.
 	jobsEnded int
-	// pendingLoss is a loss that is acted on once the tasks in flight are answered.
+	// pendingLoss is a loss that was reported while tasks were in flight. The restart waits for their answers.
 	pendingLoss error
 }
 
@@ -50,7 +50,7 @@ func (d *device) isIdle() bool { return d.Phase == health.Up && !d.isRunning() }
 // isFree reports whether the device can be assigned a job.
 func (d *device) isFree() bool { return d.TakesWork() && !d.isRunning() && d.next == nil }
 
-// firstJob is the next to start on the device, or else the oldest that is running.
+// firstJob returns the job that will start next on the device, or else the oldest that is running.
 func (d *device) firstJob() *job {
 	if d.next == nil && d.isRunning() {
 		return d.inFlight.tasks[0].job
@@ -58,9 +58,9 @@ func (d *device) firstJob() *job {
 	return d.next
 }
 
-// addDevice gives a new device a vacant index, or the next. Its generations go on from those
-// of the index's last holder, so that a late message from that one is recognised.
-func (c *Core) addDevice(name string, tenure health.Tenure) *device {
+// addDevice adds a device, and reuses the index of one that has left if it can. The generation numbers
+// of a reused index carry on, so that a late message from the old device is still recognised.
+func (c *Core) addDevice(name string, membership health.Membership) *device {
 	last := protocol.Generation{Device: len(c.devices)}
 	isVacant := func(d *device) bool { return d.hasLeft() && !c.codes.IsAwaited(d.index) }
 	if i := slices.IndexFunc(c.devices, isVacant); i >= 0 {
@@ -68,14 +68,15 @@ func (c *Core) addDevice(name string, tenure health.Tenure) *device {
 	} else {
 		c.devices = append(c.devices, nil)
 	}
-	d := &device{Device: health.New(c.policy.Health, name, tenure, last), index: last.Device}
+	d := &device{Device: health.New(c.policy.Health, name, membership, last), index: last.Device}
 	c.devices[d.index] = d
 	c.codes.AddDevice(d.index, name)
 	return d
 }
 
-// deviceIn returns the device of a generation, if that is its present one and is in a phase.
-func (c *Core) deviceIn(generation protocol.Generation, phase health.Phase) *device {
+// currentDevice returns the device that a message is from. It returns nil if the message is out of
+// date: the device is in a later generation, or is not in the expected phase.
+func (c *Core) currentDevice(generation protocol.Generation, phase health.Phase) *device {
 	if d := c.devices[generation.Device]; d.Generation == generation && d.Phase == phase {
 		return d
 	}
@@ -87,8 +88,9 @@ func (c *Core) open(d *device) {
 	c.shell.StartDevice(d.Generation, probe)
 }
 
+// opened handles the result of an attempt to open a device.
 func (c *Core) opened(m *protocol.Opened) {
-	d := c.deviceIn(m.Generation, health.Opening)
+	d := c.currentDevice(m.Generation, health.Opening)
 	if d == nil {
 		return
 	}
@@ -102,27 +104,29 @@ func (c *Core) opened(m *protocol.Opened) {
 	takesOtherPTX := c.codes.DeviceOpened(d.index, d.Profile)
 
 	if event == messages.DeviceBack {
-		c.reconsiderRefusals()
+		c.retryRefusedLoads()
 	}
 	if event != "" && (event != messages.DeviceJoined || c.hasStarted) {
 		c.event(event, d, "", nil)
 	}
-	c.judge(d, passedProbe)
-	for _, p := range inOrder(c.compiling) {
-		c.want(p.code, d)
+	c.decideOnSuspect(d, passedProbe)
+	for _, p := range oldestFirst(c.compiling) {
+		c.requestLoad(p.code, d)
 	}
 	if takesOtherPTX {
 		c.failJobsThatNoDeviceFits()
 	}
 	c.checkStart()
 	if isFirst && !c.hasStarted {
-		c.shell.After(startPatience, &protocol.Overdue{})
+		c.shell.After(startTimeout, &protocol.StartTimedOut{})
 	}
 }
 
-// compareWithOthers sets what follows from the profile of a device that has opened.
+// compareWithOthers compares the profile of a device that has opened with those of the other devices.
+// It sets the device's kind and usable memory, and notes whether the tree has mixed devices.
 func (c *Core) compareWithOthers(d *device) {
-	d.kind, d.usableBytes = c.nextSerial(), d.Profile.UsableBytes()
+	d.kind = c.nextSerial()
+	d.usableBytes = d.Profile.UsableBytes()
 	for _, other := range c.devices {
 		if other == d || !other.HasOpened() {
 			continue
@@ -142,28 +146,28 @@ func (c *Core) compareWithOthers(d *device) {
 
 func (c *Core) openingFailed(d *device, fault protocol.Fault) {
 	d.OpeningFailed()
-	c.acquit(d)
+	c.clearSuspect(d)
 	switch {
 	case d.IsDown():
 		c.close(d, fault.Err)
 	case !d.HasOpened() && fault.Class != gpu.Lost:
 		c.close(d, fault.Err)
-		c.putDown(d)
+		c.markDown(d)
 	default:
-		c.restart(d, fault.Err, true)
+		c.restart(d, fault.Err)
 	}
 }
 
-// checkStart reports the start once a device is open and every other has been tried, or
-// once all are down.
+// checkStart reports a successful start once one device is open and every other has been tried.
+// It reports a failed start once all of them are down.
 func (c *Core) checkStart() {
 	if c.hasStarted {
 		return
 	}
-	first := c.firstStaying()
+	first := c.firstNotLeaving()
 	switch {
 	case slices.ContainsFunc(c.devices, (*device).InService):
-		if !slices.ContainsFunc(c.devices, (*device).IsUntried) {
+		if !slices.ContainsFunc(c.devices, (*device).IsFirstOpening) {
 			c.reportStart(nil)
 		}
 	case first == nil:
@@ -175,28 +179,32 @@ func (c *Core) checkStart() {
 }
 
 func (c *Core) spoiled(m *protocol.Spoiled) {
-	switch d := c.deviceIn(m.Generation, health.Up); {
+	d := c.currentDevice(m.Generation, health.Up)
+	switch {
 	case d == nil:
 	case m.Stuck:
-		c.restart(d, m.Err, true)
+		c.restart(d, m.Err)
 	default:
 		c.restartWhenIdle(d, m.Err)
 	}
 }
 
-// restartWhenIdle is for a loss that was not met by a task. A running kernel may still be the
-// cause, so the restart waits for its answer. Otherwise a kernel that faults could run twice.
+// restartWhenIdle handles a loss that no task has reported. A running kernel may still be the cause,
+// so the restart waits for the kernel's answer. Otherwise a kernel that faults could run twice.
 func (c *Core) restartWhenIdle(d *device, cause error) {
 	if d.isRunning() {
 		d.pendingLoss = cause
 	} else {
-		c.restart(d, cause, true)
+		c.restart(d, cause)
 	}
 }
 
-// restart closes a device that is lost or spoiled. Only a restart that may be the device's
-// own fault counts against its budget.
-func (c *Core) restart(d *device, cause error, mayBeItsFault bool) {
+// restart closes a spoiled device, and charges the restart to its budget. The device is opened again
+// once it reports that it has closed, unless it is out of restarts.
+func (c *Core) restart(d *device, cause error) { c.restartChargingIf(true, d, cause) }
+
+// restartChargingIf is like restart, but charges the device only if the failure may be its own fault.
+func (c *Core) restartChargingIf(mayBeItsFault bool, d *device, cause error) {
 	c.close(d, cause)
 	if d.IsDown() {
 		return
@@ -207,16 +215,16 @@ func (c *Core) restart(d *device, cause error, mayBeItsFault bool) {
 	d.isRecovering = true
 	c.event(messages.DeviceLost, d, "", cause)
 	if d.IsOutOfRestarts() {
-		c.putDown(d)
+		c.markDown(d)
 		return
 	}
 	c.stats.Restarts++
-	c.settleCompiles()
+	c.answerFinishedCompiles()
 	c.checkStart()
 }
 
-// close ends a device's generation, and forgets all that it held. Its jobs are queued again,
-// at no cost to their retries.
+// close ends a device's generation, and forgets its buffers and its loaded code. Its jobs are
+// queued again, which does not count as a retry.
 func (c *Core) close(d *device, cause error) {
 	d.BeginClosing(cause)
 	var jobs []*job
@@ -229,7 +237,7 @@ func (c *Core) close(d *device, cause error) {
 	if d.next != nil {
 		jobs = append(jobs, d.next)
 	}
-	d.work = work{}
+	d.activity = activity{}
 	c.codes.DeviceClosed(d.index)
 	c.ledger.LoseDevice(d.index)
 	for _, j := range jobs {
@@ -241,36 +249,37 @@ func (c *Core) close(d *device, cause error) {
 	}
 }
 
-func (c *Core) putDown(d *device) {
-	d.PutDown()
+func (c *Core) markDown(d *device) {
+	d.MarkDown()
 	c.event(messages.DeviceDown, d, "", d.LastError)
 	c.adjustToFewerDevices()
 }
 
-// adjustToFewerDevices follows a device's going down or leaving. What waited for it goes to
-// the others, or fails.
+// adjustToFewerDevices is called when a device goes down or leaves. Work that was waiting for it
+// goes to the other devices, or fails.
 func (c *Core) adjustToFewerDevices() {
-	c.reconsiderRefusals()
+	c.retryRefusedLoads()
 	c.failJobsThatNoDeviceFits()
-	c.settleCompiles()
+	c.answerFinishedCompiles()
 	c.checkStart()
 }
 
+// closed opens a device again once it has closed, either at once or after a back-off.
 func (c *Core) closed(generation protocol.Generation) {
-	d := c.deviceIn(generation, health.Closing)
+	d := c.currentDevice(generation, health.Closing)
 	if d == nil {
 		return
 	}
 	switch d.Closed() {
 	case health.Opening:
 		c.open(d)
-	case health.Resting:
+	case health.BackingOff:
 		c.reopenLater(d)
 	}
 }
 
 func (c *Core) reopenLater(d *device) {
-	c.shell.After(d.RestTime(c.jitter), &protocol.Reopen{Generation: d.Generation})
+	c.shell.After(d.BackoffTime(c.jitter), &protocol.Reopen{Generation: d.Generation})
 }
 
 // endRecovery reports that a device which was lost no longer holds up any work.
@@ -281,8 +290,8 @@ func (c *Core) endRecovery(d *device) {
 	}
 }
 
-func (c *Core) firstStaying() *device {
-	if i := slices.IndexFunc(c.devices, func(d *device) bool { return d.Tenure != health.Leaving }); i >= 0 {
+func (c *Core) firstNotLeaving() *device {
+	if i := slices.IndexFunc(c.devices, func(d *device) bool { return d.Membership != health.Leaving }); i >= 0 {
 		return c.devices[i]
 	}
 	return nil

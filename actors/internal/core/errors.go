@@ -9,10 +9,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// errCancelled ends a job whose caller has left, and expects no answer.
+// errCancelled ends a job whose caller has cancelled it, and so is not waiting for an answer.
 var errCancelled = fmt.Errorf("its caller left: %w", context.Canceled)
 
-// refusal returns an error that reads like one about bad input, but is not of that type.
+// refusal returns an error with a message and a fix. It is not a [*diag.Error], since callers take
+// that type to mean bad input.
 func refusal(cause error, message, fix string) error {
 	return refusalError{&diag.Error{Message: message, Fix: fix, Err: cause}}
 }
@@ -25,7 +26,7 @@ func (e refusalError) Explain() (problem, fix string) { return e.text.Explain() 
 
 func (e refusalError) Unwrap() error { return e.text.Err }
 
-// afterFailureInStream is the error of a job whose stream has failed with err.
+// afterFailureInStream returns the error for a job that comes after one that failed with err in its stream.
 func afterFailureInStream(err error) error {
 	for _, shared := range []error{requests.ErrDependency, requests.ErrClosed, requests.ErrNoDevice} {
 		if errors.Is(err, shared) {
@@ -37,9 +38,9 @@ func afterFailureInStream(err error) error {
 		"mend that dispatch, and run both again")
 }
 
-// noDevice is the error when every device is down.
+// noDevice returns the error for work that cannot run because every device is down.
 func (c *Core) noDevice() error {
-	d := c.firstStaying()
+	d := c.firstNotLeaving()
 	if d == nil || d.LastError == nil {
 		return refusal(requests.ErrNoDevice, "there is no device: none is on offer, or open yet",
 			"start a node that has one, and check that it joins the same cluster")

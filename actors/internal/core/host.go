@@ -9,11 +9,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// largestCopiedRead is the most bytes that the core copies out of an image itself. For more, the
-// caller is lent the image, so that the supervisor is not held up.
+// largestCopiedRead is the largest read, in bytes, that the core copies out of a buffer's image itself.
+// For a larger one the caller gets the image's pages and does the copy, so that the supervisor is not held up.
 const largestCopiedRead = 16 << 10
 
-// needsNoDevice reports whether a job is a read or a write that a buffer's image can serve.
+// needsNoDevice reports whether a job is a read or a write that can use the host's image of its buffer.
 func (j *job) needsNoDevice() bool {
 	switch j.request.Op {
 	case requests.Read:
@@ -26,16 +26,16 @@ func (j *job) needsNoDevice() bool {
 
 // serveOnHost answers every unblocked job that needs no device.
 func (c *Core) serveOnHost() {
-	for item := c.queue.NextToReview(); item != nil; item = c.queue.NextToReview() {
+	for item := c.queue.NextHostCandidate(); item != nil; item = c.queue.NextHostCandidate() {
 		if item.Value.needsNoDevice() {
-			c.serve(item.Value)
+			c.serveFromImage(item.Value)
 		} else {
 			c.failIfNoDeviceFits(item.Value) // It may have needed no device when it was last checked.
 		}
 	}
 }
 
-func (c *Core) serve(j *job) {
+func (c *Core) serveFromImage(j *job) {
 	if c.failIfLost(j) {
 		return
 	}
@@ -58,7 +58,8 @@ func (c *Core) serve(j *job) {
 	c.answer(j, result)
 }
 
-// view returns the part of a buffer that the job's caller knows a use by.
+// view returns the span of the view through which the job's caller made a use. A read or a write
+// may use only part of its view.
 func (j *job) view(u ledger.Use) span.Span {
 	if j.request.Op == requests.Read || j.request.Op == requests.Write {
 		return span.Of(j.request.ViewOffset, j.request.ViewSize)
@@ -83,7 +84,7 @@ func (c *Core) failIfLost(j *job) bool {
 		return false
 	}
 	if !j.request.Lease.Decide() {
-		c.fail(j, errCancelled) // Nobody is there to be told.
+		c.fail(j, errCancelled) // The caller has cancelled, so the loss has not been reported.
 		return true
 	}
 	var cause error
@@ -91,7 +92,7 @@ func (c *Core) failIfLost(j *job) bool {
 		err := u.Buffer.Loss(j.view(u))
 		if err != nil && u.Buffer.IsScratch() {
 			cause = err
-			c.announceLoss(j, j.buffers[i], j.view(u), err)
+			c.failJobsWaitingForLostBytes(j, j.buffers[i], j.view(u), err)
 		} else if cause == nil {
 			cause = err
 		}
@@ -100,9 +101,9 @@ func (c *Core) failIfLost(j *job) bool {
 	return true
 }
 
-// announceLoss fails the other jobs that were waiting for the lost content of a scratch view.
-// Later jobs then find zeros there.
-func (c *Core) announceLoss(first *job, b *buffer, view span.Span, cause error) {
+// failJobsWaitingForLostBytes fails the queued jobs, apart from first, that need the lost content of
+// a view of a scratch buffer. The loss has then been reported, so jobs that come later find zeros there.
+func (c *Core) failJobsWaitingForLostBytes(first *job, b *buffer, view span.Span, cause error) {
 	needsIt := func(j *job) bool {
 		return slices.ContainsFunc(j.work.Uses, func(u ledger.Use) bool {
 			return u.Buffer == b.Buffer && b.Loss(j.view(u).Intersect(view)) != nil

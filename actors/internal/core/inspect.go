@@ -8,16 +8,18 @@ import (
 
 // Stats returns the counters.
 func (c *Core) Stats() requests.State {
-	stats, totals := c.stats, &c.ledger.Totals
+	stats := c.stats
+	totals := &c.ledger.Totals
 	stats.Checkpoints = totals.Checkpoints
 	stats.Replayed = totals.Replayed
 	stats.JournalBytes = totals.JournalBytes
 	stats.CheckpointBytes = totals.CheckpointBytes
 	stats.Evictions += totals.Evictions
-	stats.Buffers, stats.Pending = len(c.buffers), len(c.jobs)
+	stats.Buffers = len(c.buffers)
+	stats.Pending = len(c.jobs)
 	for _, d := range c.devices {
 		stats.Open = stats.Open || d.State() == messages.StateUp
-		stats.Ready = stats.Ready || (c.phase == serving && d.IsExpected())
+		stats.Ready = stats.Ready || (c.phase == serving && d.IsReady())
 	}
 	return stats
 }
@@ -26,7 +28,7 @@ func (c *Core) Stats() requests.State {
 func (c *Core) Devices() []messages.DeviceInfo {
 	list := make([]messages.DeviceInfo, 0, len(c.devices))
 	for _, d := range c.devices {
-		if d.Tenure != health.Leaving {
+		if d.Membership != health.Leaving {
 			list = append(list, messages.DeviceInfo{Name: d.Name, Profile: d.Profile, Down: !d.InService()})
 		}
 	}
@@ -37,7 +39,7 @@ func (c *Core) Devices() []messages.DeviceInfo {
 func (c *Core) Inspect() messages.Status {
 	found := messages.Status{Closing: c.phase != serving}
 	for _, d := range c.devices {
-		if d.Phase == health.Ended || d.Tenure == health.Leaving {
+		if d.Phase == health.Ended || d.Membership == health.Leaving {
 			continue
 		}
 		pipelines := map[requests.ID]bool{}

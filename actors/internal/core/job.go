@@ -17,20 +17,20 @@ type job struct {
 	request *requests.Dispatch
 	state   jobState
 
-	// work is what it does to buffers, and buffers has the buffer of each of work.Uses.
+	// work describes the job's reads and writes. buffers[i] is the buffer of work.Uses[i].
 	work    ledger.Work
 	buffers []*buffer
-	// sliceBytes is the device memory of its slices, and dataBytes the size of its inputs.
+	// sliceBytes is the device memory that the job's slices need. dataBytes is the size of its input data.
 	sliceBytes, dataBytes int64
 
-	// pipeline and geometry are those of a launch.
+	// pipeline and geometry are set only for a launch.
 	pipeline *pipeline
 	geometry
 
-	// device is where it is the next to start, or has its task.
+	// device is where the job is the next to start, or is running as task. Both are nil while it is queued.
 	device *device
 	task   *task
-	// firstTask is room for the task of its first attempt.
+	// firstTask is the task of the first attempt. It is kept here to save an allocation.
 	firstTask task
 	attempts
 }
@@ -38,25 +38,27 @@ type job struct {
 type jobState uint8
 
 const (
-	// refused jobs were never accepted.
-	refused jobState = iota
+	// notAccepted is the state of a job until its request has been checked and queued.
+	notAccepted jobState = iota
 	accepted
-	// committing spans the changes that a panic would leave half made.
+	// committing lasts while the job's result is entered in the ledger. See [Core.Recover].
 	committing
-	// answered jobs may still be running, and others wait for them until they stop.
+	// An answered job may still be running, if it was cancelled. Other jobs wait for it until it stops.
 	answered
-	gone
+	// A removed job has left the queue.
+	removed
 )
 
-// geometry is the form in which a job launches.
+// geometry is the grid, the block and the code with which a job launches.
 type geometry struct {
-	// size is the grid or the threads, unless needsGrid says that it has to be read first.
+	// size is the grid in blocks or in threads, as the caller gave it. needsGrid means that the dispatch is
+	// indirect, and its size has yet to be read from a buffer.
 	size      [3]int
 	needsGrid bool
 	// launch and code are for the device that was last considered.
 	launch gpu.Launch
 	code   *placement.Code
-	// planned is the launch on any device of the kind plannedFor.
+	// planned caches the launch for devices whose kind is plannedFor.
 	planned    gpu.Launch
 	plannedFor uint64
 }
@@ -78,7 +80,8 @@ func (c *Core) dispatch(m *requests.Dispatch) {
 	j.request = m
 	j.size = m.Shape.Size
 	j.needsGrid = m.Grid != nil
-	c.jobs[m.ID], c.lastRequest = j, m.ID
+	c.jobs[m.ID] = j
+	c.lastRequest = m.ID
 	if err := c.resolve(j); err != nil {
 		c.fail(j, err)
 		return
@@ -125,7 +128,9 @@ func (c *Core) resolve(j *job) error {
 
 // enqueue accepts a job that has been resolved.
 func (c *Core) enqueue(j *job) {
-	j.Value, j.Watched, j.state = j, !j.isLaunch(), max(j.state, accepted)
+	j.Value = j
+	j.MayRunOnHost = !j.isLaunch()
+	j.state = max(j.state, accepted)
 	if j.isLaunch() {
 		j.pipeline.jobs++
 	}
@@ -150,7 +155,7 @@ func (c *Core) requeue(j *job) {
 		return
 	}
 	j.unassign()
-	j.hadRoomMade = false
+	j.hasFreedMemory = false
 	c.queue.Requeue(&j.Item)
 }
 
@@ -161,8 +166,8 @@ func (j *job) unassign() {
 	j.device = nil
 }
 
-// fail ends a job wherever it is, and the rest of its stream. It has changed nothing, so other
-// jobs that were waiting for it go on as if it had never been sent.
+// fail answers a job with an error, and fails the later jobs of its stream too. A failed job has
+// changed no buffer, so other jobs that were waiting for it go on as if it had never been sent.
 func (c *Core) fail(j *job, err error) {
 	if j.isAnswered() {
 		return
@@ -174,20 +179,21 @@ func (c *Core) fail(j *job, err error) {
 	if stream := j.request.Stream; stream != nil {
 		stream.Broken = true
 	}
-	c.count(j, err)
+	c.countOutcome(j, err)
 	c.answer(j, requests.Dispatched{Err: err})
 	for _, later := range rest {
 		if !later.isAnswered() {
-			c.count(later, err)
+			c.countOutcome(later, err)
 			c.answer(later, requests.Dispatched{Err: afterFailureInStream(err)})
 		}
 	}
 }
 
-// answer gives a job its one answer. A job that is running keeps its place before others until
-// its device says that it has stopped.
+// answer sends a job's result to its caller. If the job is still running, it stays in the queue,
+// and blocks the jobs that depend on it, until its device reports that it has stopped.
 func (c *Core) answer(j *job, result requests.Dispatched) {
-	request, wasAccepted := j.request, j.state != refused
+	request := j.request
+	wasAccepted := j.state != notAccepted
 	j.state = answered
 	delete(c.jobs, request.ID)
 	switch {
@@ -196,12 +202,12 @@ func (c *Core) answer(j *job, result requests.Dispatched) {
 	case wasAccepted:
 		c.remove(j)
 	}
-	if result.Err != errCancelled { //nolint:errorlint // the rest of its stream is still owed answers
+	if result.Err != errCancelled { //nolint:errorlint // a wrapped one is for a later job of the stream, whose caller is waiting
 		c.shell.Dispatched(request, result)
 	}
 }
 
-func (c *Core) count(j *job, err error) {
+func (c *Core) countOutcome(j *job, err error) {
 	switch {
 	case !j.isLaunch():
 	case err == nil:
@@ -213,12 +219,13 @@ func (c *Core) count(j *job, err error) {
 	}
 }
 
-// remove takes an answered job out of the queue, and frees what only it still used.
+// remove takes an answered job out of the queue. It frees any released buffer or pipeline that only
+// this job was still using.
 func (c *Core) remove(j *job) {
-	if j.state == gone {
+	if j.state == removed {
 		return
 	}
-	j.state = gone
+	j.state = removed
 	j.unassign()
 	c.queue.Finish(&j.Item)
 	for _, b := range j.buffers {

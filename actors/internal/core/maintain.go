@@ -17,11 +17,12 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// maintain gives an idle device an eviction, a checkpoint or a replay that is due. These go before
-// its job, which bounds the journals, and keeps two devices from waiting for each other.
-func (c *Core) maintain(d *device) {
-	if d.shortage != noShortage {
-		c.relieveShortage(d)
+// runMaintenance gives an idle device an eviction, a checkpoint or a replay that is due. These go before
+// the device's next job. That bounds the size of the journals, and stops two devices from deadlocking
+// when each needs a buffer that the other has changed.
+func (c *Core) runMaintenance(d *device) {
+	if d.plannedEviction != noEviction {
+		c.evictAsPlanned(d)
 	}
 	if due := c.ledger.DueCheckpoints(d.index); len(due) > 0 && !d.isRunning() {
 		c.checkpoint(due[0], d)
@@ -43,12 +44,13 @@ func (c *Core) mayReplay(journal *ledger.Journal, d *device) bool {
 	return d.TakesWork() && !journal.IsBusy() && c.replayRefusal(journal, d) == nil
 }
 
-// replay sends an idle device the first segment of an unloaded journal, once its code is loaded.
+// replay sends an idle device the first segment of an unloaded journal. If the journal's code is not
+// loaded there yet, replay only requests the loads.
 func (c *Core) replay(journal *ledger.Journal, d *device) {
 	isLoaded := true
 	for _, id := range journal.Codes() {
 		code := c.codes.Code(id)
-		c.codes.Want(code, d.index) // A refusal shows in replayRefusal.
+		c.codes.RequestLoad(code, d.index) // A refusal shows in replayRefusal.
 		isLoaded = isLoaded && code.IsLoaded(d.index)
 	}
 	if !isLoaded {
@@ -73,7 +75,7 @@ func (c *Core) replay(journal *ledger.Journal, d *device) {
 		if step.Op == requests.Launch {
 			c.codes.Code(entry.Code).Bind(step, d.index)
 			step.Launch.Purpose = gpu.Replay
-			// It ended within its limit once, so the limit only has to catch a hang.
+			// The launch has met its time limit once. A replay gets a looser one, which only catches a hang.
 			step.TimeLimit = max(c.policy.TimeLimit, 2*min(step.TimeLimit, math.MaxInt64/2))
 		}
 	}
@@ -81,7 +83,8 @@ func (c *Core) replay(journal *ledger.Journal, d *device) {
 	c.send(t, d)
 }
 
-// replayRefusal says why a device cannot replay a journal with its original geometry, or is nil.
+// replayRefusal returns why a device cannot replay a journal with the original grids and blocks,
+// or nil if it can.
 func (c *Core) replayRefusal(journal *ledger.Journal, d *device) error {
 	for _, id := range journal.Codes() {
 		if err := c.codes.Code(id).Refusal(d.index); err != nil {
@@ -113,8 +116,8 @@ func rememberRefusal(journal *ledger.Journal, d *device, err error) {
 	journal.Refusals[d.Generation] = err
 }
 
-// checkRestorable returns an error if a journal is unloaded, and no device in service can replay
-// it. The journal is kept, and the next job that needs it has every device asked again.
+// checkRestorable returns an error if a journal is unloaded, and no device in service can replay it.
+// The journal is kept, and the devices are checked again when another job needs it.
 func (c *Core) checkRestorable(journal *ledger.Journal) error {
 	if !journal.IsUnloaded() {
 		return nil
@@ -173,7 +176,7 @@ func (c *Core) replayEnded(t *task, d *device, m *protocol.Ran) {
 	case fault.Spoiled:
 		c.restartAfterMaintenance(journal, d, fault)
 	case fault.Class == gpu.OutOfMemory:
-		c.planEviction(d, spareNothing)
+		c.planEviction(d, evictAll)
 		if t.segment.Shorten() {
 			journal.Failures-- // Only the shortest segment's failures count.
 		}
@@ -193,26 +196,28 @@ func (c *Core) replayEnded(t *task, d *device, m *protocol.Ran) {
 	}
 }
 
-// restartAfterMaintenance charges a device only for a journal's first loss. After another, the
-// journal may be the cause, so a probe decides.
+// restartAfterMaintenance restarts a device that was spoiled by a checkpoint or a replay. Only a journal's
+// first failure is charged to the device. After that the journal may be the cause, so the device is probed.
 func (c *Core) restartAfterMaintenance(journal *ledger.Journal, d *device, fault protocol.Fault) {
 	d.RequestProbe(journal.Failures > 1)
-	c.restart(d, fault.Err, fault.Class != gpu.KernelFault && journal.Failures == 1)
+	mayBeTheDevice := fault.Class != gpu.KernelFault && journal.Failures == 1
+	c.restartChargingIf(mayBeTheDevice, d, fault.Err)
 }
 
 func restoreFailed(cause error) error {
 	return fmt.Errorf("its buffers could not be saved or restored: %w", cause)
 }
 
-// abandon fails the jobs that wait for a journal to end. The journal is kept, and the next job
-// that needs it has it tried again.
+// abandon stops trying to checkpoint or replay a journal, and fails the jobs that are waiting for that.
+// The journal is kept, and is tried again when another job needs it.
 func (c *Core) abandon(journal *ledger.Journal, err error) {
 	if !c.ledger.Has(journal) {
 		return
 	}
 	c.ledger.Abandon(journal)
-	for _, j := range inOrder(c.jobs) {
-		if j.isAnswered() || j.task != nil || j.IsBlocked() || j.needsNoDevice() || !slices.Contains(j.work.Related(), journal) {
+	for _, j := range oldestFirst(c.jobs) {
+		isWaitingToStart := !j.isAnswered() && j.task == nil && !j.IsBlocked() && !j.needsNoDevice()
+		if !isWaitingToStart || !slices.Contains(j.work.Related(), journal) {
 			continue
 		}
 		if journal.IsUnloaded() || (j.device != nil && j.waitsFor(journal, j.device)) {

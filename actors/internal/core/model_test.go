@@ -102,12 +102,13 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 			h.checkQueue()
 		}})
 		h.conclude()
-		followers = followers + h.followers
-		setBack = setBack + h.setBack
-		suspects = suspects + len(h.suspected)
+		followers += h.followers
+		setBack += h.setBack
+		suspects += len(h.suspected)
 	})
 	t.Logf("%d followers, %d set back, %d suspects", followers, setBack, suspects)
-	if !t.Failed() && min(followers, suspects, setBack) == 0 {
+	// With -short, rapid runs too few histories to be sure of meeting each case.
+	if !t.Failed() && !testing.Short() && min(followers, suspects, setBack) == 0 {
 		t.Error("the histories missed part of what tasks in flight can do")
 	}
 }
@@ -287,7 +288,7 @@ func (h *history) conclude() {
 	if h.finished {
 		return
 	}
-	if slices.ContainsFunc(h.core.devices, func(d *device) bool { return d.Tenure != health.Permanent }) {
+	if slices.ContainsFunc(h.core.devices, func(d *device) bool { return d.Membership != health.Permanent }) {
 		h.offer("new") // Those that are left may all have refused a pipeline.
 		h.drain()
 	}
@@ -320,7 +321,7 @@ func (h *history) checkNothingIsLeft() {
 	}
 	for i, d := range c.devices {
 		_, bytes := c.ledger.Usage(i)
-		isEmpty := c.ledger.HasRoomFor(i, 0, c.policy.Limits.ReplayTime) && len(c.ledger.DueCheckpoints(i)) == 0 && d.inFlight.weight == weight{}
+		isEmpty := c.ledger.HasRoomFor(i, 0, c.policy.Limits.ReplayTime) && len(c.ledger.DueCheckpoints(i)) == 0 && d.inFlight.taskCost == taskCost{}
 		if (h.alive[i] && len(h.held[h.generations[i]]) != 0) || bytes != 0 || !isEmpty {
 			h.t.Fatalf("device %d still holds %v, and counts %d bytes", i, h.held[h.generations[i]], bytes)
 		}
@@ -340,7 +341,7 @@ func (h *history) checkRuns(id requests.ID) {
 		}
 	}
 	excused := h.followedAFailure[id]
-	if count[gpu.Lost] > 2 || count[gpu.OutOfMemory] > maxRoomsMade+excused || count[gpu.KernelFault]+count[gpu.Other] > excused {
+	if count[gpu.Lost] > 2 || count[gpu.OutOfMemory] > maxEvictionsPerJob+excused || count[gpu.KernelFault]+count[gpu.Other] > excused {
 		h.t.Fatalf("dispatch %d had the runs %v", id, runs)
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// ran takes a device's answer to a task.
+// ran handles a device's answer to a task.
 func (c *Core) ran(m *protocol.Ran) {
-	d := c.deviceIn(m.Generation, health.Up)
+	d := c.currentDevice(m.Generation, health.Up)
 	if d == nil {
 		return
 	}
@@ -24,7 +24,7 @@ func (c *Core) ran(m *protocol.Ran) {
 		return
 	}
 	if errors.Is(m.Fault.Err, gpu.ErrAlreadyLost) {
-		c.restart(d, m.Fault.Err, true)
+		c.restart(d, m.Fault.Err)
 		return
 	}
 	d.removeTask(t)
@@ -42,19 +42,22 @@ func (c *Core) ran(m *protocol.Ran) {
 		c.replayEnded(t, d, m)
 	}
 	if d.pendingLoss != nil && !d.isRunning() {
-		c.restart(d, d.pendingLoss, true)
+		c.restart(d, d.pendingLoss)
 	}
 }
 
+// jobEnded commits, requeues or fails a job whose task has been answered.
 func (c *Core) jobEnded(t *task, d *device, m *protocol.Ran) {
 	j, fault := t.job, m.Fault
-	if m.Skipped || (!j.isAnswered() && !fault.Spoiled && t.run.Follows && !j.canCommit(d)) {
-		// It may have read what a failed job left half done. So even a trap may not be its fault.
+	// A follower may have read what a failed job left half done, so even a trap may not be its own fault.
+	followedAFailure := !j.isAnswered() && !fault.Spoiled && t.run.Follows && !j.canCommit(d)
+	if m.Skipped || followedAFailure {
 		c.runAgain(j, d, m)
 		return
 	}
 	d.jobsEnded++
-	if j.isLaunch() && !j.needsGrid && (fault.Err == nil || (fault.Class == gpu.KernelFault && !fault.Spoiled)) {
+	isHarmlessFault := fault.Class == gpu.KernelFault && !fault.Spoiled
+	if j.isLaunch() && !j.needsGrid && (fault.Err == nil || isHarmlessFault) {
 		c.kernelFinished(j, d, m)
 	}
 	switch {
@@ -71,12 +74,12 @@ func (c *Core) jobEnded(t *task, d *device, m *protocol.Ran) {
 	}
 }
 
-// kernelFinished follows a launch that ended and left the device well, even with a trap.
+// kernelFinished records a launch that ended and left the device working, even if the kernel trapped.
 func (c *Core) kernelFinished(j *job, d *device, m *protocol.Ran) {
 	d.KernelFinished()
 	d.stepTime += (m.StepTime - d.stepTime) / 4
 	j.pipeline.timing.add(m.StepTime, placement.Blocks(&j.launch))
-	j.pipeline.record.clear(j)
+	j.pipeline.history.launchFinished(j)
 }
 
 // succeed commits a job, and answers it.
@@ -90,7 +93,7 @@ func (c *Core) succeed(t *task, d *device, m *protocol.Ran) {
 		c.event(messages.FailedOver, d, j.kernelName(), nil)
 	}
 	c.endRecovery(d)
-	c.count(j, nil)
+	c.countOutcome(j, nil)
 	isFirstAttempt := t == &j.firstTask
 	c.answer(j, requests.Dispatched{Outputs: m.Outputs, Reusable: isFirstAttempt, Device: d.Name, KernelTime: m.KernelTime, Retries: j.retries})
 	if isFirstAttempt {
@@ -98,6 +101,8 @@ func (c *Core) succeed(t *task, d *device, m *protocol.Ran) {
 	}
 }
 
+// commit makes a job's writes take effect: with a checkpoint if its task took one, and otherwise
+// as an entry in a journal.
 func (c *Core) commit(t *task, d *device, m *protocol.Ran) {
 	j := t.job
 	for i, b := range j.buffers {
@@ -115,7 +120,8 @@ func (c *Core) commit(t *task, d *device, m *protocol.Ran) {
 	}
 	entry := ledger.Entry{Step: t.run.Step, ExtraBytes: j.extraBytes(d), Bytes: j.entryBytes(), Time: m.StepTime}
 	if j.isLaunch() {
-		entry.Pipeline, entry.Code = j.pipeline.id, j.code.ID
+		entry.Pipeline = j.pipeline.id
+		entry.Code = j.code.ID
 	}
 	if m.Recorded != nil {
 		entry.Step.Args = m.Recorded
@@ -123,8 +129,8 @@ func (c *Core) commit(t *task, d *device, m *protocol.Ran) {
 	c.ledger.Commit(&j.work, d.index, entry, j.work.WritesDurable && c.isExact(j, d))
 }
 
-// gotGrid queues an indirect dispatch again as a direct one. It keeps its place before any job
-// that could change the grid.
+// gotGrid is called when the grid of an indirect dispatch has been read. It queues the job again as
+// a direct dispatch. The job keeps its place, ahead of any job that could change the grid.
 func (c *Core) gotGrid(j *job, grid []byte) {
 	for axis := range j.size {
 		j.size[axis] = int(binary.LittleEndian.Uint32(grid[4*axis:]))
@@ -134,15 +140,15 @@ func (c *Core) gotGrid(j *job, grid []byte) {
 	c.failIfNoDeviceFits(j)
 }
 
-// undo follows a task that is not committed.
+// undo rolls back whatever a task that will not be committed may have written.
 func (c *Core) undo(j *job, d *device, m *protocol.Ran) {
-	d.inFlight.closed = true
+	d.inFlight.noFollowers = true
 	if m.Touched {
 		c.ledger.Undo(&j.work, d.index)
 	}
 }
 
-// runAgain queues a job whose task came to nothing because of another. It costs no retry.
+// runAgain requeues a job whose task was wasted because another job failed. That does not count as a retry.
 func (c *Core) runAgain(j *job, d *device, m *protocol.Ran) {
 	c.undo(j, d, m)
 	c.requeue(j)

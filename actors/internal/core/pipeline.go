@@ -14,27 +14,29 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// pipeline is a kernel or a sequence that callers know.
+// pipeline is a kernel or a sequence that a caller has compiled.
 type pipeline struct {
 	id requests.ID
-	// code is its general form, which runs with any block.
+	// code is the general code, which runs with any block. Its variants are each compiled for one block.
 	code *placement.Code
 	// request is the Compile, until it is answered.
 	request *requests.Compile
-	// vouched means that the caller has declared it repeatable.
-	vouched bool
+	// declaredRepeatable means that the caller has declared the kernel repeatable.
+	declaredRepeatable bool
 	// jobs counts the unfinished jobs that launch it.
 	jobs     int
 	released bool
-	// isInternal means that no caller asked for it.
+	// isInternal means that the runtime compiled it for its own use, so the counters leave it out.
 	isInternal bool
 	timing     timing
-	record     killRecord
+	history    killHistory
 }
 
 func (c *Core) compile(m *requests.Compile) {
-	p := &pipeline{id: m.ID, code: c.codes.Add(m), request: m, vouched: m.Repeatable, isInternal: m.IsInternal}
-	c.pipelines[m.ID], c.compiling[m.ID], c.lastRequest = p, p, m.ID
+	p := &pipeline{id: m.ID, code: c.codes.Add(m), request: m, declaredRepeatable: m.Repeatable, isInternal: m.IsInternal}
+	c.pipelines[m.ID] = p
+	c.compiling[m.ID] = p
+	c.lastRequest = m.ID
 	if !p.isInternal {
 		c.stats.Pipelines++
 	}
@@ -43,21 +45,22 @@ func (c *Core) compile(m *requests.Compile) {
 		return
 	}
 	for _, d := range c.devices {
-		c.want(p.code, d)
+		c.requestLoad(p.code, d)
 	}
-	c.settleCompile(p)
+	c.answerCompileIfDone(p)
 }
 
-// want has some code compiled and loaded on a device, if that takes work.
-func (c *Core) want(code *placement.Code, d *device) {
-	if d.TakesWork() && c.codes.Code(code.ID) == code && !c.codes.Want(code, d.index) {
+// requestLoad starts to compile and load code on a device. It does nothing if the device takes no work,
+// or if the code has been removed.
+func (c *Core) requestLoad(code *placement.Code, d *device) {
+	if d.TakesWork() && c.codes.Code(code.ID) == code && !c.codes.RequestLoad(code, d.index) {
 		c.codeRefused(code, d)
 	}
 }
 
 func (c *Core) validated(m *protocol.Validated) {
 	if code := c.codes.Validated(m); code != nil {
-		c.compiledFurther(messages.PhaseValidate, code, c.devices[m.Placement.Device], m.Took, m.Err)
+		c.compileStepEnded(messages.PhaseValidate, code, c.devices[m.Placement.Device], m.Took, m.Err)
 	}
 }
 
@@ -67,18 +70,18 @@ func (c *Core) lowered(m *protocol.Lowered) {
 	}
 	c.stats.StoreErrors += int64(m.StoreErrors)
 	if code := c.codes.Lowered(m); code != nil {
-		c.compiledFurther(messages.PhaseLower, code, c.devices[m.Placement.Device], m.Took, m.Err)
+		c.compileStepEnded(messages.PhaseLower, code, c.devices[m.Placement.Device], m.Took, m.Err)
 	}
 }
 
-func (c *Core) compiledFurther(kind messages.PhaseKind, code *placement.Code, d *device, took trail.Interval, err error) {
+func (c *Core) compileStepEnded(kind messages.PhaseKind, code *placement.Code, d *device, took trail.Interval, err error) {
 	c.trace(kind, code, d, took, err)
 	if err != nil {
 		c.codeRefused(code, d)
 	}
 }
 
-// trace adds a step of a compile to the trails of those who are waiting for it.
+// trace records a step of a compile in the trail of each request that is waiting for the code.
 func (c *Core) trace(kind messages.PhaseKind, code *placement.Code, d *device, took trail.Interval, err error) {
 	phase := messages.Phase{Kind: kind, Device: d.Name, Start: took.Start, End: took.End, Err: err}
 	if request := c.pipelines[code.Pipeline].request; request != nil {
@@ -91,7 +94,8 @@ func (c *Core) trace(kind messages.PhaseKind, code *placement.Code, d *device, t
 
 func (d *device) waitsFor(code *placement.Code) bool { return d.next != nil && d.next.code == code }
 
-// codeRefused sends the work that waited for some code on a device elsewhere, or fails it.
+// codeRefused is called when a device cannot run some code. Work that was waiting for the code there
+// goes to another device, or fails.
 func (c *Core) codeRefused(code *placement.Code, d *device) {
 	p := c.pipelines[code.Pipeline]
 	if p == nil {
@@ -103,11 +107,12 @@ func (c *Core) codeRefused(code *placement.Code, d *device) {
 	if p.jobs > 0 {
 		c.failJobsThatNoDeviceFits()
 	}
-	c.settleCompile(p)
+	c.answerCompileIfDone(p)
 }
 
+// loaded handles a device's answer to a load.
 func (c *Core) loaded(m *protocol.Loaded) {
-	d := c.deviceIn(m.Generation, health.Up)
+	d := c.currentDevice(m.Generation, health.Up)
 	if d == nil {
 		return
 	}
@@ -117,8 +122,8 @@ func (c *Core) loaded(m *protocol.Loaded) {
 	}
 	known := c.codes.Code(m.Pipeline)
 	isReload := known != nil && known.WasLoaded(d.index)
-	code, wasOnlyTrial := c.codes.LoadEnded(m)
-	isOnlySuspect := wasOnlyTrial && !d.isRunning()
+	code, wasOnlyFirstLoad := c.codes.LoadEnded(m)
+	isOnlySuspect := wasOnlyFirstLoad && !d.isRunning()
 	var p *pipeline
 	if code != nil {
 		p = c.pipelines[code.Pipeline]
@@ -134,27 +139,28 @@ func (c *Core) loaded(m *protocol.Loaded) {
 		c.event(messages.RecompiledPipeline, d, code.Name(), nil)
 		fallthrough
 	default:
-		c.settleCompile(p)
+		c.answerCompileIfDone(p)
 	}
 
 	switch {
 	case !m.Fault.Spoiled || d.Phase != health.Up:
 	case isOnlySuspect:
-		c.accuse(accusation{pipeline: p}, d, m.Fault.Err, true)
+		c.restartWithSuspect(suspect{pipeline: p}, d, m.Fault.Err, true)
 	default:
 		c.restartWhenIdle(d, m.Fault.Err)
 	}
 }
 
-// loadFailed has a load tried again if it lost the device, or if memory can be freed for it.
+// loadFailed retries a load if the device was lost during it, or if memory can be freed for it.
+// Otherwise it fails the work that is waiting for the code.
 func (c *Core) loadFailed(code *placement.Code, d *device, fault protocol.Fault) {
-	failure := placement.LoadFailure{Fault: fault, BesideKernel: d.isRunning()}
-	if fault.Class == gpu.OutOfMemory && !code.HadRoomMade(d.index) {
-		level := spareNextJob
+	failure := placement.LoadFailure{Fault: fault, DuringKernel: d.isRunning()}
+	if fault.Class == gpu.OutOfMemory && !code.HasFreedMemory(d.index) {
+		level := evictAllButNextJob
 		if c.ledger.IsPinned(code.Pipeline) && !d.waitsFor(code) {
-			level = spareNothing // A replay may be waiting for it.
+			level = evictAll // A replay may be waiting for it.
 		}
-		failure.MakesRoom = c.planEviction(d, level)
+		failure.WillEvict = c.planEviction(d, level)
 	}
 	err := c.codes.LoadFailed(code, d.index, failure)
 	if err == nil {
@@ -164,7 +170,7 @@ func (c *Core) loadFailed(code *placement.Code, d *device, fault protocol.Fault)
 		c.codeRefused(code, d)
 		return
 	}
-	// The device has taken this code before, so only those who are waiting now fail.
+	// The device has loaded this code before and may do so again, so only the work that is waiting now fails.
 	if d.waitsFor(code) {
 		c.fail(d.next, err)
 	}
@@ -175,12 +181,12 @@ func (c *Core) loadFailed(code *placement.Code, d *device, fault protocol.Fault)
 	}
 }
 
-// reconsiderRefusals follows a device's going or coming back, after which a device that once
-// refused a load may be needed.
-func (c *Core) reconsiderRefusals() {
+// retryRefusedLoads is called when a device goes down, leaves or comes back. A device that once refused
+// to load some code may now be needed for it, so it gets another chance.
+func (c *Core) retryRefusedLoads() {
 	for _, p := range c.pipelines {
 		if p.request == nil {
-			c.codes.Reconsider(p.code)
+			c.codes.RetryRefusedLoads(p.code)
 		}
 	}
 }
@@ -191,15 +197,15 @@ func (c *Core) markStale(code *placement.Code, d *device, cause error) {
 	}
 }
 
-// sendLoads sends a device the loads that are wanted. If there are none, it begins to reload
-// one pipeline that nothing waits for.
+// sendLoads sends a device the loads that have been requested. If there are none, it starts to reload
+// one of the pipelines that a restart unloaded, before any job needs it.
 func (c *Core) sendLoads(d *device) {
 	// A device with a pending loss would fail each load at once, and use up its attempts.
-	if !d.TakesWork() || d.shortage != noShortage || d.pendingLoss != nil {
+	if !d.TakesWork() || d.plannedEviction != noEviction || d.pendingLoss != nil {
 		return
 	}
 	first := d.firstJob()
-	// The first job after a restart has the device to itself.
+	// Reloads wait until the first job after a restart has ended, so that they do not delay it.
 	mayReload := d.jobsEnded > 0 || first == nil
 	for mayReload {
 		code := c.codes.NextToReload(d.index)
@@ -207,17 +213,17 @@ func (c *Core) sendLoads(d *device) {
 			break
 		}
 		if !c.pipelines[code.Pipeline].released {
-			c.want(code, d)
+			c.requestLoad(code, d)
 		}
 	}
-	// A trial would be a second suspect beside a job that has to run alone.
-	allowTrials := d.next != nil || first == nil || !first.runsAlone
-	c.codes.SendLoads(d.index, allowTrials)
+	// A first load can kill a device, so none starts beside a job that has to run alone.
+	allowFirstLoads := d.next != nil || first == nil || !first.runsAlone
+	c.codes.SendLoads(d.index, allowFirstLoads)
 }
 
-// settleCompile answers a Compile once the program has loaded somewhere and every device that
+// answerCompileIfDone answers a Compile once the program has loaded somewhere and every device that
 // is up has answered, or once no device can take it.
-func (c *Core) settleCompile(p *pipeline) {
+func (c *Core) answerCompileIfDone(p *pipeline) {
 	if p.request == nil {
 		return
 	}
@@ -245,9 +251,9 @@ func (c *Core) settleCompile(p *pipeline) {
 	}
 }
 
-func (c *Core) settleCompiles() {
-	for _, p := range inOrder(c.compiling) {
-		c.settleCompile(p)
+func (c *Core) answerFinishedCompiles() {
+	for _, p := range oldestFirst(c.compiling) {
+		c.answerCompileIfDone(p)
 	}
 }
 
@@ -263,14 +269,15 @@ func (c *Core) answerCompile(p *pipeline, err error) {
 
 func (c *Core) releasePipeline(id requests.ID) {
 	if p := c.pipelines[id]; p != nil {
-		p.request, p.released = nil, true
+		p.request = nil
+		p.released = true
 		delete(c.compiling, id)
 		c.dropPipelineIfUnused(p)
 	}
 }
 
-// dropPipelineIfUnused forgets a released pipeline that no job needs. The journals that need
-// it are made due, so that they cannot keep any number of pipelines.
+// dropPipelineIfUnused forgets a released pipeline that no job needs. If journals still need it for
+// a replay, they are made due for a checkpoint, so that released pipelines do not pile up.
 func (c *Core) dropPipelineIfUnused(p *pipeline) {
 	switch {
 	case !p.released || p.jobs > 0 || c.pipelines[p.id] != p:

@@ -13,7 +13,8 @@ func (p *jobPool) get() *job {
 	return j
 }
 
-// put takes a job that succeeded on its first task. A device may still be reading any other.
+// put keeps a job for reuse. The job must have succeeded at its first attempt, since a device may
+// still be reading the task of an attempt that failed.
 func (p *jobPool) put(j *job) {
 	if len(p.spare) >= 2*maxInFlight {
 		return

@@ -7,24 +7,28 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// A provider's device that is no longer on offer is withdrawn. It works on only while there is
-// work and no other device. Then it leaves: it finishes its tasks, has its journals
-// checkpointed, and is closed. The next device to come takes over its index.
+// A provider, such as a cluster, adds and removes devices while the tree runs. It does so by offering
+// a list of all the devices that it has. A device that drops off the list is removed in two steps:
+//
+//  1. It is withdrawn. If there is no other device, it keeps working until no work is left.
+//  2. It is leaving. It finishes its tasks, checkpoints its journals, and is closed.
+//
+// The next device to be added reuses its index.
 
-func (d *device) hasLeft() bool { return d.Tenure == health.Leaving && d.Phase == health.Ended }
+func (d *device) hasLeft() bool { return d.Membership == health.Leaving && d.Phase == health.Ended }
 
-// Name is that of the device at an index.
+// Name returns the name of the device at an index.
 func (c *Core) Name(index int) string { return c.devices[index].Name }
 
-// offered makes the provider's devices those that are named.
+// offered handles a provider's list of devices. It opens the new ones, and withdraws those that are missing.
 func (c *Core) offered(names []string) {
 	if c.phase == finished {
 		return
 	}
 	known := map[string]*device{}
 	for _, d := range c.devices {
-		if d.Tenure == health.Offered {
-			d.Tenure = health.Withdrawn
+		if d.Membership == health.Offered {
+			d.Membership = health.Withdrawn
 		}
 		if !d.hasLeft() {
 			known[d.Name] = d
@@ -35,57 +39,58 @@ func (c *Core) offered(names []string) {
 		case d == nil:
 			known[name] = c.addDevice(name, health.Offered)
 			c.open(known[name])
-		case d.Tenure == health.Leaving:
-			c.keep(d)
-		case d.Tenure == health.Withdrawn:
-			d.Tenure = health.Offered
+		case d.Membership == health.Leaving:
+			c.cancelLeaving(d)
+		case d.Membership == health.Withdrawn:
+			d.Membership = health.Offered
 			c.probeSoon(d)
 		}
 	}
 	c.checkStart()
 }
 
-// keep takes back a device that was leaving.
-func (c *Core) keep(d *device) {
-	d.Stay()
+// cancelLeaving puts a leaving device back in service, since it has been offered again.
+func (c *Core) cancelLeaving(d *device) {
+	d.CancelLeaving()
 	c.event(messages.DeviceJoined, d, "", nil)
-	for _, p := range inOrder(c.compiling) {
-		c.want(p.code, d)
+	for _, p := range oldestFirst(c.compiling) {
+		c.requestLoad(p.code, d)
 	}
 }
 
-// probeSoon does not let a device that is down rest, since a new offer may mean that it is well.
+// probeSoon skips the back-off of a device that is down, since being offered again may mean that it works.
 func (c *Core) probeSoon(d *device) {
 	switch {
 	case !d.IsDown():
-	case d.Phase == health.Resting:
+	case d.Phase == health.BackingOff:
 		c.open(d)
 	default:
-		d.SkipNextRest()
+		d.SkipNextBackoff()
 	}
 }
 
-// retire takes the next step for a device that is withdrawn or leaving. It reports whether
-// that may have freed work for other devices.
-func (c *Core) retire(d *device) (changed bool) {
-	if d.Tenure == health.Withdrawn {
-		isLast := !slices.ContainsFunc(c.devices, func(other *device) bool { return other.InService() && other.Tenure < health.Withdrawn })
+// continueRemoval takes the next step in removing a device that is withdrawn or leaving. It reports
+// whether that may have freed work for other devices.
+func (c *Core) continueRemoval(d *device) (changed bool) {
+	if d.Membership == health.Withdrawn {
+		isStaying := func(other *device) bool { return other.InService() && other.Membership < health.Withdrawn }
+		isLast := !slices.ContainsFunc(c.devices, isStaying)
 		// The last device saves its buffers before it is down, since no other could serve a read of them.
-		if isLast && d.Phase == health.Up && (d.isRunning() || c.owesAnswers() || c.saveNext(d)) {
+		if isLast && d.Phase == health.Up && (d.isRunning() || c.hasUnansweredRequests() || c.checkpointNextJournal(d)) {
 			return false
 		}
-		c.dismiss(d)
+		c.beginLeaving(d)
 		changed = true
 	}
-	if d.isIdle() && !c.saveNext(d) {
+	if d.isIdle() && !c.checkpointNextJournal(d) {
 		c.close(d, d.LastError)
 		changed = true
 	}
 	return changed
 }
 
-func (c *Core) dismiss(d *device) {
-	d.Leave()
+func (c *Core) beginLeaving(d *device) {
+	d.BeginLeaving()
 	if d.next != nil {
 		c.requeue(d.next)
 	}
@@ -96,9 +101,9 @@ func (c *Core) dismiss(d *device) {
 	c.adjustToFewerDevices()
 }
 
-// saveNext reports whether it began a checkpoint on an idle device. That spares the others
-// a replay. One that has failed is not tried again.
-func (c *Core) saveNext(d *device) bool {
+// checkpointNextJournal begins a checkpoint of one of an idle device's journals, so that no other device
+// has to replay it. It skips journals whose checkpoint has failed, and reports false if none is left.
+func (c *Core) checkpointNextJournal(d *device) bool {
 	for _, journal := range c.ledger.JournalsOn(d.index) {
 		if journal.Failures == 0 {
 			c.checkpoint(journal, d)

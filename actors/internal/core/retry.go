@@ -12,111 +12,128 @@ import (
 // maxStaleRetries bounds the recompiles that one dispatch can cause.
 const maxStaleRetries = 3
 
-// maxRoomsMade bounds the evictions that one dispatch can cause, if it keeps losing the room that they make.
-const maxRoomsMade = 4
+// maxEvictionsPerJob bounds the evictions that one dispatch can cause. It needs more than one only if
+// other work keeps taking the memory that was freed for it.
+const maxEvictionsPerJob = 4
 
-// attempts is what a job has been through.
+// attempts records a job's failed attempts, and what they mean for the next one.
 type attempts struct {
-	// retries counts its failed attempts, of which some met losses and some stale pipelines.
+	// retries counts all the failed attempts. losses counts those that met a lost device, and
+	// staleRetries those that met a stale pipeline.
 	retries, losses, staleRetries int
-	// hadRoomMade means that memory was freed for it on the device that it holds. If it gives up
-	// the device, other jobs may take that memory.
-	hadRoomMade bool
-	roomsMade   int
-	// runsAlone means that it was one of several suspects. It now has no other task and no
-	// trial load beside it.
+	// hasFreedMemory means that memory was freed for the job on the device that it is assigned to.
+	// It is reset when the job goes back to the queue, since other jobs may then take that memory.
+	hasFreedMemory bool
+	// evictions counts the times that memory was freed for the job.
+	evictions int
+	// runsAlone means that the job was one of several suspects for a failure. It now runs with no other
+	// task and no first load beside it, so that a second failure has only one explanation.
 	runsAlone bool
-	lostOn    *device
-	// refusals holds the devices that could not keep its grid resident.
+	// lostOn is the device that was last lost under the job, or nil.
+	lostOn *device
+	// refusals has the devices that could not hold all the blocks of the job's cooperative launch at once.
 	refusals map[*device]error
 }
 
-// failure is a fault with its circumstances.
+// failure is a job's fault, with what else was happening on the device.
 type failure struct {
 	protocol.Fault
-	// besideLoad means that a load may have caused it, and shared that other jobs may have.
-	besideLoad, shared bool
-	// makesRoom means that memory is about to be freed.
-	makesRoom bool
+	// duringLoad means that a load may have caused the fault.
+	duringLoad bool
+	// hasOtherSuspects means that other jobs in the batch may have caused the fault.
+	hasOtherSuspects bool
+	// willEvict means that memory is about to be freed.
+	willEvict bool
 }
 
+// jobFailed undoes a job's task, and restarts the device if it is spoiled. It then retries or fails
+// the job, and every other job that may have caused the fault.
 func (c *Core) jobFailed(j *job, d *device, fault protocol.Fault, m *protocol.Ran) {
 	c.undo(j, d, m)
-	how := failure{Fault: fault, besideLoad: c.codes.Trials(d.index) > 0 || d.pendingLoss != nil, shared: len(m.Suspects) > 0}
-	failed := []*job{j}
+	failed := failure{
+		Fault:            fault,
+		duringLoad:       c.codes.FirstLoads(d.index) > 0 || d.pendingLoss != nil,
+		hasOtherSuspects: len(m.Suspects) > 0,
+	}
+	jobs := []*job{j}
 	for _, id := range m.Suspects {
 		if t := d.inFlight.find(id); t != nil {
-			failed = append(failed, t.job)
+			jobs = append(jobs, t.job)
 		}
 	}
 	if fault.Stale {
 		c.markStale(j.code, d, fault.Err)
 	}
-	if fault.Class == gpu.OutOfMemory && !fault.Spoiled && !j.isAnswered() && !j.hadRoomMade && j.roomsMade < maxRoomsMade {
+	mayEvict := !j.isAnswered() && !j.hasFreedMemory && j.evictions < maxEvictionsPerJob
+	if fault.Class == gpu.OutOfMemory && !fault.Spoiled && mayEvict {
 		if d.next == nil {
-			d.next = j // It keeps the device, so that what it needs is not evicted.
+			d.next = j // The job stays assigned, so that what it needs is not evicted.
 		}
-		how.makesRoom = c.planEviction(d, spareNextJob)
+		failed.willEvict = c.planEviction(d, evictAllButNextJob)
 	}
 	wasAbandoned := j.isAnswered()
-	if !how.makesRoom || d.next != j {
+	if !failed.willEvict || d.next != j {
 		c.requeue(j)
 	}
 	if fault.Spoiled {
-		c.blame(j, d, how, m.InKernel && !wasAbandoned, wasAbandoned)
+		c.restartAfterJob(j, d, failed, m.InKernel, wasAbandoned)
 	}
-	for _, j := range failed {
-		c.retryOrFail(j, d, how)
+	for _, j := range jobs {
+		c.retryOrFail(j, d, failed)
 	}
 }
 
-func (c *Core) retryOrFail(j *job, d *device, how failure) {
+func (c *Core) retryOrFail(j *job, d *device, failed failure) {
 	if j.isAnswered() {
 		return
 	}
-	if err := c.spendRetry(j, d, how); err != nil {
+	if err := c.spendRetry(j, d, failed); err != nil {
 		c.fail(j, err)
 		return
 	}
 	c.failIfNoDeviceFits(j)
 	if !j.isAnswered() {
 		j.retries++
-		j.request.Trail.Retry(d.Name, how.Err)
+		j.request.Trail.Retry(d.Name, failed.Err)
 		c.stats.Retries++
-		c.event(messages.DispatchRetried, d, j.kernelName(), how.Err)
+		c.event(messages.DispatchRetried, d, j.kernelName(), failed.Err)
 	}
 }
 
-// spendRetry uses one of a failed job's further attempts, or returns the error that ends it.
-func (c *Core) spendRetry(j *job, d *device, how failure) error {
-	isNotResident := errors.Is(how.Err, gpu.ErrNotResident)
+// spendRetry decides whether a failed job is tried again. It returns nil if so, and counts the attempt
+// against the limit for its kind of failure. Otherwise it returns the error for the job's caller.
+func (c *Core) spendRetry(j *job, d *device, failed failure) error {
+	isNotResident := errors.Is(failed.Err, gpu.ErrNotResident)
 	switch {
-	case how.makesRoom:
-		j.hadRoomMade = d.next == j
-		j.roomsMade++
-	case how.shared && (how.Class != gpu.Lost || c.policy.RetryLoss):
-		j.runsAlone, j.lostOn = true, d
+	case failed.willEvict:
+		j.hasFreedMemory = d.next == j
+		j.evictions++
+	case failed.hasOtherSuspects && (failed.Class != gpu.Lost || c.policy.RetryLoss):
+		j.runsAlone = true
+		j.lostOn = d
 	case isNotResident && j.isLaunch() && j.code.IsVariant():
 		j.code.NotResident(d.index, &j.launch) // The general code may yet fit.
 	case isNotResident:
 		if j.refusals == nil {
 			j.refusals = map[*device]error{}
 		}
-		j.refusals[d] = how.Err
-	case how.Class != gpu.Lost:
-		return how.Err
-	case how.Stale && j.staleRetries == maxStaleRetries:
-		return fmt.Errorf("the pipeline on %s is still stale after %d recompiles: %w", d.Name, j.staleRetries, how.Err)
-	case how.Stale:
+		j.refusals[d] = failed.Err
+	case failed.Class != gpu.Lost:
+		return failed.Err
+	case failed.Stale && j.staleRetries == maxStaleRetries:
+		return fmt.Errorf("the pipeline on %s is still stale after %d recompiles: %w", d.Name, j.staleRetries, failed.Err)
+	case failed.Stale:
 		j.staleRetries++
 	case !c.policy.RetryLoss:
-		return fmt.Errorf("%s was lost, and retrying is turned off: %w", d.Name, how.Err)
-	case how.besideLoad && !j.runsAlone:
-		j.runsAlone, j.lostOn = true, d
+		return fmt.Errorf("%s was lost, and retrying is turned off: %w", d.Name, failed.Err)
+	case failed.duringLoad && !j.runsAlone:
+		j.runsAlone = true
+		j.lostOn = d
 	case j.losses > 0:
-		return fmt.Errorf("%s was lost during the retry that followed a loss: %w", d.Name, how.Err)
+		return fmt.Errorf("%s was lost during the retry that followed a loss: %w", d.Name, failed.Err)
 	default:
-		j.losses, j.lostOn = 1, d
+		j.losses = 1
+		j.lostOn = d
 	}
 	return nil
 }

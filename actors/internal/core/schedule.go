@@ -9,19 +9,19 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// What a copy between the host and a device is taken to cost.
+// The scheduler's estimate of the cost of a copy between the host and a device.
 const (
 	copyLatency        = 50 * time.Microsecond
 	bytesPerNanosecond = 4
 )
 
-// load is what the choice of a device goes by.
-type load struct {
-	// stepTime is a moving mean of the time of its launches.
+// schedulingStats is what the scheduler knows about a device when it chooses one for a job.
+type schedulingStats struct {
+	// stepTime is a moving mean of the time that the device takes for a launch.
 	stepTime time.Duration
-	// waiting counts the jobs that the present pass over the queue has left for it.
+	// waiting counts the jobs that chose this device in the present pass over the queue, and found it busy.
 	waiting int
-	// lastTask is the serial of the last task that it was sent.
+	// lastTask is the serial number of the last task that the device was sent.
 	lastTask uint64
 }
 
@@ -36,28 +36,28 @@ func (c *Core) schedule() {
 // may have made an earlier one possible, by ending or requeueing a job or making a journal due.
 func (c *Core) schedulePass() (again bool) {
 	c.serveOnHost()
-	if c.phase == draining && !c.owesAnswers() {
+	if c.phase == draining && !c.hasUnansweredRequests() {
 		c.finish()
 		return false
 	}
 	for _, d := range c.devices {
-		if d.Tenure >= health.Withdrawn && c.retire(d) {
+		if d.Membership >= health.Withdrawn && c.continueRemoval(d) {
 			return true
 		}
 		if d.isIdle() {
-			c.maintain(d)
+			c.runMaintenance(d)
 		}
 	}
 	c.assign()
 	for _, d := range c.devices {
-		if d.isIdle() && d.next != nil && d.shortage == noShortage {
+		if d.isIdle() && d.next != nil && d.plannedEviction == noEviction {
 			again = c.start(d.next, d) || again
 		}
 	}
-	if again || c.queue.HasReviews() {
+	if again || c.queue.HasHostCandidates() {
 		return true
 	}
-	c.follow()
+	c.sendFollowers()
 	for _, d := range c.devices {
 		c.sendLoads(d)
 		if d.Phase == health.Up && len(c.jobs) == 0 {
@@ -67,14 +67,15 @@ func (c *Core) schedulePass() (again bool) {
 	return false
 }
 
-// assign gives the free devices the oldest jobs that are best off there.
+// assign gives each free device the oldest job that chooses it. Jobs of suspect pipelines may have to
+// let others go first, and then get only the devices that are left.
 func (c *Core) assign() {
-	if c.assignOldest(c.suspectsYield()) {
+	if c.assignOldest(c.suspectsMustWait()) {
 		c.assignOldest(false)
 	}
 }
 
-// assignOldest reports whether a device is still free, though a suspect job was skipped.
+// assignOldest makes one pass over the queue. It reports whether it skipped a suspect job and left a device free.
 func (c *Core) assignOldest(skipSuspects bool) (hasRoomForSuspects bool) {
 	free := 0
 	for _, d := range c.devices {
@@ -100,27 +101,29 @@ func (c *Core) assignOldest(skipSuspects bool) (hasRoomForSuspects bool) {
 			d.waiting++
 		case c.chooseCode(j, d):
 			c.queue.Take(&j.Item)
-			d.next, j.device = j, d
+			d.next = j
+			j.device = d
 			free--
 		}
 	}
 	return skipped && free > 0
 }
 
-// chooseCode sets what a job would launch on a device. It reports false if that is a variant
-// which has yet to be compiled. The job then stays queued, so that it holds up no other.
+// chooseCode sets j.code to what the job would launch on a device. If that is a variant which has yet
+// to be compiled, it requests the compile and reports false. The job then stays queued, so that it
+// does not hold the device during the compile.
 func (c *Core) chooseCode(j *job, d *device) bool {
 	if !j.isLaunch() {
 		return true
 	}
 	j.code = j.pipeline.code
 	if !j.needsGrid {
-		j.code = c.codes.Best(j.pipeline.code, d.index, &j.launch)
+		j.code = c.codes.BestVariant(j.pipeline.code, d.index, &j.launch)
 	}
 	if !j.code.IsVariant() || j.code.WasLoaded(d.index) {
 		return true
 	}
-	c.want(j.code, d)
+	c.requestLoad(j.code, d)
 	return false
 }
 
@@ -138,7 +141,11 @@ func (c *Core) chooseDevice(j *job) (best *device) {
 		if len(c.devices) > 1 {
 			delay, bytes = c.delayOn(j, d)
 		}
-		isBetter := best == nil || cmp.Or(cmp.Compare(delay, bestDelay), cmp.Compare(bestBytes, bytes), cmp.Compare(d.lastTask, best.lastTask)) < 0
+		isBetter := best == nil || cmp.Or(
+			cmp.Compare(delay, bestDelay),
+			cmp.Compare(bestBytes, bytes),
+			cmp.Compare(d.lastTask, best.lastTask),
+		) < 0
 		if !isBetter {
 			continue
 		}
@@ -152,9 +159,9 @@ func (c *Core) chooseDevice(j *job) (best *device) {
 	return best
 }
 
-// delayOn estimates a job's wait for a device, and for its buffers to move there. It also counts
-// the bytes that are there. A clean buffer that is only read adds no delay, because its copy
-// stays for later jobs.
+// delayOn estimates how long a job would wait for a device, and for its buffers to move there. It also
+// returns how many bytes of those buffers are there already. Uploading a buffer that the job only reads
+// adds no delay, because the copy stays on the device and serves later jobs too.
 func (c *Core) delayOn(j *job, d *device) (delay time.Duration, resident int64) {
 	if !d.isFree() {
 		delay = time.Duration(d.waiting+max(1, len(d.inFlight.tasks))) * (d.stepTime + 1)
@@ -163,7 +170,7 @@ func (c *Core) delayOn(j *job, d *device) (delay time.Duration, resident int64) 
 		b := u.Buffer
 		if journal := b.Journal(); journal != nil && !journal.IsUnloaded() && !journal.IsAt(d.index) {
 			if !j.isLaunch() {
-				return math.MaxInt64, 0 // A copy goes to its buffer.
+				return math.MaxInt64, 0 // A read or a write runs where the buffer's changes are.
 			}
 			home, _ := journal.Home()
 			delay += c.devices[home].stepTime + copyTime(journal.DirtyBytes()) + copyTime(b.Size)
@@ -201,12 +208,13 @@ func (j *job) planOn(d *device) (gpu.Launch, error) {
 	shape.Size = j.size
 	launch, err := code.Plan(shape, d.Name, &d.Profile)
 	if err == nil && !j.needsGrid {
-		j.planned, j.plannedFor = launch, d.kind
+		j.planned = launch
+		j.plannedFor = d.kind
 	}
 	return launch, err
 }
 
-// failIfNoDeviceFits answers a queued job that no device will take.
+// failIfNoDeviceFits fails a queued job if no device can run it.
 func (c *Core) failIfNoDeviceFits(j *job) {
 	if !j.IsQueued() || j.needsNoDevice() {
 		return
@@ -228,7 +236,8 @@ func (c *Core) failIfNoDeviceFits(j *job) {
 	c.fail(j, refusal)
 }
 
-// failJobsThatNoDeviceFits follows any change that leaves fewer devices for some job.
+// failJobsThatNoDeviceFits checks every queued job. It is called after any change that may leave
+// a job with no device.
 func (c *Core) failJobsThatNoDeviceFits() {
 	var queued []*job
 	for link := c.queue.Oldest(); link != nil; link = link.Next() {

@@ -10,25 +10,27 @@ import (
 const (
 	// gridBytes is the size of an indirect grid: three uint32.
 	gridBytes = 12
-	// leastDataForCheckpoint is the smallest input for which a checkpoint may be cheaper than an entry.
+	// leastDataForCheckpoint is the smallest input for which a checkpoint may be cheaper than a journal
+	// entry, which has to keep a copy of the input.
 	leastDataForCheckpoint = 64 << 10
 )
 
-// start sends an idle device its next job, or takes a step towards that. It reports whether
-// it has changed what other devices or jobs can do.
+// start sends an idle device its next job. If the job first needs a load, a checkpoint, a replay or
+// an eviction, start begins that instead. It reports whether it has changed what other devices or
+// jobs can do, so that the scheduler has to look again.
 func (c *Core) start(j *job, d *device) (changed bool) {
 	switch {
-	case j.IsBlocked(): // An older job has come back from a device.
+	case j.IsBlocked(): // An older job that it depends on has been requeued.
 		c.requeue(j)
 		return true
 	case j.needsNoDevice():
-		c.serve(j)
+		c.serveFromImage(j)
 		return true
 	case c.failIfQuarantined(j), c.failIfLost(j):
 		return true
 	}
 	if j.isLaunch() {
-		c.want(j.code, d)
+		c.requestLoad(j.code, d)
 		if d.next != j {
 			return true // The code was refused.
 		}
@@ -36,10 +38,10 @@ func (c *Core) start(j *job, d *device) (changed bool) {
 	if c.isContended(j, d) {
 		return false
 	}
-	if ready, changed := c.gatherJournals(j, d); !ready {
+	if ready, changed := c.endBlockingJournals(j, d); !ready {
 		return changed
 	}
-	if (j.isLaunch() && !j.code.IsLoaded(d.index)) || (j.runsAlone && c.codes.Trials(d.index) > 0) {
+	if (j.isLaunch() && !j.code.IsLoaded(d.index)) || (j.runsAlone && c.codes.FirstLoads(d.index) > 0) {
 		return false
 	}
 	if !c.makeRoom(d, ledger.Eviction{Keep: j.work.Buffers}, j.extraBytes(d)) {
@@ -55,7 +57,8 @@ func (c *Core) start(j *job, d *device) (changed bool) {
 		t.run.Record = false
 	case c.needsCheckpoint(j, d):
 		t.checkpoint = ledger.CheckpointAfter(&j.work, j.request.Op == requests.Write)
-		t.run.Saves, t.run.Record = t.checkpoint.Saves(), false
+		t.run.Saves = t.checkpoint.Saves()
+		t.run.Record = false
 		changed = j.work.WritesDurable && c.ledger.EnforceLimits(d.index, j.entryBytes())
 	}
 	c.send(t, d)
@@ -72,8 +75,8 @@ func (j *job) extraBytes(d *device) int64 {
 
 func (j *job) entryBytes() int64 { return ledger.EntryBytes(j.request.Args, j.dataBytes) }
 
-// isExact reports whether a replay of a job would compute on any device what it does on this
-// one, given the same inputs.
+// isExact reports whether a replay of a job, on any device and from the same inputs, would give
+// the same bits as this run.
 func (c *Core) isExact(j *job, d *device) bool {
 	switch {
 	case !j.isLaunch():
@@ -81,11 +84,11 @@ func (c *Core) isExact(j *job, d *device) bool {
 	case c.mixedDevices:
 		return false
 	}
-	return j.pipeline.vouched || j.request.Repeatable || j.pipeline.code.IsRepeatable(d.index, &j.launch)
+	return j.pipeline.declaredRepeatable || j.request.Repeatable || j.pipeline.code.IsRepeatable(d.index, &j.launch)
 }
 
-// needsCheckpoint reports whether a job has to commit with a checkpoint instead of an entry,
-// or is better off that way.
+// needsCheckpoint reports whether a job must commit with a checkpoint instead of a journal entry,
+// or whether a checkpoint would be cheaper.
 func (c *Core) needsCheckpoint(j *job, d *device) bool {
 	w := &j.work
 	switch {
@@ -101,7 +104,8 @@ func (c *Core) needsCheckpoint(j *job, d *device) bool {
 	return j.dataBytes >= leastDataForCheckpoint && j.dataBytes >= w.CheckpointBytes()
 }
 
-// waitsFor reports whether a related journal has to end before a job can run on a device.
+// waitsFor reports whether one of a job's related journals has to be checkpointed or replayed before
+// the job can run on a device.
 func (j *job) waitsFor(journal *ledger.Journal, d *device) bool {
 	if !journal.IsAt(d.index) {
 		return true
@@ -121,9 +125,9 @@ func (j *job) waitsFor(journal *ledger.Journal, d *device) bool {
 	return false
 }
 
-// gatherJournals reports whether a job waits for no journal on a device. Otherwise it has those
-// journals ended, and says whether that has changed what other devices or jobs can do.
-func (c *Core) gatherJournals(j *job, d *device) (ready, changed bool) {
+// endBlockingJournals begins to checkpoint or replay each journal that a job waits for. ready means that
+// there is none. changed has the same meaning as in [Core.start].
+func (c *Core) endBlockingJournals(j *job, d *device) (ready, changed bool) {
 	ready = true
 	for _, journal := range j.work.Related() {
 		if !j.waitsFor(journal, d) {
@@ -133,7 +137,7 @@ func (c *Core) gatherJournals(j *job, d *device) (ready, changed bool) {
 		if journal.IsBusy() || d.isRunning() {
 			continue
 		}
-		journal.Revive()
+		journal.Resume()
 		if journal.IsUnloaded() && c.replayRefusal(journal, d) == nil {
 			c.replay(journal, d)
 			continue

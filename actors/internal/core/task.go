@@ -19,14 +19,14 @@ const (
 	replayTask
 )
 
-// task is what a device has been sent.
+// task is one message of work for a device: an attempt at a job, a checkpoint or a replay.
 type task struct {
 	kind taskKind
 	run  protocol.Run
-	// job and weight are those of a jobTask.
-	job    *job
-	weight weight
-	// journal is the one that a checkpointTask or a replayTask ends, and segment what the latter replays.
+	// job and cost are set in a jobTask.
+	job  *job
+	cost taskCost
+	// journal is set in a checkpointTask and a replayTask. segment is the part of it that a replayTask runs.
 	journal *ledger.Journal
 	segment *ledger.Segment
 	// checkpoint is set in a checkpointTask, and in a jobTask that commits with one.
@@ -36,22 +36,23 @@ type task struct {
 // inFlight is the tasks that a device has not yet answered, oldest first.
 type inFlight struct {
 	tasks []*task
-	// weight is the sum of theirs.
-	weight
-	// closed means that no task may follow these.
-	closed bool
+	// taskCost is the sum of the tasks' costs.
+	taskCost
+	// noFollowers means that no task may be sent until all of these have been answered.
+	noFollowers bool
 }
 
-// weight is what tasks may yet take or add.
-type weight struct {
-	time                   time.Duration
+// taskCost is what a task in flight is expected to use, or the sum of that over several tasks.
+type taskCost struct {
+	time time.Duration
+	// sliceBytes is device memory for slices, and entryBytes is host memory for journal entries.
 	sliceBytes, entryBytes int64
-	// durable counts the tasks that write a buffer which is restored, and inexact those
-	// among them whose replay might differ.
+	// durable counts the tasks that write a buffer which is not scratch. inexact counts those of
+	// them whose replay might give other bits.
 	durable, inexact int64
 }
 
-func (w *weight) add(other *weight, sign int64) {
+func (w *taskCost) add(other *taskCost, sign int64) {
 	w.time += other.time * time.Duration(sign)
 	w.sliceBytes += other.sliceBytes * sign
 	w.entryBytes += other.entryBytes * sign
@@ -59,7 +60,7 @@ func (w *weight) add(other *weight, sign int64) {
 	w.inexact += other.inexact * sign
 }
 
-// find returns the task of a dispatch, or with 0 a checkpoint or a replay. It is nil if there is none.
+// find returns the task of a dispatch, or nil if there is none. The ID 0 finds a checkpoint or a replay.
 func (f *inFlight) find(dispatch requests.ID) *task {
 	for _, t := range f.tasks {
 		if t.run.Dispatch == dispatch {
@@ -69,33 +70,39 @@ func (f *inFlight) find(dispatch requests.ID) *task {
 	return nil
 }
 
-// newJobTask makes the task of an attempt at a job, which commits with an entry if at all.
+// newJobTask makes the task for an attempt at a job. The caller adds any uploads and checkpoint.
 func (c *Core) newJobTask(j *job, d *device) *task {
 	t := &j.firstTask
 	if t.job != nil {
-		t = new(task) // A device may still be reading the first.
+		t = new(task) // A device may still be reading the first task.
 	}
 	t.job = j
-	t.weight = weight{time: j.expectedTime(), sliceBytes: j.sliceBytes}
+	t.cost = taskCost{time: j.expectedTime(), sliceBytes: j.sliceBytes}
 	if j.work.WritesDurable {
-		t.weight.durable, t.weight.entryBytes = 1, j.entryBytes()
+		t.cost.durable = 1
+		t.cost.entryBytes = j.entryBytes()
 		// Bytes are marked inexact only at a commit, so a task ahead may yet make the inputs so.
 		if !c.isExact(j, d) || d.inFlight.inexact > 0 || j.work.ReadsInexact() {
-			t.weight.inexact = 1
+			t.cost.inexact = 1
 		}
 	}
 
-	request, run := j.request, &t.run
-	run.Dispatch, run.Stream, run.Lease, run.Trail = request.ID, j.streamID(), &request.Lease, request.Trail
+	request := j.request
+	run := &t.run
+	run.Dispatch = request.ID
+	run.Stream = j.streamID()
+	run.Lease = &request.Lease
+	run.Trail = request.Trail
 	run.Record = j.work.WritesDurable && j.sliceBytes > 0
-	run.Step.Op, run.Step.Args = request.Op, request.Args
+	run.Step.Op = request.Op
+	run.Step.Args = request.Args
 	if j.isLaunch() {
 		run.Step.Launch = j.launch
 		run.Step.Timed = request.Shape.Timed
 		run.Step.TimeLimit = cmp.Or(request.Shape.TimeLimit, c.policy.TimeLimit)
 		j.code.Bind(&run.Step, d.index)
 		if j.pipeline.timing.isKnown() {
-			run.Expected = max(t.weight.time, 1)
+			run.Expected = max(t.cost.time, 1)
 		}
 	}
 	return t
@@ -106,11 +113,12 @@ func (c *Core) send(t *task, d *device) {
 	f := &d.inFlight
 	t.run.Follows = d.isRunning()
 	if !t.run.Follows {
-		f.closed = t.kind != jobTask || t.checkpoint != nil || len(t.run.Uploads) > 0 || !t.job.canShareDevice()
+		f.noFollowers = t.kind != jobTask || t.checkpoint != nil || len(t.run.Uploads) > 0 || !t.job.canShareDevice()
 	}
 	if j := t.job; j != nil {
 		j.unassign()
-		j.device, j.task = d, t
+		j.device = d
+		j.task = t
 		j.countRunning(d, 1)
 		c.tasksSinceSuspect++
 		if j.isSuspect() {
@@ -118,7 +126,7 @@ func (c *Core) send(t *task, d *device) {
 		}
 	}
 	f.tasks = append(f.tasks, t)
-	f.add(&t.weight, 1)
+	f.add(&t.cost, 1)
 	d.lastTask = c.nextSerial()
 	c.shell.ToDevice(d.index, &t.run)
 }
@@ -127,7 +135,7 @@ func (d *device) removeTask(t *task) {
 	f := &d.inFlight
 	i := slices.Index(f.tasks, t)
 	f.tasks = slices.Delete(f.tasks, i, i+1)
-	f.add(&t.weight, -1)
+	f.add(&t.cost, -1)
 	if t.job != nil {
 		t.job.task = nil
 		t.job.countRunning(d, -1)
@@ -137,13 +145,13 @@ func (d *device) removeTask(t *task) {
 // abort tells a device that the task of an answered job is no longer wanted.
 func (c *Core) abort(j *job) {
 	j.request.Lease.Abandon()
-	j.device.inFlight.closed = true
+	j.device.inFlight.noFollowers = true
 	c.shell.ToDevice(j.device.index, &protocol.Abort{})
 }
 
-// timing is what is known of a pipeline's speed.
+// timing estimates how long a pipeline's launches take.
 type timing struct {
-	// stepTime is the estimate for a launch of that many blocks.
+	// stepTime is the estimate for a launch with as many blocks as the field below.
 	stepTime time.Duration
 	blocks   float64
 }

@@ -196,7 +196,7 @@ func (w *world) take(i int, fault protocol.Fault) any {
 func (w *world) hear(message any) {
 	if m, ok := message.(*protocol.Ran); ok && w.alive[m.Generation.Device] && w.generations[m.Generation.Device] == m.Generation {
 		w.noteRun(m)
-		if w.core.devices[m.Generation.Device].inFlight.closed && w.hasFollowed[m.Dispatch] {
+		if w.core.devices[m.Generation.Device].inFlight.noFollowers && w.hasFollowed[m.Dispatch] {
 			w.followedAFailure[m.Dispatch]++
 		}
 	}
@@ -446,7 +446,7 @@ func (w *world) Lower(m *protocol.Lower) {
 }
 
 func (w *world) After(delay time.Duration, m any) {
-	if _, isOverdue := m.(*protocol.Overdue); isOverdue {
+	if _, isOverdue := m.(*protocol.StartTimedOut); isOverdue {
 		return
 	}
 	if _, isTimer := m.(*protocol.ForgetKills); isTimer {

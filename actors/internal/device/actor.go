@@ -6,7 +6,7 @@
 //
 // A task is one [protocol.Run], and becomes one or more commands for the device. The tasks that
 // arrive while one batch of commands runs make the next batch (run.go). A watchdog enforces the
-// time limits (watchdog.go). If a batch stops early, failure.go works out whose fault that was.
+// time limits (watchdog.go). If a batch stops early, failure.go works out which task caused that.
 package device
 
 import (
@@ -53,16 +53,17 @@ type Actor struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	// opened is closed when the opening has ended. device is nil if it failed.
-	device  gpu.Batcher
-	profile devices.Profile
-	opened  chan struct{}
-	work    sync.WaitGroup
+	device     gpu.Batcher
+	profile    devices.Profile
+	opened     chan struct{}
+	goroutines sync.WaitGroup
 
 	watchdog watchdog
 	executor
 
 	// inbox is what the executor has yet to do, and wake says that it is not empty.
-	mu    sync.Mutex
+	mu sync.Mutex
+	// inbox has the messages that the executor has yet to handle. wake signals that one has been added.
 	inbox mailbox.Queue
 	wake  chan struct{}
 }
@@ -84,17 +85,17 @@ func (a *Actor) Receive(c actor.Context) {
 	case *protocol.Abort:
 		a.watchdog.abort()
 	case *protocol.Load:
-		if m.InTurn {
+		if m.AfterFrees {
 			a.post(m)
 		} else {
-			a.work.Go(func() { a.load(m) })
+			a.goroutines.Go(func() { a.load(m) })
 		}
 	case *protocol.Run, *protocol.Unload, *protocol.Free:
 		a.post(m)
 	case *actor.Started:
-		a.work.Go(func() {
+		a.goroutines.Go(func() {
 			if a.open() {
-				a.work.Go(a.awaitLoss)
+				a.goroutines.Go(a.awaitLoss)
 				a.serve()
 			}
 		})
@@ -141,7 +142,7 @@ func (a *Actor) serve() {
 	// A device that calls runtime.Goexit ends this goroutine, so another takes over.
 	defer func() {
 		if a.ctx.Err() == nil {
-			a.work.Go(a.serve)
+			a.goroutines.Go(a.serve)
 		}
 	}()
 	for a.ctx.Err() == nil {
@@ -149,13 +150,13 @@ func (a *Actor) serve() {
 		case *protocol.Run:
 			a.run(m)
 		case *protocol.Load:
-			a.work.Go(func() { a.load(m) })
+			a.goroutines.Go(func() { a.load(m) })
 		case *protocol.Spoiled:
-			a.spoil(m.Err)
+			a.reportSpoiled(m.Err)
 		case *protocol.Unload:
 			a.cleanUp(func() error { return a.device.Unload(a.ctx, m.Handle) })
 		case *protocol.Free:
-			// There is none if its upload failed.
+			// The buffer has no memory here if its upload failed.
 			if memory := a.resident[m.Buffer]; memory != 0 {
 				delete(a.resident, m.Buffer)
 				a.free(memory)
@@ -187,9 +188,9 @@ func (a *Actor) open() (ok bool) {
 	return result.Fault.Err == nil
 }
 
-// awaitLoss notices a loss while the device is idle, so that no dispatch spends its
-// retry on finding out. It reports through the executor, so that a kernel which was
-// running gets its own error first.
+// awaitLoss waits for the device to be lost. It notices a loss while the device is idle, so that no
+// dispatch wastes its retry on finding out. It reports through the executor's inbox, so that a kernel
+// that was running gets its own error first.
 func (a *Actor) awaitLoss() {
 	var fault protocol.Fault
 	a.try(&fault, func() error {
@@ -217,7 +218,7 @@ func (a *Actor) load(m *protocol.Load) {
 	}()
 	a.try(&result.Fault, func() (err error) {
 		if m.Replaces != 0 {
-			// A stale handle may well be refused, and a loss shows in Load too.
+			// The error is ignored: the device may not know a stale handle, and Load reports a loss too.
 			_ = a.device.Unload(a.ctx, m.Replaces)
 		}
 		result.Handle, err = a.device.Load(a.ctx, m.Module)
@@ -235,17 +236,17 @@ func (a *Actor) cleanUp(call func() error) {
 	a.watchdog.begin(nil)
 	defer func() {
 		a.watchdog.end()
-		a.reportOwnFault(fault)
+		a.reportUnownedFault(fault)
 	}()
 	a.try(&fault, call)
 }
 
-// reportOwnFault handles a fault that belongs to no request.
-func (a *Actor) reportOwnFault(fault protocol.Fault) {
+// reportUnownedFault handles a fault that belongs to no task.
+func (a *Actor) reportUnownedFault(fault protocol.Fault) {
 	switch {
 	case fault.Err == nil || a.ctx.Err() != nil:
 	case fault.Spoiled:
-		a.spoil(fault.Err)
+		a.reportSpoiled(fault.Err)
 	default:
 		a.Log.Warn().Err(fault.Err).Msg("the device could not free a resource")
 	}
@@ -255,7 +256,7 @@ func (a *Actor) free(memory gpu.Memory) {
 	a.cleanUp(func() error { return a.device.Free(a.ctx, memory) })
 }
 
-func (a *Actor) spoil(cause error) {
+func (a *Actor) reportSpoiled(cause error) {
 	a.spoiled = true
 	a.Report(&protocol.Spoiled{Generation: a.Generation, Err: cause})
 }
@@ -265,7 +266,7 @@ func (a *Actor) close() {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer a.work.Wait()
+		defer a.goroutines.Wait()
 		<-a.opened
 		if a.device == nil {
 			return

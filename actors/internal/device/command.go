@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// command is one command of a task, and its [gpu.Owner].
+// command is one device command of a task. It implements [gpu.Owner], through which the device reports its progress.
 type command struct {
 	gpu.Command
 	actor *Actor
@@ -21,24 +21,24 @@ type command struct {
 	lease    *requests.Lease
 	timing
 
-	// kernel reads the status, if the launch can trap.
+	// kernel decodes status, the record of a trap. It is nil unless the launch can trap.
 	kernel protocol.Kernel
 	status []byte
 	limit  time.Duration
 	bytes  int64
-	// group counts the commands of its group up to this one, and groupTime is how long they
-	// should take. See group.go.
-	group     int
+	// groupSize counts the commands in the group, up to and including this one. groupTime is how long
+	// they are expected to take. See group.go.
+	groupSize int
 	groupTime time.Duration
-	// isAttempt marks the caller's own dispatch, and not an upload, a replay or a checkpoint.
+	// isAttempt means that the command is the caller's own dispatch, and not an upload, a replay or a checkpoint.
 	isAttempt bool
-	// isLent means that the command reads the caller's memory, under the lease.
-	isLent         bool
-	changesBuffers bool
-	succeeded      bool
+	// usesCallerMemory means that the command reads the caller's slices, so the device must borrow the lease first.
+	usesCallerMemory bool
+	changesBuffers   bool
+	succeeded        bool
 
-	// watched is the watchdog's copy of the stage, under its mutex.
-	watched gpu.Stage
+	// watchdogStage is the watchdog's copy of the stage, under its mutex.
+	watchdogStage gpu.Stage
 	// borrowed counts the device's present uses of the caller's memory.
 	borrowed atomic.Int32
 }
@@ -62,7 +62,8 @@ func (a *Actor) addCommand(t *task) *command {
 	c.task = t
 	c.dispatch = t.Dispatch
 	c.lease = t.Lease
-	c.trail, c.index = t.Trail, n
+	c.trail = t.Trail
+	c.index = n
 	return c
 }
 
@@ -77,8 +78,8 @@ func (a *Actor) addCopy(t *task, op gpu.Op, memory gpu.Memory, offset int64, dat
 	return c
 }
 
-// addStep adds a launch or a copy, which reads back to outputs unless that is nil. It returns
-// nil if there is nothing to run.
+// addStep adds the command for a launch, a read or a write. What it reads back goes to outputs, or is
+// discarded if outputs is nil. It returns nil if there is nothing to run.
 func (a *Actor) addStep(t *task, step *protocol.Step, args []requests.Arg, outputs []byte) *command {
 	switch {
 	case step.Op == requests.Write:
@@ -110,7 +111,8 @@ func (a *Actor) addStep(t *task, step *protocol.Step, args []requests.Arg, outpu
 	if size := step.Kernel.StatusBytes(); size > 0 {
 		status := gpu.Temporary{Arg: len(bound), Size: int64(size), Status: true}
 		if step.CanTrap {
-			c.kernel, c.status = step.Kernel, slices.Grow(c.status[:0], size)[:size]
+			c.kernel = step.Kernel
+			c.status = slices.Grow(c.status[:0], size)[:size]
 			status.Out = c.status
 		}
 		c.Temporaries = append(c.Temporaries, status)
@@ -119,19 +121,21 @@ func (a *Actor) addStep(t *task, step *protocol.Step, args []requests.Arg, outpu
 	c.Launch = step.Launch
 	c.limit = step.TimeLimit
 	c.changesBuffers = true
-	c.Launch.Args, c.Timed = bound, step.Timed
+	c.Launch.Args = bound
+	c.Timed = step.Timed
 	return c
 }
 
 func (a *Actor) pointerTo(arg *requests.Arg) gpu.Arg {
 	pointer := gpu.Arg{Memory: a.resident[arg.Buffer], ReadOnly: !arg.Written || arg.Size == 0, Field: arg.Field}
 	if arg.IsView {
-		pointer.Offset, pointer.Size = arg.Offset, arg.Size
+		pointer.Offset = arg.Offset
+		pointer.Size = arg.Size
 	}
 	return pointer
 }
 
-// mayHaveChangedBuffers is for a command that has not succeeded.
+// mayHaveChangedBuffers reports whether a command got far enough to write to a buffer, even if it then failed.
 func (c *command) mayHaveChangedBuffers() bool {
 	return c.changesBuffers && c.Stage >= gpu.Running && !c.wasRefused()
 }
@@ -148,7 +152,7 @@ func (c *command) wasRefused() bool {
 func (c *command) isAbandoned() bool { return c.lease != nil && c.lease.Abandoned() }
 
 func (c *command) Borrow() bool {
-	if !c.isLent {
+	if !c.usesCallerMemory {
 		return !c.isAbandoned()
 	}
 	c.borrowed.Add(1)
@@ -160,19 +164,20 @@ func (c *command) Borrow() bool {
 }
 
 func (c *command) Return() {
-	if c.isLent {
+	if c.usesCallerMemory {
 		c.lease.Return()
 		c.borrowed.Add(-1)
 	}
 }
 
-// Advanced answers a task as soon as its last command is done, in the middle of a batch.
+// Advanced is called by the device when the command reaches a stage. When a task's last command is done,
+// Advanced answers the task at once, without waiting for the rest of the batch.
 func (c *command) Advanced(stage gpu.Stage) {
 	if stage == gpu.Preparing {
-		return // The watchdog has timed it since its turn came.
+		return // The watchdog started to time the command when the one before it ended.
 	}
 	a, t := c.actor, c.task
-	counts := a.watchdog.reached(c, stage)
+	isInTime := a.watchdog.reached(c, stage)
 	result := t.result
 	if result == nil {
 		return
@@ -180,7 +185,7 @@ func (c *command) Advanced(stage gpu.Stage) {
 	if stage == gpu.Done && c.changesBuffers {
 		result.Touched = true
 	}
-	if !counts {
+	if !isInTime {
 		return
 	}
 	var trap error
@@ -194,7 +199,8 @@ func (c *command) Advanced(stage gpu.Stage) {
 		return
 	}
 	if c.isAttempt {
-		result.KernelTime, result.StepTime = c.KernelTime, c.KernelTime+c.CopyTime
+		result.KernelTime = c.KernelTime
+		result.StepTime = c.KernelTime + c.CopyTime
 		if len(result.Saved) > 0 {
 			t.savesBegan = time.Now()
 		}
@@ -205,9 +211,9 @@ func (c *command) Advanced(stage gpu.Stage) {
 		return
 	}
 	c.succeeded = true
-	if t.left > 0 {
-		t.left--
-		if t.left == 0 {
+	if t.commandsLeft > 0 {
+		t.commandsLeft--
+		if t.commandsLeft == 0 {
 			a.answer(t)
 		}
 	}

@@ -14,20 +14,20 @@ var errDidNothing = &gpu.Error{
 	Fix:     "mend its Submit: the first command must end Done or with an error",
 }
 
-// finishTasks answers the tasks that did not succeed, and resets the executor. It is
-// deferred, since a device may call runtime.Goexit.
+// finishTasks answers the tasks that did not succeed, and resets the executor. Its caller defers it,
+// since a device may call runtime.Goexit.
 func (a *Actor) finishTasks() {
 	if a.watchdog.isActive() {
-		a.verdict = a.watchdog.end()
+		a.interruption = a.watchdog.end()
 	}
 	stoppedEarly := len(a.batch) > 0 || a.fault.Err != nil || a.tasks[len(a.tasks)-1].result != nil
-	if stoppedEarly && !a.verdict.hung {
-		a.answerRest(a.assignFaults())
+	if stoppedEarly && !a.interruption.hung {
+		a.answerRemainingTasks(a.assignFaults())
 	}
 	a.clearBatch()
 	clear(a.tasks)
 	a.tasks = a.tasks[:0]
-	a.verdict = verdict{}
+	a.interruption = interruption{}
 	a.fault = protocol.Fault{}
 
 	leftOver := a.uploading
@@ -51,12 +51,12 @@ func (a *Actor) assignFaults() (unowned protocol.Fault) {
 		}
 		fault := a.faultOf(c, i == 0 && !anyBegan)
 
-		// When the watchdog interrupts a batch, the other tasks in it fail too, through no fault of theirs.
-		culprit := a.verdict.culprit
-		isBystander := a.verdict.interrupted && fault.Class == gpu.Other && (culprit == nil || c.task != culprit.task)
+		// When the watchdog interrupts a batch, the other tasks in it fail too. They are not to blame.
+		culprit := a.interruption.culprit
+		isBystander := a.interruption.interrupted && fault.Class == gpu.Other && (culprit == nil || c.task != culprit.task)
 		sharesLimit := fault.Spoiled && a.sharesExpiredLimit(c)
 		if c == culprit || sharesLimit {
-			fault = a.verdict.explain(fault)
+			fault = a.interruption.explain(fault)
 			isBystander = false
 		}
 
@@ -75,24 +75,25 @@ func (a *Actor) assignFaults() (unowned protocol.Fault) {
 	return unowned
 }
 
-// faultOf returns why a command did not succeed, or no fault if its turn never came.
-// If the device began no command at all, the first one answers for the batch.
-func (a *Actor) faultOf(c *command, answersForBatch bool) protocol.Fault {
-	wasUnderWay := c.Stage != gpu.Done && (c.Stage > gpu.Waiting || answersForBatch)
+// faultOf returns why a command did not succeed, or no fault if it never began. If the device began no
+// command at all, the batch's fault goes to the first command, for which isFirstOfIdleBatch is set.
+func (a *Actor) faultOf(c *command, isFirstOfIdleBatch bool) protocol.Fault {
+	wasUnderWay := c.Stage != gpu.Done && (c.Stage > gpu.Waiting || isFirstOfIdleBatch)
 	switch {
 	case c.Err != nil:
 		return classify(c.Err, a.LostMarkers)
 	case a.fault.Err != nil && wasUnderWay:
 		return a.fault
-	case c == a.verdict.culprit:
+	case c == a.interruption.culprit:
 		return classify(context.Canceled, nil)
-	case answersForBatch:
+	case isFirstOfIdleBatch:
 		return classify(errDidNothing, nil)
 	}
 	return protocol.Fault{}
 }
 
-// suspicion says how likely a task is to have spoiled the device. It is 0 for one with no such fault.
+// suspicion ranks how likely a task is to have spoiled the device. It is 0 unless the task's fault says
+// that the device is spoiled.
 func (t *task) suspicion() int {
 	if t.result == nil || !t.result.Fault.Spoiled {
 		return 0
@@ -113,21 +114,22 @@ func (a *Actor) likeliestCulprit() *task {
 	highest := 0
 	for i := range a.tasks {
 		if rank := a.tasks[i].suspicion(); rank > highest {
-			culprit, highest = &a.tasks[i], rank
+			culprit = &a.tasks[i]
+			highest = rank
 		}
 	}
 	return culprit
 }
 
-// answerRest answers the tasks of a batch that stopped early. If one of them spoiled the device, its
+// answerRemainingTasks answers the tasks of a batch that stopped early. If one of them spoiled the device, its
 // answer comes last, and the supervisor requeues those that got none.
-func (a *Actor) answerRest(unowned protocol.Fault) {
-	a.traceRest()
+func (a *Actor) answerRemainingTasks(unowned protocol.Fault) {
+	a.traceRemainingTasks()
 	culprit := a.likeliestCulprit()
 	if culprit == nil {
-		a.reportOwnFault(unowned)
+		a.reportUnownedFault(unowned)
 	}
-	// A checkpoint or a replay that was only skipped would be sent again for ever, so it takes the fault.
+	// A skipped checkpoint or replay would be sent again for ever, so it is given the unowned fault instead.
 	first := &a.tasks[0]
 	if first.result != nil && first.Dispatch == 0 && first.result.Fault.Err == nil && !unowned.Spoiled {
 		first.result.Fault = unowned
@@ -151,11 +153,11 @@ func (a *Actor) answerRest(unowned protocol.Fault) {
 	}
 }
 
-// reportHang reports a device call that ignores the end of its context. Closing the device is the
-// only way left to end it.
-func (a *Actor) reportHang(v verdict, dispatch requests.ID, isOwed bool) {
+// reportHang reports a device call that has gone on after its context was cancelled. Only closing
+// the device can end such a call.
+func (a *Actor) reportHang(v interruption, dispatch requests.ID, needsAnswer bool) {
 	fault := v.explain(protocol.Fault{Err: context.Canceled, Spoiled: true})
-	if isOwed {
+	if needsAnswer {
 		a.Report(&protocol.Ran{Generation: a.Generation, Dispatch: dispatch, Fault: fault, InKernel: fault.Class == gpu.KernelFault})
 	}
 	// The supervisor ignores this if the task's answer has already ended the generation.

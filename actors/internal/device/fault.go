@@ -10,9 +10,9 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// try makes device calls and stores their outcome. A device may be anyone's
-// code, so a panic is a loss. So is a runtime.Goexit, which cannot be stopped:
-// that is why callers report the outcome from a deferred call.
+// try makes device calls, and stores their outcome in fault. A device may be a user's own code, so a panic
+// counts as a loss. So does a runtime.Goexit. That cannot be recovered from, which is why try's callers
+// report the outcome from a deferred call.
 func (a *Actor) try(fault *protocol.Fault, calls func() error) {
 	returned := false
 	defer func() {
@@ -30,8 +30,8 @@ func (a *Actor) try(fault *protocol.Fault, calls func() error) {
 	returned = true
 }
 
-// classify turns any error into a trap, an error about bad input, or a
-// *gpu.Error that carries the class which the runtime acted on.
+// classify turns an error into a fault. The fault's Err is always a trap, an error about bad input,
+// or a *gpu.Error with the same class as the fault.
 func classify(err error, lostMarkers []string) protocol.Fault {
 	if _, ok := errors.AsType[*engine.TrapError](err); ok {
 		return protocol.Fault{Err: err, Class: gpu.KernelFault}
@@ -40,10 +40,12 @@ func classify(err error, lostMarkers []string) protocol.Fault {
 	typed, isTyped := errors.AsType[*gpu.Error](err)
 	fault.Spoiled = gpu.Spoils(err, lostMarkers...)
 
-	switch _, isInput := errors.AsType[*diag.Error](err); {
+	_, isInput := errors.AsType[*diag.Error](err)
+	switch {
 	case isTyped && typed.Class != fault.Class:
 		reclassed := *typed
-		reclassed.Class, reclassed.Err = fault.Class, err
+		reclassed.Class = fault.Class
+		reclassed.Err = err
 		fault.Err = &reclassed
 	case !isTyped && !isInput:
 		message, fix := diag.Split(err)

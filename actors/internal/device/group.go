@@ -10,11 +10,11 @@ import (
 // [gpu.Command.JoinsNext]. It then cannot say which of them is running, so one time limit
 // covers the group. If that expires, they are all suspects, and each is run again alone.
 //
-// So a group holds only launches of one stream, whose caller waits for them all anyway,
-// which have the same limit and are known to take a small part of it.
+// So the launches of a group must all be in one stream, whose caller waits for them all anyway.
+// They must also have the same time limit, and be known to take a small part of it.
 const (
 	maxGroup = 64
-	// groupMargin is how many times its expected time fits in a group's limit.
+	// A group's expected time may be at most its time limit divided by groupMargin.
 	groupMargin = 32
 )
 
@@ -24,25 +24,26 @@ func (a *Actor) joinGroup(c *command, expected time.Duration) {
 	if c.Op != gpu.OpLaunch || c.Stream == 0 || c.Timed || expected == 0 {
 		return
 	}
-	c.group, c.groupTime = 1, expected
+	c.groupSize = 1
+	c.groupTime = expected
 	if c.index == 0 {
 		return
 	}
 	last := a.batch[c.index-1]
-	isOpen := last.group > 0 && last.group < maxGroup
+	isOpen := last.groupSize > 0 && last.groupSize < maxGroup
 	if isOpen && last.Stream == c.Stream && last.limit == c.limit && last.groupTime+expected <= c.limit/groupMargin {
 		last.JoinsNext = true
-		c.group = last.group + 1
+		c.groupSize = last.groupSize + 1
 		c.groupTime = last.groupTime + expected
 	}
 }
 
 // sharesExpiredLimit reports whether c is a later member of the group whose time limit expired.
 func (a *Actor) sharesExpiredLimit(c *command) bool {
-	v := &a.verdict
+	v := &a.interruption
 	if v.culprit == nil || !v.overLimit || !v.inKernel {
 		return false
 	}
 	behind := c.index - v.culprit.index
-	return behind > 0 && behind < c.group
+	return behind > 0 && behind < c.groupSize
 }

@@ -14,8 +14,9 @@ import (
 // timing is when the device reported each stage of a command.
 type timing struct {
 	trail *trail.Trail
-	// index is its place in its batch, and began is when its turn came.
-	index                   int
+	// index is the command's place in its batch.
+	index int
+	// began is when the command's turn came. running and reading are when it reached those stages.
 	began, running, reading time.Time
 }
 
@@ -56,8 +57,10 @@ func (a *Actor) traceStage(c *command, stage gpu.Stage, trap error) {
 // at once. When the reports are not timely, the phases get the lengths that the device measured,
 // and start where the previous command ended.
 func (a *Actor) traceDone(c *command, now time.Time, trap error) {
-	start, end := c.began, now
-	if overlapped := start.IsZero() || now.Sub(start) < c.KernelTime; overlapped {
+	start := c.began
+	end := now
+	overlapped := start.IsZero() || now.Sub(start) < c.KernelTime
+	if overlapped {
 		start = now.Add(-min(c.KernelTime+c.CopyTime, now.Sub(a.submitted)))
 	}
 	timely := !c.running.Before(start) && now.Sub(c.running) >= c.KernelTime
@@ -95,26 +98,28 @@ func (a *Actor) traceDone(c *command, now time.Time, trap error) {
 		ended = c.reading // A launch is more than its kernel: the first one may compile.
 	}
 	if out > 0 && trap == nil && !ended.After(end) {
-		launch.End, copying.Start, copying.End = ended, ended, end
+		launch.End = ended
+		copying.Start = ended
+		copying.End = end
 		c.trail.Add(launch, copying)
 	} else {
 		c.trail.Add(launch)
 	}
 }
 
-// copiedBytes leaves out the status, which is no data of the caller's.
+// copiedBytes counts the bytes of the caller's slices that a launch copies in and out. It leaves out the status record.
 func (c *command) copiedBytes() (in, out float64) {
 	for _, t := range c.Temporaries {
 		if !t.Status {
-			in = in + float64(len(t.In))
-			out = out + float64(len(t.Out))
+			in += float64(len(t.In))
+			out += float64(len(t.Out))
 		}
 	}
 	return in, out
 }
 
-// traceRest ends the phases of the tasks that did not succeed.
-func (a *Actor) traceRest() {
+// traceRemainingTasks ends the phases of the tasks that did not succeed.
+func (a *Actor) traceRemainingTasks() {
 	for i := range a.tasks {
 		if t := &a.tasks[i]; t.result != nil && t.Trail != nil {
 			t.Trail.Interrupt(time.Now(), t.result.Fault.Err)

@@ -13,7 +13,7 @@ import (
 const (
 	// longestBatch is how many steps of a replay, or pieces of an upload, are submitted at once.
 	longestBatch = 128
-	// pieceBytes is what a large read takes at a time.
+	// pieceBytes is the size of each piece of a large read.
 	pieceBytes = 16 << 20
 )
 
@@ -26,35 +26,35 @@ type executor struct {
 	// spoiled means that the device has to be reopened, so every task is skipped.
 	spoiled bool
 
-	// tasks are those under way. batch has their next commands, or those that stopped
-	// early, and forDevice points into it. All three reuse their memory.
+	// tasks are the tasks under way. batch has the commands to submit next, or those of a batch that
+	// stopped early. forDevice has the same commands in the form that the device takes.
+	// All three slices are reused.
 	tasks     []task
 	batch     []*command
 	forDevice []*gpu.Command
-	// verdict says whether the watchdog interrupted the last batch.
-	verdict verdict
+	// interruption says whether the watchdog interrupted the last batch.
+	interruption interruption
 	// fault is a failure that belongs to no one command.
 	fault protocol.Fault
 	// uploading is memory that was allocated for a buffer whose upload has not ended.
 	uploading gpu.Memory
-	// submitted is when the batch began, or zero if none of it is observed.
+	// submitted is when the batch began. It is zero if no task in the batch is being traced.
 	submitted time.Time
 	yielder   yielder
 }
 
-// task is a Run under way. It changes nothing that outlives the device: what it
-// yields counts only once the supervisor has committed it.
+// task is a Run that is under way. Its results take effect only when the supervisor commits them.
 type task struct {
 	*protocol.Run
 	// result and Run are nil once the task is answered.
 	result *protocol.Ran
-	// left counts the commands of its last batch that are not done.
-	left int
-	// savesBegan is when the checkpoint's first read had its turn.
+	// commandsLeft counts the commands of the task's last batch that are not done.
+	commandsLeft int
+	// savesBegan is when the checkpoint's first read could begin.
 	savesBegan time.Time
 }
 
-// run does a task, and those that follow it in the inbox.
+// run executes a task, together with the followers that are waiting behind it in the inbox.
 func (a *Actor) run(first *protocol.Run) {
 	callers := 0
 	for run := first; run != nil; run = a.nextFollower() {
@@ -79,14 +79,15 @@ func (a *Actor) execute() error {
 		return err
 	}
 	for i := range a.tasks {
-		t, before := &a.tasks[i], len(a.batch)
+		t := &a.tasks[i]
+		before := len(a.batch)
 		if t.Lease != nil && !t.Step.IsPiecewise() && !a.addAttempt(t) {
 			t.result.Fault = classify(context.Canceled, nil)
 			break
 		}
 		a.addSaves(t)
-		t.left = len(a.batch) - before
-		if t.left == 0 {
+		t.commandsLeft = len(a.batch) - before
+		if t.commandsLeft == 0 {
 			a.answer(t)
 		}
 	}
@@ -99,12 +100,12 @@ func (a *Actor) addSaves(t *task) {
 		t.savesBegan = time.Now()
 	}
 	for _, save := range t.Saves {
-		room := save.Room
-		if room == nil {
-			room = make([]byte, save.Size)
+		into := save.Into
+		if into == nil {
+			into = make([]byte, save.Size)
 		}
-		a.addCopy(t, gpu.OpRead, a.resident[save.Buffer], save.Offset, room)
-		t.result.Saved = append(t.result.Saved, room)
+		a.addCopy(t, gpu.OpRead, a.resident[save.Buffer], save.Offset, into)
+		t.result.Saved = append(t.result.Saved, into)
 	}
 }
 
@@ -136,9 +137,9 @@ func (a *Actor) prepare(t *task) (ok bool, err error) {
 // readInPieces reads through a staging buffer. The device never touches the caller's
 // memory, so a caller who cancels does not have to wait for it.
 func (a *Actor) readInPieces(t *task, arg *requests.Arg) (ok bool, err error) {
-	stage := bytepool.Get(pieceBytes)
+	staging := bytepool.Get(pieceBytes)
 	for done := 0; done < len(arg.Into); done += pieceBytes {
-		piece := stage[:min(pieceBytes, len(arg.Into)-done)]
+		piece := staging[:min(pieceBytes, len(arg.Into)-done)]
 		a.addCopy(t, gpu.OpRead, a.resident[arg.Buffer], arg.Offset+int64(done), piece)
 		if ok, err := a.submit(); !ok {
 			return false, err
@@ -148,7 +149,7 @@ func (a *Actor) readInPieces(t *task, arg *requests.Arg) (ok bool, err error) {
 			return false, nil
 		}
 	}
-	bytepool.Put(stage)
+	bytepool.Put(staging)
 	return true, nil
 }
 
@@ -162,7 +163,7 @@ func (a *Actor) submit() (ok bool, err error) {
 	}
 	a.traceSubmit()
 	err = a.device.Submit(a.watchdog.begin(a.batch), a.forDevice)
-	a.verdict = a.watchdog.end()
+	a.interruption = a.watchdog.end()
 	for _, c := range a.batch {
 		if !c.succeeded {
 			return false, err
@@ -170,7 +171,7 @@ func (a *Actor) submit() (ok bool, err error) {
 	}
 	a.clearBatch()
 	if err != nil {
-		a.reportOwnFault(classify(err, a.LostMarkers))
+		a.reportUnownedFault(classify(err, a.LostMarkers))
 	}
 	return !a.spoiled, nil
 }
@@ -179,11 +180,12 @@ func (a *Actor) clearBatch() {
 	for _, c := range a.batch {
 		c.reset()
 	}
-	a.batch, a.forDevice = a.batch[:0], a.forDevice[:0]
+	a.batch = a.batch[:0]
+	a.forDevice = a.forDevice[:0]
 }
 
-// addAttempt runs a dispatch from the caller's untouched slices, which is what
-// makes a retry safe. It reports false if the caller has left.
+// addAttempt adds the command for a caller's dispatch. The caller's slices are only read, and outputs go to
+// separate memory, which is what makes a retry safe. It reports false if the caller has cancelled.
 func (a *Actor) addAttempt(t *task) bool {
 	args, lease := t.Step.Args, t.Lease
 	var outputBytes int64
@@ -209,7 +211,7 @@ func (a *Actor) addAttempt(t *task) bool {
 	}
 	if c := a.addStep(t, &t.Step, args, t.result.Outputs); c != nil {
 		c.isAttempt = true
-		c.isLent = !t.Record && c.Op == gpu.OpLaunch
+		c.usesCallerMemory = !t.Record && c.Op == gpu.OpLaunch
 		c.Stream = uint64(t.Stream)
 		a.joinGroup(c, t.Expected)
 	}
@@ -245,7 +247,8 @@ func (a *Actor) answer(t *task) {
 	t.Run, t.result = nil, nil
 	if result.Fault.Err != nil || result.Skipped {
 		bytepool.Put(result.Outputs)
-		result.Outputs, a.lastFailed = nil, true
+		result.Outputs = nil
+		a.lastFailed = true
 	} else if len(result.Saved) > 0 {
 		result.SaveTime = time.Since(t.savesBegan)
 	}

@@ -36,18 +36,20 @@ func (a *Actor) upload(t *task, upload *protocol.Upload) (ok bool, err error) {
 	if ok, err := a.submit(); !ok {
 		return false, err
 	}
-	a.resident[upload.Buffer], a.uploading = memory, 0
+	a.resident[upload.Buffer] = memory
+	a.uploading = 0
 	t.result.Uploaded++
 	return true, nil
 }
 
-// allocate sets a.uploading. An empty command stands for the call, so that the watchdog times it
-// and its error reaches the task.
+// allocate allocates device memory, and stores it in a.uploading. It adds an empty command to stand
+// for the call, so that the watchdog times the call and its error reaches the task.
 func (a *Actor) allocate(t *task, size int64) bool {
 	c := a.addCopy(t, gpu.OpWrite, 0, 0, nil)
-	c.bytes, c.changesBuffers = size, false
+	c.bytes = size
+	c.changesBuffers = false
 	memory, err := a.device.Alloc(a.watchdog.begin(a.batch), size)
-	a.verdict = a.watchdog.end()
+	a.interruption = a.watchdog.end()
 	if err != nil {
 		c.Err = err
 		return false

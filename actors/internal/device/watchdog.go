@@ -17,14 +17,14 @@ const (
 	// abortGrace lets a cancelled kernel end by itself, because stopping one on
 	// a GPU costs a restart.
 	abortGrace = 200 * time.Millisecond
-	// hangLimit is how long a call may outlast its context.
+	// hangLimit is how long a device call may go on after its context has been cancelled.
 	hangLimit = 5 * time.Second
 	// An allocation or a copy has stalled after stallLimit, and stallPerByte more
 	// for each byte.
 	stallLimit, stallPerByte = time.Minute, 20 * time.Nanosecond
 )
 
-// watchdog ends the context of a batch when its oldest unfinished command reaches a time
+// watchdog cancels the context of a batch when the oldest unfinished command reaches a time
 // limit, or is abandoned by its caller.
 //
 // A timer and a context for each dispatch would cost more than an empty kernel. So one context
@@ -32,9 +32,9 @@ const (
 // fires early, it is set again.
 type watchdog struct {
 	parent context.Context
-	// onHang is called if a device call goes on after its context has ended. isOwed means that
-	// the call was for a task, which needs an answer.
-	onHang func(v verdict, dispatch requests.ID, isOwed bool)
+	// onHang is called if a device call goes on after its context has been cancelled. needsAnswer means
+	// that the call was for a task.
+	onHang func(v interruption, dispatch requests.ID, isOwed bool)
 	epoch  time.Time
 
 	mu     sync.Mutex
@@ -45,21 +45,21 @@ type watchdog struct {
 	// is when the watchdog has to act, and graceEnds is when an abandoned command is stopped.
 	armed, deadline, graceEnds time.Duration
 
-	// commands are the commands from the oldest that is not done.
+	// commands is the rest of the batch, from the oldest command that is not done.
 	commands        []*command
 	active, stopped bool
-	verdict
+	interruption
 }
 
-// verdict says whether the watchdog interrupted a batch, and why.
-type verdict struct {
-	// culprit is the command that was running then. It is nil for a call outside a batch.
+// interruption says whether the watchdog interrupted a batch, and why.
+type interruption struct {
+	// culprit is the command that was running at the interruption. It is nil for a call outside a batch.
 	culprit                *command
 	interrupted, overLimit bool
 	// limit is the latest time limit. inKernel means that it was a kernel's, and not a copy's.
 	limit    time.Duration
 	inKernel bool
-	// hung means that the executor must send no answer: the watchdog has, or the actor has stopped.
+	// hung means that the executor must send no answer, because the watchdog has sent one or the actor has stopped.
 	hung bool
 }
 
@@ -73,7 +73,7 @@ func (w *watchdog) begin(commands []*command) context.Context {
 	w.commands = commands
 	w.active = true
 	w.graceEnds = 0
-	w.verdict = verdict{hung: w.stopped}
+	w.interruption = interruption{hung: w.stopped}
 	w.startClock()
 	return w.ctx
 }
@@ -84,13 +84,13 @@ func (w *watchdog) isActive() bool {
 	return w.active
 }
 
-func (w *watchdog) end() verdict {
+func (w *watchdog) end() interruption {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.commands = nil
 	w.active = false
 	w.deadline = 0
-	return w.verdict
+	return w.interruption
 }
 
 func (w *watchdog) stop() {
@@ -107,7 +107,7 @@ func (w *watchdog) stop() {
 func (w *watchdog) reached(c *command, stage gpu.Stage) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c.watched = stage
+	c.watchdogStage = stage
 	if w.interrupted || w.hung {
 		// A command that ended just within its limit may be reported after it.
 		return !w.hung && (c != w.culprit || !w.overLimit || c.KernelTime+c.CopyTime < w.limit)
@@ -115,8 +115,9 @@ func (w *watchdog) reached(c *command, stage gpu.Stage) bool {
 	if len(w.commands) == 0 || c != w.commands[0] {
 		return true
 	}
-	for len(w.commands) > 0 && w.commands[0].watched == gpu.Done {
-		w.commands, w.graceEnds = w.commands[1:], 0
+	for len(w.commands) > 0 && w.commands[0].watchdogStage == gpu.Done {
+		w.commands = w.commands[1:]
+		w.graceEnds = 0
 	}
 	if len(w.commands) > 0 || w.inKernel {
 		w.startClock()
@@ -124,12 +125,13 @@ func (w *watchdog) reached(c *command, stage gpu.Stage) bool {
 	return true
 }
 
-// startClock gives the oldest command the time for its stage.
+// startClock sets the deadline for the present stage of the oldest command.
 func (w *watchdog) startClock() {
-	w.limit, w.inKernel = stallLimit, false
+	w.limit = stallLimit
+	w.inKernel = false
 	if len(w.commands) > 0 {
 		c := w.commands[0]
-		w.inKernel = c.Op == gpu.OpLaunch && c.watched == gpu.Running
+		w.inKernel = c.Op == gpu.OpLaunch && c.watchdogStage == gpu.Running
 		if w.inKernel {
 			w.limit = c.limit
 		} else {
@@ -198,17 +200,17 @@ func (w *watchdog) fire() {
 	default:
 		w.stopped, w.hung = true, true
 		if c := w.culprit; c != nil {
-			defer w.onHang(w.verdict, c.dispatch, true)
+			defer w.onHang(w.interruption, c.dispatch, true)
 		} else {
-			defer w.onHang(w.verdict, 0, false)
+			defer w.onHang(w.interruption, 0, false)
 		}
 	}
 	w.mu.Unlock()
 }
 
-// explain replaces the error of an interrupted command with the time limit that it passed. A loss
-// is kept, since a frozen worker is no fault of the kernel.
-func (v *verdict) explain(own protocol.Fault) protocol.Fault {
+// explain replaces the error of an interrupted command with one that names the time limit. A loss is
+// left as it is, since a frozen worker is not the kernel's fault.
+func (v *interruption) explain(own protocol.Fault) protocol.Fault {
 	switch {
 	case !v.overLimit || own.Class == gpu.Lost:
 		return own

@@ -26,7 +26,7 @@ func workingBytes(m gpu.Module, device devices.Profile) int64 {
 		}
 		return most
 	}
-	// Each new sequence brings its kernels here again, and few have a stack, so spare those the parse.
+	// This runs for every kernel of every new sequence. Few kernels have a stack, so skip parsing the others.
 	if !strings.Contains(m.PTX, ".local") && !strings.Contains(m.PTX, ".func") {
 		return 0
 	}

@@ -6,20 +6,19 @@ import (
 )
 
 const (
-	// roundTrip is about what a task saves by joining a batch.
+	// roundTrip is about the time that a task saves by joining a batch.
 	roundTrip = 10 * time.Microsecond
-	// restFactor limits yields that cost more than they save to a twentieth of the executor's time.
-	restFactor = 20
+	// After a yield that cost more than it saved, yielding pauses for pauseFactor times as long as that yield took.
+	pauseFactor = 20
 )
 
-// yielder lets the callers that a batch answered send their next tasks before the
-// next batch is made. Go runs the goroutine that was woken last first, so the executor and
-// one caller would otherwise hand a core back and forth, with batches of one, while the
-// other callers wait for it.
+// yielder gives the callers that were answered by one batch time to send their next tasks, before the
+// next batch is made. Go first runs the goroutine that was woken last. Without a yield, the executor and
+// one caller would pass a core back and forth in batches of one, while the other callers waited for a core.
 type yielder struct {
-	// restEnds is when to try again. In a service whose cores are busy, a yield puts
-	// the executor behind all the other work.
-	restEnds time.Time
+	// pausedUntil is when to try yielding again. Yields can be costly: in a service whose cores are busy,
+	// one puts the executor behind all the other work.
+	pausedUntil time.Time
 }
 
 func (a *Actor) yieldToCallers(callers int) {
@@ -31,17 +30,17 @@ func (a *Actor) yieldToCallers(callers int) {
 	})
 }
 
-// afterBatch yields, unless that has lately been too costly. yield returns how many tasks then wait.
-func (g *yielder) afterBatch(callers int, now func() time.Time, yield func() int) {
+// afterBatch yields, unless yielding is paused. yield returns how many tasks are waiting after it.
+func (y *yielder) afterBatch(callers int, now func() time.Time, yield func() int) {
 	if callers < 2 {
 		return
 	}
 	start := now()
-	if start.Before(g.restEnds) {
+	if start.Before(y.pausedUntil) {
 		return
 	}
 	waiting := yield()
 	if took := now().Sub(start); took > time.Duration(waiting)*roundTrip {
-		g.restEnds = start.Add(restFactor * took)
+		y.pausedUntil = start.Add(pauseFactor * took)
 	}
 }

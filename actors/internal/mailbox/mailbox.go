@@ -12,8 +12,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// turn is how many messages a sender handles before a goroutine takes over.
-const turn = 16
+// maxInlineMessages is how many messages a sender handles before a new goroutine takes over.
+const maxInlineMessages = 16
 
 // Inline returns an empty, unbounded mailbox.
 func Inline() actor.Mailbox { return new(inline) }
@@ -51,7 +51,7 @@ func (m *inline) post(q *Queue, message any) {
 	if wasRunning {
 		return
 	}
-	for range turn {
+	for range maxInlineMessages {
 		if !m.step() {
 			return
 		}

@@ -1,5 +1,5 @@
-// Package planner is the actor that plans frontier work from what was measured of
-// it, with a plan cache for each device.
+// Package planner is the actor that plans frontier work from measurements of earlier launches.
+// It keeps a cache of plans for each device.
 package planner
 
 import (
@@ -9,16 +9,15 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// Actor answers Plan and takes Measured. It owns the caches and the measurements,
-// so a crash leaves none of them behind.
+// Actor answers Plan and takes Measured. It owns the caches and the measurements, so its replacement
+// after a crash starts with none.
 type Actor struct {
 	core     *core
 	record   *Record
 	statuses func() []messages.DeviceInfo
 }
 
-// New returns an actor that knows nothing yet. It calls statuses for the devices
-// as they are at each message.
+// New returns an actor with no measurements. It calls statuses at each message, to get the present devices.
 func New(record *Record, statuses func() []messages.DeviceInfo) *Actor {
 	return &Actor{core: newCore(), record: record, statuses: statuses}
 }
@@ -28,7 +27,7 @@ func (a *Actor) Receive(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *requests.Measured:
 		if d := a.core.measure(m, a.statuses()); d != nil {
-			a.record.note(a.core, d, nil)
+			a.record.publish(a.core, d, nil)
 		}
 	case *requests.Plan:
 		select {
@@ -39,7 +38,7 @@ func (a *Actor) Receive(c actor.Context) {
 }
 
 func (a *Actor) plan(m *requests.Plan) requests.Planned {
-	request, d, err := a.core.complete(m, a.statuses())
+	request, d, err := a.core.fillRequest(m, a.statuses())
 	if err != nil {
 		return requests.Planned{Err: err}
 	}
@@ -47,7 +46,7 @@ func (a *Actor) plan(m *requests.Plan) requests.Planned {
 	if err != nil {
 		return requests.Planned{Err: err}
 	}
-	a.record.note(a.core, d, &messages.PlannerChoice{
+	a.record.publish(a.core, d, &messages.PlannerChoice{
 		Device: d.name, Kind: request.AnalysisKind, Topology: plan.Topology, Downgraded: plan.DowngradedToSparse,
 		Waves: len(request.Waves), Groups: len(plan.Groups), Sample: request.Sample, FusionPressure: request.FusionPressure,
 	})

@@ -21,7 +21,7 @@ type workloadKey struct {
 	kind   frontier.Kind
 }
 
-// workload is what has been measured of one, on the device where it last ran.
+// workload has the measurements of one graph layout and kind of analysis.
 type workload struct {
 	device   string
 	waves    window
@@ -48,8 +48,8 @@ func indexOf(name string, statuses []messages.DeviceInfo) int {
 	return slices.IndexFunc(statuses, func(s messages.DeviceInfo) bool { return s.Name == name })
 }
 
-// device returns what is kept for one. Making room for a new one forgets any that
-// has gone.
+// device returns the state of the named device, and creates it if it is new. At that point it also
+// forgets the devices that have left.
 func (c *core) device(name string, statuses []messages.DeviceInfo) *device {
 	if c.devices[name] == nil {
 		maps.DeleteFunc(c.devices, func(name string, _ *device) bool { return indexOf(name, statuses) < 0 })
@@ -58,7 +58,7 @@ func (c *core) device(name string, statuses []messages.DeviceInfo) *device {
 	return c.devices[name]
 }
 
-// measure returns the measurement's device, or nil if it names none.
+// measure records a measurement, and returns its device. It returns nil if there is no such device.
 func (c *core) measure(m *requests.Measured, statuses []messages.DeviceInfo) *device {
 	if indexOf(m.Device, statuses) < 0 {
 		return nil
@@ -73,16 +73,17 @@ func (c *core) measure(m *requests.Measured, statuses []messages.DeviceInfo) *de
 		w = new(workload)
 		c.workloads.Put(key, w, 1)
 	}
-	w.device, w.readback = m.Device, m.ReadbackBytes
+	w.device = m.Device
+	w.readback = m.ReadbackBytes
 	for range min(m.Waves, windowSize) {
 		w.waves.add(m.KernelTime / time.Duration(m.Waves))
 	}
 	return d
 }
 
-// complete returns the request with its samples, and the device that it is for:
-// the one where the workload last ran, or else the first that is not down.
-func (c *core) complete(m *requests.Plan, statuses []messages.DeviceInfo) (r frontier.Request, d *device, err error) {
+// fillRequest adds the measurements and the device's limits to a request. It also returns the device that
+// the plan is for: the one where the workload last ran, or else the first that is not down.
+func (c *core) fillRequest(m *requests.Plan, statuses []messages.DeviceInfo) (r frontier.Request, d *device, err error) {
 	r = m.Request
 	w, known := c.workloads.Get(workloadKey{r.GraphLayoutHash, r.AnalysisKind})
 	if !known {
@@ -97,11 +98,11 @@ func (c *core) complete(m *requests.Plan, statuses []messages.DeviceInfo) (r fro
 	}
 	d = c.device(statuses[index].Name, statuses)
 	profile := &statuses[index].Profile
-	overhead := d.overheads.least()
+	overhead := d.overheads.minimum()
 	r.Device = describe(profile)
 	r.LaunchOverheadNS = float64(overhead)
 	r.Sample.ReadbackBytes = w.readback
-	// A wave's cost as a dispatch of its own, which fusing it does not change.
+	// This is what a wave would cost as a dispatch of its own, so it does not change when waves are fused.
 	r.Sample.DispatchCostNS = w.waves.mean() + float64(overhead)
 	if !m.HasPressure {
 		r.FusionPressure = w.waves.shareBelow(shortWave * overhead)

@@ -34,14 +34,14 @@ func (r *Record) Stats(statuses []messages.DeviceInfo) messages.PlannerStats {
 	return stats
 }
 
-// note publishes the state of one of a core's devices, and a choice if there is one.
-func (r *Record) note(c *core, d *device, choice *messages.PlannerChoice) {
+// publish publishes the state of one of a core's devices, and a choice if there is one.
+func (r *Record) publish(c *core, d *device, choice *messages.PlannerChoice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.devices == nil {
 		r.devices = map[string]messages.PlannerDevice{}
 	}
-	r.devices[d.name] = messages.PlannerDevice{Cache: d.planner.Stats(), LaunchOverhead: d.overheads.least()}
+	r.devices[d.name] = messages.PlannerDevice{Cache: d.planner.Stats(), LaunchOverhead: d.overheads.minimum()}
 	if len(r.devices) > len(c.devices) {
 		maps.DeleteFunc(r.devices, func(name string, _ messages.PlannerDevice) bool { return c.devices[name] == nil })
 	}

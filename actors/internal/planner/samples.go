@@ -8,7 +8,7 @@ import (
 const (
 	// windowSize is how many of the latest waves, or launches, count as recent.
 	windowSize = 16
-	// shortWave is the launch overheads below which a wave is worth fusing.
+	// A wave is worth fusing if it takes less than shortWave times the launch overhead.
 	shortWave = 4
 )
 
@@ -25,8 +25,9 @@ func (w *window) add(d time.Duration) {
 
 func (w *window) recent() []time.Duration { return w.values[:min(w.added, windowSize)] }
 
-// least suits launch overheads, which queues and copies can only lengthen.
-func (w *window) least() time.Duration {
+// minimum returns the shortest recent duration. It is the best estimate of a launch overhead, since
+// queues and copies can only add to that.
+func (w *window) minimum() time.Duration {
 	if w.added == 0 {
 		return 0
 	}

@@ -1,5 +1,5 @@
-// Package protocol is what the supervisor and its children say to each other. No
-// caller can send these, so unlike package messages they are free to change.
+// Package protocol defines the messages between the supervisor and its children. They are internal,
+// so unlike the types in package messages they are free to change.
 package protocol
 
 import (
@@ -90,8 +90,8 @@ type Load struct {
 	Module   gpu.Module
 	// Replaces is a stale handle to unload first, or zero.
 	Replaces gpu.Pipeline
-	// InTurn waits for the memory that earlier messages free.
-	InTurn bool
+	// AfterFrees makes the load wait until the Unload and Free messages before it have been handled.
+	AfterFrees bool
 }
 
 // Loaded answers a [Load].
@@ -118,11 +118,10 @@ type Free struct {
 // Run asks a device actor for a task, whose parts are done in the order of the
 // fields. Any of them may be empty.
 type Run struct {
-	// Dispatch is zero for a task of the tree's own, and Stream for a dispatch that
-	// is in none.
+	// Dispatch is zero for a checkpoint or a replay. Stream is zero for a dispatch that is in no stream.
 	Dispatch, Stream requests.ID
-	// Follows means that earlier tasks were unanswered when this was sent. It then
-	// has only a Step, and is skipped if one of them does not succeed.
+	// Follows means that earlier tasks were unanswered when this one was sent. Such a task has only
+	// a Step, and is skipped if one of the earlier tasks fails.
 	Follows bool
 
 	Uploads []Upload
@@ -134,13 +133,13 @@ type Run struct {
 	Trail *trail.Trail
 	// Expected is how long Step should take, or 0 if its kernel has never run.
 	Expected time.Duration
-	// Record asks for Step's arguments with their own copies of the slices.
+	// Record asks the device actor to copy Step's slices, and return the copies in [Ran.Recorded] for the journal.
 	Record bool
-	// Saves are what a checkpoint reads.
+	// Saves are the parts of buffers to read back for a checkpoint.
 	Saves []Save
 
-	// Result is room for the answer. Once the device has sent a success, it touches
-	// neither the Run nor its Lease again.
+	// Result is where the device actor builds its answer, which saves an allocation. Once it has sent
+	// a success, it touches neither the Run nor its Lease again.
 	Result Ran
 }
 
@@ -157,8 +156,8 @@ type Upload struct {
 type Save struct {
 	Buffer       requests.ID
 	Offset, Size int64
-	// Room is memory of that size to read into, or nil.
-	Room []byte
+	// Into is memory of Size bytes to read into. If it is nil, the device actor allocates some.
+	Into []byte
 }
 
 // Step is what a request does on a device.
@@ -168,16 +167,16 @@ type Step struct {
 	Kernel Kernel
 	// CanTrap is false if the PTX has no trap path, so its status need not be read.
 	CanTrap bool
-	// Launch lacks its Args. With an empty grid, no kernel runs.
+	// Launch has no Args yet: the device actor builds them from Args below. With an empty grid, no kernel runs.
 	Launch    gpu.Launch
 	Args      []requests.Arg
 	TimeLimit time.Duration
 	Timed     bool
 }
 
-// Kernel is a program or a sequence, as far as a device actor has to know it.
+// Kernel is what a device actor needs of a program or a sequence, in order to report its traps.
 type Kernel interface {
-	// StatusBytes is the size of the status that a launch takes last, or 0.
+	// StatusBytes is the size of the status record that a launch takes as its last argument, or 0 for none.
 	StatusBytes() int
 	// Trap returns the error that a status reports, if any.
 	Trap(status []byte) error
@@ -186,8 +185,7 @@ type Kernel interface {
 // IsPiecewise reports whether the step is a read that goes straight to the caller's memory.
 func (s *Step) IsPiecewise() bool { return s.Op == requests.Read && s.Args[0].Into != nil }
 
-// Ran answers a [Run]. After one whose fault spoils the device, the other tasks go
-// unanswered.
+// Ran answers a [Run]. If its fault has spoiled the device, the device's other tasks get no answer.
 type Ran struct {
 	Generation Generation
 	Dispatch   requests.ID
@@ -218,35 +216,35 @@ type Ran struct {
 // should end early. The Run is still answered.
 type Abort struct{}
 
-// Spoiled reports a loss met while idle or while freeing something, which
-// fails no request.
+// Spoiled reports a loss that belongs to no task, such as one that the device actor met while it
+// was idle or was freeing memory.
 type Spoiled struct {
 	Generation Generation
 	Err        error
-	// Stuck means that no task will be answered.
+	// Stuck means that a device call has hung, so the tasks in flight will never be answered.
 	Stuck bool
 }
 
-// Reopen is the supervisor's note to itself that a back-off is over.
+// Reopen is a delayed message from the supervisor to itself: a device's back-off is over.
 type Reopen struct {
 	Generation Generation
 }
 
-// ForgetKills is the supervisor's note to itself to forget that a dispatch has killed devices,
-// which ends its quarantine. It is ignored if the dispatch has killed another since.
+// ForgetKills is a delayed message from the supervisor to itself: a dispatch's quarantine is over.
+// It is ignored if the dispatch has killed another device since.
 type ForgetKills struct {
-	Pipeline  requests.ID
-	Signature uint64
-	// Kill identifies the latest of those kills.
+	Pipeline    requests.ID
+	Fingerprint uint64
+	// Kill is the serial number of the kill that scheduled this message.
 	Kill uint64
 }
 
 // Offered names every device that the tree's provider has now.
 type Offered struct{ Names []string }
 
-// Overdue is the supervisor's note to itself to start without the devices that
+// StartTimedOut is a delayed message from the supervisor to itself: start without the devices that
 // are still opening.
-type Overdue struct{}
+type StartTimedOut struct{}
 
 // Inspect asks the supervisor for what is too costly to publish at each change.
 type Inspect struct {

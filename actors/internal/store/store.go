@@ -16,7 +16,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
-// Options outlive the actor.
+// Options are the actor's settings. They are shared with its replacement after a crash.
 type Options struct {
 	Store requests.Store
 	// Strict fails a compile on any error of the store.
@@ -32,7 +32,7 @@ type Actor struct {
 	waiting map[ptxstore.Key][]protocol.Placement
 }
 
-// fetched is a goroutine's result for every request of a key.
+// fetched is what a goroutine sends back to the actor when it has found or lowered the PTX for a key.
 type fetched struct {
 	key    ptxstore.Key
 	result protocol.Lowered
@@ -53,9 +53,11 @@ func (a *Actor) Receive(c actor.Context) {
 		if len(a.waiting[key]) > 1 {
 			return
 		}
-		root, self := c.ActorSystem().Root, c.Self()
+		root := c.ActorSystem().Root
+		self := c.Self()
 		a.Work.Go(func() {
-			done, start := &fetched{key: key}, time.Now()
+			done := &fetched{key: key}
+			start := time.Now()
 			if err := guard.Call(&a.Log, "the PTX compiler", func() { done.result = a.fetch(key, m.Program, target) }); err != nil {
 				done.result.Err = err
 			}
@@ -67,7 +69,8 @@ func (a *Actor) Receive(c actor.Context) {
 			answer := m.result
 			answer.Placement = placement
 			if i > 0 {
-				answer.Fresh, answer.StoreErrors = false, 0
+				answer.Fresh = false
+				answer.StoreErrors = 0
 			}
 			c.Send(c.Parent(), &answer)
 		}

@@ -10,16 +10,16 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// restartPatience is how long a tree whose devices are all restarting stays ready.
+// readyGrace is how long a tree whose devices are all restarting stays ready.
 // Callers do not notice a short restart, so a load balancer should not either.
-const restartPatience = 3 * time.Second
+const readyGrace = 3 * time.Second
 
-// history is what the shell remembers of its children's failures.
+// history records the failures of the supervisor's children, for the status and the events.
 type history struct {
-	// restarts is by the name of an actor that is no device.
+	// restarts counts the restarts of each actor by name, apart from the devices.
 	restarts map[string]int64
 	devices  map[string]*deviceHistory
-	// validator is the present validation actor's, and validated the counts of those before.
+	// validator belongs to the present validation actor. validated has the counts of the earlier ones.
 	validator *engine.Validator
 	validated engine.ValidatorStats
 }
@@ -27,17 +27,17 @@ type history struct {
 type deviceHistory struct {
 	losses   int64
 	lastLoss time.Time
-	// closedSince is when the device was last open, and stalledSince when it last held up no work.
-	// Each is zero if that is now.
-	closedSince, stalledSince time.Time
+	// closedAt is when the device closed, or zero while it is open. stalledAt is when a loss began to hold
+	// up its work, or zero once work has resumed.
+	closedAt, stalledAt time.Time
 }
 
 func newHistory() history {
 	return history{restarts: map[string]int64{}, devices: map[string]*deviceHistory{}}
 }
 
-// note sets the time of an event. One that ends an outage also gets the outage's length.
-func (h *history) note(e *messages.Event) {
+// record adds an event to the history, and sets its Time. If the event ends an outage, it also sets its Outage.
+func (h *history) record(e *messages.Event) {
 	e.Time = time.Now()
 	past := h.devices[e.Device]
 	switch e.Kind {
@@ -46,24 +46,25 @@ func (h *history) note(e *messages.Event) {
 			past = &deviceHistory{}
 			h.devices[e.Device] = past
 		}
-		if past.closedSince.IsZero() {
-			past.closedSince = e.Time
+		if past.closedAt.IsZero() {
+			past.closedAt = e.Time
 		}
-		if past.stalledSince.IsZero() && e.Kind == messages.DeviceLost {
-			past.stalledSince = e.Time
+		if past.stalledAt.IsZero() && e.Kind == messages.DeviceLost {
+			past.stalledAt = e.Time
 		}
 		if e.Kind == messages.DeviceLost {
-			past.losses, past.lastLoss = past.losses+1, e.Time
+			past.losses++
+			past.lastLoss = e.Time
 		}
 	case messages.DeviceRestarted, messages.DeviceBack:
-		if past != nil && !past.closedSince.IsZero() {
-			e.Outage = e.Time.Sub(past.closedSince)
-			past.closedSince = time.Time{}
+		if past != nil && !past.closedAt.IsZero() {
+			e.Outage = e.Time.Sub(past.closedAt)
+			past.closedAt = time.Time{}
 		}
 	case messages.WorkResumed:
-		if past != nil && !past.stalledSince.IsZero() {
-			e.Outage = e.Time.Sub(past.stalledSince)
-			past.stalledSince = time.Time{}
+		if past != nil && !past.stalledAt.IsZero() {
+			e.Outage = e.Time.Sub(past.stalledAt)
+			past.stalledAt = time.Time{}
 		}
 	case messages.DeviceLeft:
 		delete(h.devices, e.Device)
@@ -75,14 +76,15 @@ func (h *history) validation() engine.ValidatorStats {
 		return h.validated
 	}
 	s := h.validator.Stats()
-	s.Stamped = s.Stamped + h.validated.Stamped
-	s.Hits = s.Hits + h.validated.Hits
-	s.Misses = s.Misses + h.validated.Misses
+	s.Stamped += h.validated.Stamped
+	s.Hits += h.validated.Hits
+	s.Misses += h.validated.Misses
 	return s
 }
 
 func (s *supervisor) inspect() messages.Status {
-	found, h := s.core.Inspect(), &s.history
+	found := s.core.Inspect()
+	h := &s.history
 	found.Validation = h.validation()
 	root := messages.Actor{Name: supervisorName, Restarts: h.restarts[supervisorName]}
 	for _, name := range []string{validationName, storeName, plannerName} {
@@ -91,7 +93,8 @@ func (s *supervisor) inspect() messages.Status {
 	for i := range found.Devices {
 		d := &found.Devices[i]
 		if past := h.devices[d.Name]; past != nil {
-			d.Losses, d.LastLoss = past.losses, past.lastLoss
+			d.Losses = past.losses
+			d.LastLoss = past.lastLoss
 		}
 		root.Children = append(root.Children, messages.Actor{Name: d.Name, Restarts: d.Losses})
 	}
@@ -102,7 +105,8 @@ func (s *supervisor) inspect() messages.Status {
 // Status waits for the supervisor's answer, for the tree's end, or for ctx.
 func (t *Tree) Status(ctx context.Context) (messages.Status, error) {
 	reply := make(chan messages.Status, 1)
-	// A sender may have to run the supervisor, and this one must outlast one that is stuck.
+	// Send may run the supervisor on the sender's goroutine. Status has to return at the end of ctx
+	// even if the supervisor is stuck, so another goroutine sends.
 	go t.Send(&protocol.Inspect{Reply: reply})
 	select {
 	case found := <-reply:

@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// maxPlanAttempts is how many planners one request may see crash.
+// maxPlanAttempts is how many planners may crash over one request before it fails.
 const maxPlanAttempts = 8
 
 // planning lets callers reach the planner without passing through the supervisor,
@@ -24,16 +24,17 @@ type planning struct {
 // plannerGeneration is one planner, from its start to its crash.
 type plannerGeneration struct {
 	pid *actor.PID
-	// replaced is closed once there is another, and cause is set before that.
+	// replaced is closed when this planner has crashed and been replaced. cause is set before that.
 	replaced chan struct{}
 	cause    error
 }
 
-// spawnPlanner starts the first planner, or replaces one that crashed of cause.
+// spawnPlanner starts the first planner, or replaces one that has crashed with the error cause.
 func (s *supervisor) spawnPlanner(cause error) {
 	p := &s.tree.planning
 	pid := s.spawn(plannerName, 0, planner.New(&p.record, s.tree.Devices), actor.WithMailbox(mailbox.Inline))
-	if old := p.current.Swap(&plannerGeneration{pid: pid, replaced: make(chan struct{})}); old != nil {
+	old := p.current.Swap(&plannerGeneration{pid: pid, replaced: make(chan struct{})})
+	if old != nil {
 		old.cause = cause
 		close(old.replaced)
 	}
@@ -61,5 +62,5 @@ func (t *Tree) Plan(request requests.Plan) (answer requests.Planned) {
 // Measure tells the planner of a launch, without waiting.
 func (t *Tree) Measure(m *requests.Measured) { t.system.Root.Send(t.planning.current.Load().pid, m) }
 
-// PlannerStats includes every plan that has been answered.
+// PlannerStats returns the planner's statistics. They include every plan that has been answered.
 func (t *Tree) PlannerStats() messages.PlannerStats { return t.planning.record.Stats(t.Devices()) }

@@ -24,13 +24,13 @@ func (c *client) plan() error {
 
 func TestCallersQueuedBehindACrashOfThePlannerAreAnswered(t *testing.T) {
 	var seen atomic.Int64
-	o := options(t)
-	o.BeforeReceive = func(name string, _ any) {
+	settings := options(t)
+	settings.BeforeReceive = func(name string, _ any) {
 		if name == plannerName && seen.Add(1)%97 == 0 && seen.Load() < 97*maxPlanAttempts {
 			panic("on purpose")
 		}
 	}
-	c := spawn(t, o)
+	c := spawn(t, settings)
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {

@@ -10,18 +10,18 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// offering is what a provider has, by name and in its order.
+// offering is a provider's present list of devices.
 type offering struct {
 	names   []string
 	openers map[string]gpu.Opener
 }
 
-// watch begins the tree's work at the provider's first offer, and passes on the rest.
-func (t *Tree) watch(ctx context.Context, o *requests.Settings) {
+// watch runs the provider. Its first list of devices starts the tree, and later lists go to the supervisor.
+func (t *Tree) watch(ctx context.Context, settings *requests.Settings) {
 	begun := false
 	var err error
-	crash := guard.Call(&o.Log, "the provider of devices", func() {
-		err = o.Provider.Watch(ctx, func(openers []gpu.Opener) {
+	crash := guard.Call(&settings.Log, "the provider of devices", func() {
+		err = settings.Provider.Watch(ctx, func(openers []gpu.Opener) {
 			next := &offering{openers: make(map[string]gpu.Opener, len(openers))}
 			for _, opener := range openers {
 				name := opener.Name()
@@ -40,10 +40,12 @@ func (t *Tree) watch(ctx context.Context, o *requests.Settings) {
 	switch {
 	case ctx.Err() != nil:
 	case !begun:
-		offer(t.started, cmp.Or(err, error(diag.New("the provider of devices ended before it made an offer", "mend its Watch"))))
+		trySend(t.started, cmp.Or(err, error(diag.New("the provider of devices ended before it made an offer", "mend its Watch"))))
 		t.Send(&requests.Shutdown{Abort: true})
 	case err != nil:
-		_ = guard.Call(&o.Log, "the logger", func() { o.Log.Error().Err(err).Msg("the provider of devices has failed, so they stay as they are") })
+		_ = guard.Call(&settings.Log, "the logger", func() {
+			settings.Log.Error().Err(err).Msg("the provider of devices has failed, so they stay as they are")
+		})
 	}
 }
 

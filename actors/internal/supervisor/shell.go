@@ -23,7 +23,8 @@ func (s *supervisor) StartDevice(generation protocol.Generation, probe bool) {
 	s.slots = append(s.slots, make([]slot, max(0, generation.Device+1-len(s.slots)))...)
 	slot := &s.slots[generation.Device]
 	opener, name := s.openerOf(generation.Device)
-	slot.generation, slot.name = generation, name
+	slot.generation = generation
+	slot.name = name
 	slot.pid = s.spawn(deviceName, generation.Device, device.New(device.Options{
 		Generation:  generation,
 		Opener:      opener,
@@ -32,7 +33,7 @@ func (s *supervisor) StartDevice(generation protocol.Generation, probe bool) {
 		LostMarkers: s.LostMarkers,
 		Log:         s.Log.With().Str("device", slot.name).Logger(),
 		Report:      s.tree.Send,
-		Closing:     &s.tree.work,
+		Closing:     &s.tree.goroutines,
 	}), actor.WithMailbox(mailbox.Inline))
 }
 
@@ -49,48 +50,49 @@ func (s *supervisor) Validate(m *protocol.Validate) { s.context.Send(s.validatio
 
 func (s *supervisor) Lower(m *protocol.Lower) { s.context.Send(s.store, m) }
 
-// alarm is a message that the supervisor sent to itself, to arrive later.
-type alarm struct {
+// delayedMessage is a message that the supervisor sent to itself, to arrive later.
+type delayedMessage struct {
 	message any
 	timer   *time.Timer
 }
 
 func (s *supervisor) After(delay time.Duration, message any) {
-	a := &alarm{message: message}
+	a := &delayedMessage{message: message}
 	a.timer = time.AfterFunc(delay, func() { s.tree.Send(a) })
-	s.alarms[a] = true
+	s.delayed[a] = true
 }
 
 func (s *supervisor) Started(err error) {
 	s.publishDevices()
-	offer(s.tree.started, err)
+	trySend(s.tree.started, err)
 }
 
 func (s *supervisor) Created(request *requests.NewBuffer, err error) {
-	s.answering(err)
-	offer(request.Reply, err)
+	s.beforeAnswer(err)
+	trySend(request.Reply, err)
 }
 
 func (s *supervisor) Compiled(request *requests.Compile, result requests.Compiled) {
-	s.answering(result.Err)
-	offer(request.Reply, result)
+	s.beforeAnswer(result.Err)
+	trySend(request.Reply, result)
 }
 
 func (s *supervisor) Dispatched(request *requests.Dispatch, result requests.Dispatched) {
-	s.answering(result.Err)
-	offer(request.Reply, result)
+	s.beforeAnswer(result.Err)
+	trySend(request.Reply, result)
 }
 
-// answering comes before each answer, so that its caller finds it in the counters.
-func (s *supervisor) answering(err error) {
+// beforeAnswer publishes the counters, so that a caller who has its answer finds its request counted.
+// A success also resets the count of the supervisor's crashes.
+func (s *supervisor) beforeAnswer(err error) {
 	if err == nil {
 		s.crashes = 0
 	}
 	s.publish()
 }
 
-// offer sends a reply if its channel has room, so that the supervisor never blocks.
-func offer[T any](to chan<- T, value T) {
+// trySend sends a reply if its channel has room, so that the supervisor never blocks.
+func trySend[T any](to chan<- T, value T) {
 	select {
 	case to <- value:
 	default:
@@ -117,7 +119,7 @@ func (s *supervisor) publishDevices() {
 // logger or listener, since the core is in the middle of a change.
 func (s *supervisor) Event(e messages.Event) {
 	s.publishDevices()
-	s.history.note(&e)
+	s.history.record(&e)
 	level := zerolog.InfoLevel
 	switch e.Kind {
 	case messages.WorkResumed:

@@ -52,7 +52,7 @@ type supervisor struct {
 	slots             []slot
 	provided          map[string]gpu.Opener
 	spawned           map[string]int
-	alarms            map[*alarm]bool
+	delayed           map[*delayedMessage]bool
 	crashes           int
 	stopping          bool
 	history           history
@@ -65,13 +65,14 @@ type slot struct {
 	pid        *actor.PID
 }
 
-func newSupervisor(t *Tree, o requests.Settings) *supervisor {
-	s := &supervisor{Settings: o, tree: t, alarms: map[*alarm]bool{}, spawned: map[string]int{}}
-	names := make([]string, len(o.Devices))
-	for i, opener := range o.Devices {
+func newSupervisor(t *Tree, settings requests.Settings) *supervisor {
+	s := &supervisor{Settings: settings, tree: t, delayed: map[*delayedMessage]bool{}, spawned: map[string]int{}}
+	names := make([]string, len(settings.Devices))
+	for i, opener := range settings.Devices {
 		names[i] = opener.Name()
 	}
-	s.core, s.history = core.New(s, o.Policy, names), newHistory()
+	s.core = core.New(s, settings.Policy, names)
+	s.history = newHistory()
 	return s
 }
 
@@ -83,12 +84,12 @@ func (s *supervisor) Receive(c actor.Context) {
 	switch m := message.(type) {
 	case *actor.Started, *actor.Terminated:
 	case *actor.Stopping:
-		for a := range s.alarms {
+		for a := range s.delayed {
 			a.timer.Stop()
 		}
 	case *actor.Stopped:
 		go func() {
-			s.tree.work.Wait()
+			s.tree.goroutines.Wait()
 			s.tree.stopWatching()
 			s.tree.system.Shutdown()
 			close(s.tree.done)
@@ -97,7 +98,7 @@ func (s *supervisor) Receive(c actor.Context) {
 		if s.stopping {
 			return
 		}
-		s.survive(nil, func() {
+		s.runGuarded(nil, func() {
 			s.spawnValidation()
 			s.spawnStore()
 			s.spawnPlanner(nil)
@@ -109,11 +110,11 @@ func (s *supervisor) Receive(c actor.Context) {
 		s.handle(&protocol.Offered{Names: m.names})
 		s.publishDevices()
 	case *crashed:
-		s.survive(nil, func() { s.replace(m) })
+		s.runGuarded(nil, func() { s.replace(m) })
 	case *protocol.Inspect:
-		s.survive(nil, func() { offer(m.Reply, s.inspect()) })
-	case *alarm:
-		delete(s.alarms, m)
+		s.runGuarded(nil, func() { trySend(m.Reply, s.inspect()) })
+	case *delayedMessage:
+		delete(s.delayed, m)
 		s.handle(m.message)
 	case *protocol.Opened:
 		s.handle(m)
@@ -129,7 +130,7 @@ func (s *supervisor) Receive(c actor.Context) {
 }
 
 func (s *supervisor) handle(message any) {
-	s.survive(message, func() {
+	s.runGuarded(message, func() {
 		if s.BeforeReceive != nil {
 			s.BeforeReceive(supervisorName, message)
 		}
@@ -137,8 +138,9 @@ func (s *supervisor) handle(message any) {
 	})
 }
 
-// survive runs a handler. If it panics, the core is told, so that the request in hand is still answered.
-func (s *supervisor) survive(message any, handle func()) {
+// runGuarded runs a handler. If the handler panics, it calls [core.Core.Recover], so that every request
+// is still answered.
+func (s *supervisor) runGuarded(message any, handle func()) {
 	defer s.publish()
 	cause := guard.Call(&s.Log, "the supervisor", handle)
 	if cause == nil {
@@ -190,17 +192,18 @@ func (s *supervisor) replace(m *crashed) {
 }
 
 func (s *supervisor) spawnValidation() {
-	s.history.validated, s.history.validator = s.history.validation(), engine.NewValidator(s.Validation)
+	s.history.validated = s.history.validation()
+	s.history.validator = engine.NewValidator(s.Validation)
 	s.validation = s.spawn(validationName, 0, validation.New(s.history.validator))
 }
 
 func (s *supervisor) spawnStore() {
-	s.store = s.spawn(storeName, 0, store.New(store.Options{Store: s.Store, Strict: s.StrictStore, Log: s.Log, Work: &s.tree.work}))
+	s.store = s.spawn(storeName, 0, store.New(store.Options{Store: s.Store, Strict: s.StrictStore, Log: s.Log, Work: &s.tree.goroutines}))
 }
 
-// spawn starts a child, under a name from a short cycle. Ever new names would leak: Proto.Actor's
-// registry keeps memory for each of its 32,768 shards that a name has fallen in. One fixed name
-// would not do either, since a message about the last child may still be in the mailbox.
+// spawn starts a child, under the next name of a short cycle. A new name each time would leak memory, since
+// Proto.Actor's registry keeps some for each of its 32,768 shards that a name has hashed to. One fixed
+// name would not work either, since a message about the previous child may still be in the mailbox.
 func (s *supervisor) spawn(name string, index int, inner actor.Actor, options ...actor.PropsOption) *actor.PID {
 	guarded := &child{name: name, where: "the " + name + " actor", inner: inner, settings: &s.Settings}
 	props := actor.PropsFromProducer(func() actor.Actor { return guarded }, options...)
@@ -228,7 +231,7 @@ func (a *child) Receive(c actor.Context) {
 		}
 		a.inner.Receive(c)
 	})
-	// A panic while it stops would keep an actor alive.
+	// Panicking during a lifecycle message would stop the actor from ever terminating.
 	if err != nil && !isLifecycle {
 		panic(err)
 	}

@@ -48,9 +48,9 @@ func options(t *testing.T, faults ...chaos.Fault) requests.Settings {
 	}
 }
 
-func spawn(t *testing.T, o requests.Settings) *client {
+func spawn(t *testing.T, settings requests.Settings) *client {
 	t.Helper()
-	tree, err := Spawn(t.Context(), o)
+	tree, err := Spawn(t.Context(), settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,15 +121,15 @@ func TestAPanicAtAnyMessageGoesUnnoticed(t *testing.T) {
 	for n := int64(1); ; n++ {
 		var seen atomic.Int64
 		var log bytes.Buffer
-		o := options(t, chaos.Fault{Kind: chaos.Lost, At: 2})
-		o.Log = zerolog.New(zerolog.SyncWriter(&log))
-		o.BeforeReceive = func(name string, _ any) {
+		settings := options(t, chaos.Fault{Kind: chaos.Lost, At: 2})
+		settings.Log = zerolog.New(zerolog.SyncWriter(&log))
+		settings.BeforeReceive = func(name string, _ any) {
 			if seen.Add(1) == n {
 				crashedActors[name] = true
 				panic("on purpose")
 			}
 		}
-		c := spawn(t, o)
+		c := spawn(t, settings)
 		pipeline, err := c.compile()
 		if err := errors.Join(err, c.plan(), c.dispatch(pipeline), c.dispatch(pipeline), c.plan()); err != nil {
 			t.Fatalf("with a panic at message %d: %v", n, err)
@@ -151,13 +151,13 @@ func TestAPanicAtAnyMessageGoesUnnoticed(t *testing.T) {
 func TestAnActorThatAlwaysPanicsFailsTheRequest(t *testing.T) {
 	for _, victim := range []string{validationName, storeName, plannerName, deviceName, supervisorName} {
 		var armed atomic.Bool
-		o := options(t)
-		o.BeforeReceive = func(name string, _ any) {
+		settings := options(t)
+		settings.BeforeReceive = func(name string, _ any) {
 			if name == victim && armed.Load() {
 				panic("on purpose")
 			}
 		}
-		c := spawn(t, o)
+		c := spawn(t, settings)
 		armed.Store(true)
 		_, err := c.compile()
 		if victim == plannerName {
@@ -173,13 +173,13 @@ func TestAnActorThatAlwaysPanicsFailsTheRequest(t *testing.T) {
 func TestADispatchTouchesNeitherValidationNorTheStore(t *testing.T) {
 	var mu sync.Mutex
 	var receivers []string
-	o := options(t, chaos.Fault{Kind: chaos.Lost, At: 2})
-	o.BeforeReceive = func(name string, _ any) {
+	settings := options(t, chaos.Fault{Kind: chaos.Lost, At: 2})
+	settings.BeforeReceive = func(name string, _ any) {
 		mu.Lock()
 		defer mu.Unlock()
 		receivers = append(receivers, name)
 	}
-	c := spawn(t, o)
+	c := spawn(t, settings)
 	pipeline, err := c.compile()
 	mu.Lock()
 	receivers = nil
@@ -210,15 +210,15 @@ func (s slowStore) Put(ptxstore.Key, string) error { return s.err }
 func TestConcurrentCompilesShareOneLowering(t *testing.T) {
 	const callers = 10
 	var asked atomic.Int64
-	o := options(t)
+	settings := options(t)
 	store := slowStore{proceed: make(chan struct{})}
-	o.Store = store
-	o.BeforeReceive = func(name string, _ any) {
+	settings.Store = store
+	settings.BeforeReceive = func(name string, _ any) {
 		if name == storeName && asked.Add(1) == callers {
 			close(store.proceed)
 		}
 	}
-	c := spawn(t, o)
+	c := spawn(t, settings)
 	var replies []chan requests.Compiled
 	for range callers {
 		_, reply := c.startCompile()
@@ -237,11 +237,11 @@ func TestConcurrentCompilesShareOneLowering(t *testing.T) {
 func TestAFailingStoreIsLoggedAndSurvivedUnlessStrict(t *testing.T) {
 	for _, strict := range []bool{false, true} {
 		var log bytes.Buffer
-		o := options(t)
+		settings := options(t)
 		store := slowStore{proceed: make(chan struct{}), err: errors.New("the disk is full")}
-		o.Store, o.StrictStore, o.Log = store, strict, zerolog.New(zerolog.SyncWriter(&log))
+		settings.Store, settings.StrictStore, settings.Log = store, strict, zerolog.New(zerolog.SyncWriter(&log))
 		close(store.proceed)
-		c := spawn(t, o)
+		c := spawn(t, settings)
 		_, err := c.compile()
 		c.stop()
 		if (err != nil) != strict || c.State().StoreErrors == 0 || !strings.Contains(log.String(), `"level":"error","error":"the disk is full"`) {

@@ -20,16 +20,16 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// Tree is the outside of a supervisor, safe for concurrent use.
+// Tree is the handle through which other goroutines use a supervisor. It is safe for concurrent use.
 type Tree struct {
 	system *actor.ActorSystem
 	pid    *actor.PID
 	// started gets one value, and devices is set before it.
 	started chan error
 	devices atomic.Pointer[[]messages.DeviceInfo]
-	// work counts the goroutines that outlive their actors.
-	work sync.WaitGroup
-	done chan struct{}
+	// goroutines counts the goroutines that outlive their actors.
+	goroutines sync.WaitGroup
+	done       chan struct{}
 	// stopWatching returns when the provider has stopped.
 	stopWatching func()
 
@@ -37,15 +37,15 @@ type Tree struct {
 
 	mu    sync.Mutex
 	stats requests.State
-	// lastOpen is when the last device that was up stopped being so.
+	// lastOpen is when the number of devices that are up last fell to zero.
 	lastOpen time.Time
 }
 
 // Spawn starts a tree and waits until it can work. On failure it
 // leaves nothing running.
-func Spawn(ctx context.Context, o requests.Settings) (*Tree, error) {
-	t := &Tree{system: newSystem(o.Log), started: make(chan error, 1), done: make(chan struct{})}
-	s := newSupervisor(t, o)
+func Spawn(ctx context.Context, settings requests.Settings) (*Tree, error) {
+	t := &Tree{system: newSystem(settings.Log), started: make(chan error, 1), done: make(chan struct{})}
+	s := newSupervisor(t, settings)
 	t.pid = t.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return s }, actor.WithMailbox(mailbox.Inline)))
 	var watching sync.WaitGroup
 	watchContext, cancel := context.WithCancel(context.Background())
@@ -53,8 +53,8 @@ func Spawn(ctx context.Context, o requests.Settings) (*Tree, error) {
 		cancel()
 		watching.Wait()
 	}
-	if o.Provider != nil {
-		watching.Go(func() { t.watch(watchContext, &o) })
+	if settings.Provider != nil {
+		watching.Go(func() { t.watch(watchContext, &settings) })
 	} else {
 		t.Send(begin{&offering{}})
 	}
@@ -74,7 +74,7 @@ func Spawn(ctx context.Context, o requests.Settings) (*Tree, error) {
 }
 
 func newSystem(log zerolog.Logger) *actor.ActorSystem {
-	// Below warnings the library only narrates, with whole messages as fields.
+	// Proto.Actor's debug and info lines are only noise here, and they include whole messages.
 	quiet := log.Level(max(log.GetLevel(), zerolog.WarnLevel))
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
 		return slog.New(zerolog.NewSlogHandler(quiet))
@@ -99,11 +99,11 @@ func (t *Tree) Fit(shape requests.LaunchConfig, program *engine.Program) (grid, 
 	return core.Fit(shape, program, t.Devices())
 }
 
-// State includes every request that has been answered.
+// State returns the counters. They include every request that has been answered.
 func (t *Tree) State() requests.State {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stats := t.stats
-	stats.Ready = stats.Ready && (stats.Open || time.Since(t.lastOpen) < restartPatience)
+	stats.Ready = stats.Ready && (stats.Open || time.Since(t.lastOpen) < readyGrace)
 	return stats
 }

@@ -1,5 +1,5 @@
-// Package health follows a device through its openings and losses, and decides when it is
-// opened again, probed, or given up.
+// Package health tracks whether a device is up, restarting or down. It keeps the device's restart
+// budget, and decides when the device is opened again and when it has to pass a probe.
 package health
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// Phase is where a device is in the cycle Opening, Up, Closing, Resting.
+// Phase is where a device is in the cycle Opening, Up, Closing, BackingOff.
 type Phase uint8
 
 // The phases. A device that is down stays in the cycle, so that it is probed.
@@ -21,20 +21,22 @@ const (
 	Opening Phase = iota
 	Up
 	Closing
-	// Resting is the wait before the next opening.
-	Resting
+	// BackingOff is the wait before the next opening.
+	BackingOff
 	// Ended devices are never opened again.
 	Ended
 )
 
-// Tenure says whether a device is here to stay.
-type Tenure uint8
+// Membership says whether a device belongs to the tree for good, or can be removed.
+type Membership uint8
 
-// The tenures. All but the first are those of a provider's device.
+// The memberships. All but Permanent are for a provider's devices.
 const (
-	Permanent Tenure = iota
+	// Permanent devices were listed in the configuration.
+	Permanent Membership = iota
+	// Offered devices are on the provider's present list.
 	Offered
-	// Withdrawn devices are no longer on offer, but still work.
+	// Withdrawn devices have dropped off that list, but still take work.
 	Withdrawn
 	// Leaving devices take no new work, and end when they are closed.
 	Leaving
@@ -45,27 +47,27 @@ type Device struct {
 	Name       string
 	Generation protocol.Generation
 	Phase      Phase
-	Tenure     Tenure
+	Membership Membership
 	// Profile is from the last opening that succeeded.
 	Profile devices.Profile
-	// LastError ended the last generation.
+	// LastError is the error that ended the last generation.
 	LastError error
 
 	policy          policy.Health
 	firstGeneration uint64
-	// openings counts those that succeeded, and failedOpenings those that have failed since.
+	// openings counts the successful openings. failedOpenings counts the failures since the last success.
 	openings, failedOpenings int
-	// restarts counts those in a row with no finished kernel between them.
+	// restarts counts the restarts that have been charged since a kernel last finished.
 	restarts int
-	// down means that no work waits for the device.
+	// down means that the device gets no work until it passes a probe.
 	down bool
-	// probeNext makes the next opening a probe, and skipRest begins it without a wait.
-	probeNext, skipRest bool
+	// probeNext makes the next opening run a probe. skipBackoff makes it begin without a wait.
+	probeNext, skipBackoff bool
 }
 
-// New returns a device whose generations follow the given one.
-func New(settings policy.Health, name string, tenure Tenure, last protocol.Generation) Device {
-	return Device{policy: settings, Name: name, Tenure: tenure, Generation: last, firstGeneration: last.Number + 1}
+// New returns a device whose first generation is the one after last.
+func New(settings policy.Health, name string, membership Membership, last protocol.Generation) Device {
+	return Device{policy: settings, Name: name, Membership: membership, Generation: last, firstGeneration: last.Number + 1}
 }
 
 // HasOpened reports whether the device has ever been up, and so has a profile.
@@ -77,21 +79,21 @@ func (d *Device) IsDown() bool { return d.down }
 // InService reports whether the device is up, or is restarting.
 func (d *Device) InService() bool { return d.HasOpened() && !d.down }
 
-// IsExpected reports whether the device is in service, and nothing says that it will not reopen.
-func (d *Device) IsExpected() bool { return d.InService() && d.failedOpenings == 0 }
+// IsReady reports whether the device is in service, and has not failed to reopen.
+func (d *Device) IsReady() bool { return d.InService() && d.failedOpenings == 0 }
 
 // TakesWork reports whether the device can be given something new.
-func (d *Device) TakesWork() bool { return d.Phase == Up && d.Tenure != Leaving }
+func (d *Device) TakesWork() bool { return d.Phase == Up && d.Membership != Leaving }
 
-// IsUntried reports whether the device's very first opening is under way.
-func (d *Device) IsUntried() bool {
+// IsFirstOpening reports whether the device's very first opening is under way.
+func (d *Device) IsFirstOpening() bool {
 	return d.Phase == Opening && d.Generation.Number == d.firstGeneration
 }
 
 // Restarts counts the restarts since a kernel last finished.
 func (d *Device) Restarts() int { return d.restarts }
 
-// State sums the device up for a reader.
+// State returns the device's state as the status page shows it.
 func (d *Device) State() messages.DeviceState {
 	switch {
 	case d.down:
@@ -107,23 +109,26 @@ func (d *Device) State() messages.DeviceState {
 // BeginOpening starts a new generation, and reports whether it has to pass a probe.
 func (d *Device) BeginOpening() (probe bool) {
 	d.Generation.Number++
-	d.Phase, d.skipRest = Opening, false
+	d.Phase = Opening
+	d.skipBackoff = false
 	return d.down || d.probeNext || (d.policy.ProbeFirst && !d.HasOpened())
 }
 
-// Opened brings the device up. It returns the event that this is, if any, and whether the
-// device passed a probe that [Device.RequestProbe] asked for.
+// Opened marks the device as up. It returns the event to report, or "" if there is none, and whether
+// the device passed a probe that [Device.RequestProbe] asked for.
 func (d *Device) Opened(profile devices.Profile) (event messages.EventKind, passedProbe bool) {
 	switch {
 	case d.down:
-		event, d.restarts = messages.DeviceBack, 0
+		event = messages.DeviceBack
+		d.restarts = 0
 	case d.Generation.Number > d.firstGeneration:
 		event = messages.DeviceRestarted
-	case d.Tenure != Permanent:
+	case d.Membership != Permanent:
 		event = messages.DeviceJoined
 	}
 	passedProbe = d.probeNext
-	d.Phase, d.Profile = Up, profile
+	d.Phase = Up
+	d.Profile = profile
 	d.down, d.probeNext = false, false
 	d.openings++
 	d.failedOpenings = 0
@@ -133,11 +138,14 @@ func (d *Device) Opened(profile devices.Profile) (event messages.EventKind, pass
 // OpeningFailed notes an opening or a probe that did not succeed.
 func (d *Device) OpeningFailed() { d.failedOpenings++ }
 
-// RequestProbe says whether the next opening has to show that the device is well.
+// RequestProbe sets whether the next opening has to pass a probe.
 func (d *Device) RequestProbe(probe bool) { d.probeNext = probe }
 
 // BeginClosing ends the present generation.
-func (d *Device) BeginClosing(cause error) { d.Phase, d.LastError = Closing, cause }
+func (d *Device) BeginClosing(cause error) {
+	d.Phase = Closing
+	d.LastError = cause
+}
 
 // ChargeRestart counts a restart against the device.
 func (d *Device) ChargeRestart() { d.restarts++ }
@@ -145,46 +153,51 @@ func (d *Device) ChargeRestart() { d.restarts++ }
 // RefundRestart takes back a charge, for a loss that turned out to be a kernel's doing.
 func (d *Device) RefundRestart() { d.restarts = max(0, d.restarts-1) }
 
-// IsOutOfRestarts reports whether the device should be put down.
+// IsOutOfRestarts reports whether the device has used up its budget, and should be marked down.
 func (d *Device) IsOutOfRestarts() bool { return d.restarts > d.policy.MaxRestarts }
 
-// KernelFinished shows that the device works, so its restarts are counted afresh.
+// KernelFinished resets the count of restarts, since the device has shown that it works.
 func (d *Device) KernelFinished() { d.restarts = 0 }
 
-// PutDown gives the device up until it passes a probe.
-func (d *Device) PutDown() { d.down = true }
+// MarkDown takes the device out of service until it passes a probe.
+func (d *Device) MarkDown() { d.down = true }
 
-// Leave makes a withdrawn device leave.
-func (d *Device) Leave() {
-	d.Tenure, d.down = Leaving, true
-	if d.Phase == Resting {
+// BeginLeaving takes a withdrawn device out of service for good.
+func (d *Device) BeginLeaving() {
+	d.Membership = Leaving
+	d.down = true
+	if d.Phase == BackingOff {
 		d.Phase = Ended
 	}
 }
 
-// Stay keeps a device that was leaving.
-func (d *Device) Stay() { d.Tenure, d.down, d.restarts = Offered, false, 0 }
+// CancelLeaving puts a leaving device back in service.
+func (d *Device) CancelLeaving() {
+	d.Membership = Offered
+	d.down = false
+	d.restarts = 0
+}
 
-// SkipNextRest has the device opened as soon as it is closed.
-func (d *Device) SkipNextRest() { d.skipRest = true }
+// SkipNextBackoff makes the device reopen as soon as it has closed.
+func (d *Device) SkipNextBackoff() { d.skipBackoff = true }
 
-// Closed returns the phase that follows a closing: Ended, Resting, or Opening if the caller
-// should open the device at once.
+// Closed records that the device has closed, and returns its next phase: Ended, BackingOff, or
+// Opening if the caller should open it at once.
 func (d *Device) Closed() Phase {
 	switch {
-	case d.Tenure == Leaving:
+	case d.Membership == Leaving:
 		d.Phase = Ended
-	case d.skipRest || (d.restarts <= 1 && !d.down):
+	case d.skipBackoff || (d.restarts <= 1 && !d.down):
 		return Opening
 	default:
-		d.Phase = Resting
+		d.Phase = BackingOff
 	}
 	return d.Phase
 }
 
-// RestTime is between half and all of the back-off, so that devices which failed together
-// do not come back together.
-func (d *Device) RestTime(random *rand.Rand) time.Duration {
+// BackoffTime returns how long to wait before the next opening. It is a random time between half and
+// all of the back-off, so that devices which failed together do not come back together.
+func (d *Device) BackoffTime(random *rand.Rand) time.Duration {
 	if d.down {
 		return backoff.Jitter(d.policy.ProbeInterval, random.Int64N)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-func openDevice(tenure Tenure) *Device {
-	d := New(policy.Health{MaxRestarts: 5, Backoff: 100, MaxBackoff: 300, ProbeInterval: 1000}, "gpu", tenure, protocol.Generation{})
+func openDevice(membership Membership) *Device {
+	d := New(policy.Health{MaxRestarts: 5, Backoff: 100, MaxBackoff: 300, ProbeInterval: 1000}, "gpu", membership, protocol.Generation{})
 	d.BeginOpening()
 	d.Opened(devices.Profile{})
 	return &d
@@ -25,11 +25,11 @@ func TestRestartsBackOffUntilTheDeviceIsDown(t *testing.T) {
 		d.BeginClosing(nil)
 		d.ChargeRestart()
 		if d.IsOutOfRestarts() {
-			d.PutDown()
+			d.MarkDown()
 		}
 		var wait time.Duration
-		if d.Closed() == Resting {
-			wait = d.RestTime(random)
+		if d.Closed() == BackingOff {
+			wait = d.BackoffTime(random)
 		}
 		if probe := d.BeginOpening(); wait < most/2 || wait > most || probe != (most == 1000) {
 			t.Errorf("loss %d: waited %d of %d, and probed: %v", i, wait, most, probe)
@@ -59,10 +59,10 @@ func TestARequestedProbeOutlastsAFailedOpening(t *testing.T) {
 	d.RequestProbe(true)
 	d.BeginOpening()
 	d.OpeningFailed()
-	if d.IsExpected() || !d.BeginOpening() {
+	if d.IsReady() || !d.BeginOpening() {
 		t.Error("the failure was forgotten")
 	}
-	if _, passed := d.Opened(devices.Profile{}); !passed || !d.IsExpected() || d.BeginOpening() {
+	if _, passed := d.Opened(devices.Profile{}); !passed || !d.IsReady() || d.BeginOpening() {
 		t.Error("the probe was not passed once")
 	}
 }
@@ -70,10 +70,10 @@ func TestARequestedProbeOutlastsAFailedOpening(t *testing.T) {
 func TestALeavingDeviceEndsUnlessItIsOfferedAgain(t *testing.T) {
 	for stays, want := range map[bool]Phase{false: Ended, true: Opening} {
 		d := openDevice(Offered)
-		d.Leave()
+		d.BeginLeaving()
 		d.BeginClosing(nil)
 		if stays {
-			d.Stay()
+			d.CancelLeaving()
 		}
 		if got := d.Closed(); got != want || d.InService() != stays {
 			t.Errorf("got phase %d, want %d", got, want)

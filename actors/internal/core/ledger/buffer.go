@@ -11,32 +11,32 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// Buffer is a device buffer.
+// Buffer is the ledger's record of a device buffer: its image, its copies on devices, and its journal.
 type Buffer struct {
 	ID   requests.ID
 	Size int64
 
 	scratch bool
-	// charge is what it counts against the limit on checkpoints.
+	// charge is the host memory that the buffer counts against the limit on checkpoints.
 	charge int64
 	image  image
-	// copies has the copy on each device, or nil.
+	// copies is indexed by device. It has nil for a device that has no copy.
 	copies []*deviceCopy
 
-	// journal has written the dirty bytes. It is nil if there are none.
+	// journal is the journal that wrote the dirty bytes. It is nil if there are none.
 	journal *Journal
 	dirty   span.Set
 	// inexact are the dirty bytes that a replay might compute differently.
 	inexact span.Set
-	// readers are the journals that only read it, and so need its image to stay as it is.
+	// readers are the journals that only read the buffer. Their replay needs its image to stay as it is.
 	readers set.Set[*Journal]
 
-	// lost are the bytes whose content is gone, because of lostBy.
-	lost   span.Set
-	lostBy error
-	// released means that only journals still know it.
+	// lost are the bytes whose content is gone. lossCause is the error for work that needs them.
+	lost      span.Set
+	lossCause error
+	// released means that the caller has released the buffer. A journal may still need it for a replay.
 	released bool
-	// lastWork is the serial of the last Work that it was added to.
+	// lastWork is the serial number of the last Work that used the buffer. It keeps duplicates out of Work.Buffers.
 	lastWork uint64
 }
 
@@ -64,27 +64,28 @@ func (l *Ledger) NewBuffer(m *requests.NewBuffer) (*Buffer, error) {
 
 func (l *Ledger) freeHostBytes() int64 { return l.limits.CheckpointBytes - l.CheckpointBytes }
 
-// Release frees a buffer that no work will use again. If a journal still needs its image,
-// that counts against the limit on journals.
+// Release frees a buffer that no work will use again. If a journal still needs the buffer's image,
+// the image's memory moves from the limit on checkpoints to the limit on journals.
 func (l *Ledger) Release(b *Buffer) {
 	l.CheckpointBytes -= b.charge
 	l.dropCopies(b)
-	l.retire(b)
+	l.markReleased(b)
 }
 
-func (l *Ledger) retire(b *Buffer) {
-	b.released, b.image.spare = true, nil
-	keeper := b.journal
-	if keeper != nil {
-		keeper.living--
+func (l *Ledger) markReleased(b *Buffer) {
+	b.released = true
+	b.image.spare = nil
+	journal := b.journal
+	if journal != nil {
+		journal.unreleased--
 	} else if b.readers.Len() > 0 {
-		keeper = b.readers.Members()[0]
+		journal = b.readers.Members()[0]
 	} else {
 		return
 	}
-	l.grow(keeper, b.image.heldBytes(), 0)
-	l.dropIfUseless(keeper)
-	l.EnforceLimits(keeper.home, 0)
+	l.grow(journal, b.image.heldBytes(), 0)
+	l.dropIfUnneeded(journal)
+	l.EnforceLimits(journal.home, 0)
 }
 
 // Whole returns the span of all the buffer's bytes.
@@ -99,12 +100,12 @@ func (b *Buffer) Journal() *Journal { return b.journal }
 // Loss returns why some bytes of a span are gone, or nil if none is.
 func (b *Buffer) Loss(part span.Span) error {
 	if b.lost.Overlaps(part) {
-		return b.lostBy
+		return b.lossCause
 	}
 	return nil
 }
 
-// AcceptLoss makes the zeros in a span the buffer's content, once its owner has been told.
+// AcceptLoss is called once the loss of a span has been reported. From then on the span reads as zeros.
 func (b *Buffer) AcceptLoss(part span.Span) { b.lost.Remove(part) }
 
 // HostCanRead reports whether the image has the true content of a span.
@@ -113,25 +114,26 @@ func (b *Buffer) HostCanRead(part span.Span) bool { return !b.dirty.Overlaps(par
 // Read copies from the image.
 func (b *Buffer) Read(offset int64, to []byte) { b.image.read(offset, to) }
 
-// Lend returns part of the image without copying it. The pieces never change.
+// Lend returns part of the image without copying it. The returned bytes never change: a later write
+// copies their page first.
 func (b *Buffer) Lend(part span.Span) []requests.Piece { return b.image.lend(nil, part) }
 
-// HostCanWrite reports whether a write is better done to the image than on a device.
+// HostCanWrite reports whether a write should go to the image, instead of being sent to a device.
 func (b *Buffer) HostCanWrite(part span.Span) bool {
 	switch {
 	case b.scratch:
 		return false
 	case part != b.Whole():
-		// A device that holds the buffer takes the write with no pause in its work.
+		// If a device has a copy, it is faster to queue the write there than to stop for an upload later.
 		isHeld := slices.ContainsFunc(b.copies, func(c *deviceCopy) bool { return c != nil })
 		return !isHeld && b.journal == nil && b.readers.Len() == 0
 	case b.journal != nil:
-		return b.journal.isParked()
+		return b.journal.isOffDevices()
 	}
-	return !slices.ContainsFunc(b.readers.Members(), func(j *Journal) bool { return !j.isParked() })
+	return !slices.ContainsFunc(b.readers.Members(), func(j *Journal) bool { return !j.isOffDevices() })
 }
 
-// WriteOnHost changes the image, if [Buffer.HostCanWrite]. It keeps data.
+// WriteOnHost writes to the image. [Buffer.HostCanWrite] must be true. The ledger keeps data, and does not copy it.
 func (l *Ledger) WriteOnHost(b *Buffer, offset int64, data []byte) {
 	if b.journal != nil || b.readers.Len() > 0 {
 		l.detach(b)
@@ -153,16 +155,17 @@ func (l *Ledger) writeImage(b *Buffer, offset int64, data []byte, isLent bool, s
 	}
 }
 
-// standInIDs is where the IDs of stand-ins begin, beyond any that a sender counts to.
-const standInIDs requests.ID = 1 << 62
+// placeholderIDs is the first ID of a placeholder buffer. Callers' IDs never get that high.
+const placeholderIDs requests.ID = 1 << 62
 
-// detach takes a buffer that is about to be overwritten out of its unloaded journals. A
-// stand-in takes over its old image there. So the write never depends on a replay's success.
+// detach takes a buffer that is about to be overwritten out of its unloaded journals. A placeholder
+// buffer takes its place in them, with the old image. So overwriting a whole buffer works even if its
+// journal cannot be replayed.
 func (l *Ledger) detach(b *Buffer) {
 	l.dropCopies(b)
 	l.lastSerial++
-	standIn := &Buffer{
-		ID: standInIDs + requests.ID(l.lastSerial), Size: b.Size, image: b.image,
+	placeholder := &Buffer{
+		ID: placeholderIDs + requests.ID(l.lastSerial), Size: b.Size, image: b.image,
 		journal: b.journal, dirty: b.dirty, inexact: b.inexact, readers: b.readers,
 	}
 	b.image = image{size: b.Size}
@@ -170,23 +173,24 @@ func (l *Ledger) detach(b *Buffer) {
 	b.readers = set.Set[*Journal]{}
 	b.dirty, b.inexact = span.Set{}, span.Set{}
 
-	if j := standIn.journal; j != nil {
-		j.written[slices.Index(j.written, b)] = standIn
-		j.rename(b.ID, standIn.ID)
+	if j := placeholder.journal; j != nil {
+		j.written[slices.Index(j.written, b)] = placeholder
+		j.rename(b.ID, placeholder.ID)
 	}
-	for _, j := range standIn.readers.Members() {
+	for _, j := range placeholder.readers.Members() {
 		j.sources.Remove(b)
-		j.sources.Add(standIn)
-		j.rename(b.ID, standIn.ID)
+		j.sources.Add(placeholder)
+		j.rename(b.ID, placeholder.ID)
 	}
-	l.retire(standIn)
+	l.markReleased(placeholder)
 	l.listener.HostMayServe(b.ID)
 }
 
-// lose turns some bytes into zeros that nobody may use until the owner has been told.
+// lose marks some bytes as lost, and zeroes them. Work that needs them fails until they are
+// overwritten, or until [Buffer.AcceptLoss].
 func (l *Ledger) lose(b *Buffer, part span.Span, cause error) {
 	b.lost.Add(part)
-	b.lostBy = cause
+	b.lossCause = cause
 	b.image.zero(part)
 	for device := range b.copies {
 		l.markStale(b, device, part)

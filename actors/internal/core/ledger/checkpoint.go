@@ -5,7 +5,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// Checkpoint is the parts of buffers that a device reads back, to become their images.
+// Checkpoint lists the parts of buffers that a device reads back, to bring their images up to date.
 type Checkpoint struct {
 	buffers []*Buffer
 	parts   map[*Buffer]*span.Set
@@ -30,11 +30,11 @@ func (c *Checkpoint) addDirty(j *Journal) {
 	}
 }
 
-// Saves returns what to ask the device for. It is called once.
+// Saves returns the reads to send to the device. Call it only once, since it takes the images' spare memory.
 func (c *Checkpoint) Saves() (saves []protocol.Save) {
 	for _, b := range c.buffers {
 		for _, part := range c.parts[b].Spans() {
-			saves = append(saves, protocol.Save{Buffer: b.ID, Offset: part.Start, Size: part.Len(), Room: b.image.takeRoom(part.Len())})
+			saves = append(saves, protocol.Save{Buffer: b.ID, Offset: part.Start, Size: part.Len(), Into: b.image.takeSpare(part.Len())})
 		}
 	}
 	return saves
@@ -68,11 +68,11 @@ func (l *Ledger) EndCheckpoint(j *Journal, c *Checkpoint, saved [][]byte) {
 // CheckpointFailed leaves a journal as it was.
 func (l *Ledger) CheckpointFailed(j *Journal) {
 	l.setIdle(j)
-	l.dropIfUseless(j)
+	l.dropIfUnneeded(j)
 }
 
-// CheckpointAfter returns the checkpoint with which some work can commit. If the work isWrite,
-// the host has its bytes already.
+// CheckpointAfter returns the checkpoint to take straight after some work, so that the work can commit
+// without a journal entry. isWrite means that the work is a write from the host, whose bytes need not be read back.
 func CheckpointAfter(w *Work, isWrite bool) *Checkpoint {
 	c := new(Checkpoint)
 	for _, j := range w.Related() {
@@ -92,8 +92,8 @@ func CheckpointAfter(w *Work, isWrite bool) *Checkpoint {
 	return c
 }
 
-// CommitWithCheckpoint makes work that has run on a device take effect in the images.
-// written is the bytes of a write, which the ledger keeps, and is otherwise nil.
+// CommitWithCheckpoint commits work by storing its checkpoint in the images, which ends the related
+// journals. If the work is a write, written has its bytes, and the ledger keeps them. Otherwise written is nil.
 func (l *Ledger) CommitWithCheckpoint(w *Work, device int, c *Checkpoint, saved [][]byte, written []byte) {
 	for _, j := range w.Related() {
 		if !j.scratch {

@@ -20,7 +20,7 @@ type deviceCopy struct {
 	buffer *Buffer
 	// stale are the bytes to upload from the image before the copy is used.
 	stale span.Set
-	// place is in the device's list of copies.
+	// place is the copy's element in its device's list of copies.
 	place *list.Element
 }
 
@@ -40,7 +40,8 @@ func (b *Buffer) IsFreshOn(device int, part span.Span) bool {
 	return c != nil && !c.stale.Overlaps(part)
 }
 
-// markStale drops a copy that is no longer worth mending, unless it has dirty bytes.
+// markStale marks part of a device's copy as out of date. If the whole copy is then stale, or very many
+// parts of it are, the copy is dropped. A copy on the journal's home is always kept, for its dirty bytes.
 func (l *Ledger) markStale(b *Buffer, device int, part span.Span) {
 	c := b.copyOn(device)
 	if c == nil || part.IsEmpty() {
@@ -87,8 +88,8 @@ func (l *Ledger) MarkUsed(device int, buffers []*Buffer) (missingBytes int64) {
 	return missingBytes
 }
 
-// BeginUploads returns what a device has to be sent before it uses some buffers. The ledger
-// takes that as done, until [Ledger.UploadsFailed].
+// BeginUploads returns the uploads that a device needs before it can use some buffers. The ledger assumes
+// that they succeed, unless [Ledger.UploadsFailed] is called.
 func (l *Ledger) BeginUploads(device int, buffers []*Buffer) (uploads []protocol.Upload) {
 	for _, b := range buffers {
 		c := b.copyOn(device)
@@ -111,7 +112,8 @@ func (l *Ledger) BeginUploads(device int, buffers []*Buffer) (uploads []protocol
 }
 
 func (l *Ledger) addCopy(b *Buffer, device int) {
-	memory, c := l.memoryOf(device), &deviceCopy{buffer: b}
+	memory := l.memoryOf(device)
+	c := &deviceCopy{buffer: b}
 	c.place = memory.copies.PushBack(c)
 	memory.usedBytes += b.Size
 	for len(b.copies) <= device {
@@ -120,7 +122,7 @@ func (l *Ledger) addCopy(b *Buffer, device int) {
 	b.copies[device] = c
 }
 
-// UploadsFailed takes back some of the uploads that were begun for these buffers.
+// UploadsFailed reverses the effect of [Ledger.BeginUploads] for the uploads that were not completed.
 func (l *Ledger) UploadsFailed(device int, buffers []*Buffer, failed []protocol.Upload) {
 	for _, upload := range failed {
 		b := buffers[slices.IndexFunc(buffers, func(b *Buffer) bool { return b.ID == upload.Buffer })]
@@ -136,7 +138,7 @@ func (l *Ledger) UploadsFailed(device int, buffers []*Buffer, failed []protocol.
 	}
 }
 
-// LoseDevice forgets all that a device held.
+// LoseDevice forgets a device's copies, and unloads the journals whose home it was.
 func (l *Ledger) LoseDevice(device int) {
 	memory := l.memoryOf(device)
 	for memory.copies.Len() > 0 {
@@ -149,6 +151,6 @@ func (l *Ledger) LoseDevice(device int) {
 		if j.home == device {
 			l.unload(j)
 		}
-		l.dropIfUseless(j)
+		l.dropIfUnneeded(j)
 	}
 }

@@ -26,14 +26,15 @@ func (l *Ledger) DueCheckpoints(device int) []*Journal { return l.memoryOf(devic
 // DueReplays lists the due journals that are unloaded.
 func (l *Ledger) DueReplays() []*Journal { return l.dueReplays.Members() }
 
-// Abandon stops the attempts to end a journal. It is kept, and [Journal.Revive] resumes them.
+// Abandon stops the attempts to checkpoint or replay a journal. The journal is kept: see [Journal.Resume].
 func (l *Ledger) Abandon(j *Journal) {
 	l.dueSet(j).Remove(j)
-	j.Failures, j.Refusals = MaxFailures, nil
+	j.Failures = MaxFailures
+	j.Refusals = nil
 }
 
-// Revive gives an abandoned journal further attempts, since new work is waiting for it.
-func (j *Journal) Revive() {
+// Resume gives an abandoned journal further attempts, since new work is waiting for it.
+func (j *Journal) Resume() {
 	if j.IsAbandoned() {
 		j.Failures = 1
 	}
@@ -48,13 +49,14 @@ func (l *Ledger) MarkUsersDue(pipeline requests.ID) {
 	}
 }
 
-// HasRoomFor reports whether a device's journals can take more entries within the limits.
+// HasRoomFor reports whether entries of a given size and running time can be added on a device without
+// passing the limits on journal memory and replay time.
 func (l *Ledger) HasRoomFor(device int, bytes int64, elapsed time.Duration) bool {
 	return l.JournalBytes+bytes <= l.limits.JournalBytes && l.memoryOf(device).replayTime+elapsed <= l.limits.ReplayTime
 }
 
-// EnforceLimits makes journals due if a device's have no room for more bytes. It reports whether
-// any was not due before.
+// EnforceLimits makes journals due if adding more bytes would pass the limit on journal memory, or if
+// the device's journals have passed the limit on replay time. It reports whether any journal became due.
 func (l *Ledger) EnforceLimits(device int, more int64) (changed bool) {
 	// No checkpoint would make room for an entry that is over the limit by itself.
 	tooLarge := l.JournalBytes+more > l.limits.JournalBytes && more <= l.limits.JournalBytes

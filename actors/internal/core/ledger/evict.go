@@ -7,7 +7,7 @@ import (
 
 // Eviction says what may be evicted from a device.
 type Eviction struct {
-	// Keep are the buffers to spare.
+	// Keep has the buffers that must not be evicted.
 	Keep []*Buffer
 	// SpillScratch lets the content of scratch buffers move to the host, although no memory was set aside for it.
 	SpillScratch bool
@@ -43,8 +43,7 @@ func (l *Ledger) CanEvict(device int, e Eviction) bool {
 	return false
 }
 
-// Evict drops copies until a device's take at most goal bytes, or none is left that may go.
-// If it meets one with dirty bytes, it stops and returns the journal to checkpoint first.
+// Evict drops a device's copies until they take at most goal bytes, or nothing more can be evicted.
 func (l *Ledger) Evict(device int, e Eviction, goal int64) (first *Journal) {
 	for b := range l.evictable(device, e) {
 		if l.devices[device].usedBytes <= goal {

@@ -20,9 +20,10 @@ type image struct {
 	size int64
 	// pages has the slab that holds each page, or nil for zeros. It is empty while all are zeros.
 	pages []*slab
-	// spare is the memory of a dead slab, for the next checkpoint to read into.
+	// spare is the memory of a slab that no page uses any more. The next checkpoint can read into it.
 	spare []byte
-	// sparse are the slabs whose pages are being moved out.
+	// sparse has the slabs that are partly unused. Their pages are copied out a few at a time, so that
+	// the slabs can be freed.
 	sparse set.Set[*slab]
 }
 
@@ -33,11 +34,13 @@ type slab struct {
 	offset int64
 	// live counts the pages that still use it.
 	live int
-	// lent means that someone else may be reading it, so it must never change.
+	// lent means that a caller or a device may be reading the slab, so it must never change.
 	lent bool
 }
 
-func (s *slab) part(of span.Span) []byte { return s.bytes[of.Start-s.offset : of.End-s.offset] }
+func (s *slab) part(within span.Span) []byte {
+	return s.bytes[within.Start-s.offset : within.End-s.offset]
+}
 
 func (m *image) pageSpan(page int64) span.Span {
 	return span.Span{Start: page * pageBytes, End: min((page+1)*pageBytes, m.size)}
@@ -51,33 +54,34 @@ func (m *image) slabAt(page int64) *slab {
 }
 
 // eachPage yields the index of each page that a span touches, with the span's part of it.
-func (m *image) eachPage(of span.Span, visit func(page int64, part span.Span)) {
-	for page := of.Start / pageBytes; !of.IsEmpty() && page*pageBytes < of.End; page++ {
-		visit(page, m.pageSpan(page).Intersect(of))
+func (m *image) eachPage(within span.Span, visit func(page int64, part span.Span)) {
+	for page := within.Start / pageBytes; !within.IsEmpty() && page*pageBytes < within.End; page++ {
+		visit(page, m.pageSpan(page).Intersect(within))
 	}
 }
 
-// write replaces some bytes. The image keeps data, and may change it later unless it isLent.
+// write replaces some bytes. The image keeps data instead of copying it. If isLent is set, someone else
+// may be reading data, so the image never changes it.
 func (m *image) write(offset int64, data []byte, isLent bool) {
 	source := &slab{bytes: data, offset: offset, lent: isLent}
 	m.change(span.Of(offset, int64(len(data))), source)
 }
 
 // zero clears some bytes.
-func (m *image) zero(of span.Span) {
-	if of.Len() == m.size {
+func (m *image) zero(within span.Span) {
+	if within.Len() == m.size {
 		*m = image{size: m.size}
 	} else if len(m.pages) > 0 {
-		m.change(of, nil)
+		m.change(within, nil)
 	}
 }
 
 // change gives a span the bytes of a slab, or zeros if that is nil.
-func (m *image) change(of span.Span, source *slab) {
+func (m *image) change(within span.Span, source *slab) {
 	if len(m.pages) == 0 {
 		m.pages = make([]*slab, (m.size+pageBytes-1)/pageBytes)
 	}
-	m.eachPage(of, func(page int64, part span.Span) {
+	m.eachPage(within, func(page int64, part span.Span) {
 		switch {
 		case part == m.pageSpan(page):
 			m.setPage(page, source)
@@ -92,7 +96,7 @@ func (m *image) change(of span.Span, source *slab) {
 
 func (m *image) setPage(page int64, to *slab) {
 	if old := m.pages[page]; old != nil {
-		m.losePage(old)
+		m.releasePage(old)
 	}
 	if to != nil {
 		to.live++
@@ -119,10 +123,11 @@ func (m *image) copyPage(page int64) {
 	m.setPage(page, own)
 }
 
-// losePage makes a slab sparse once a quarter of it is dead, since one live page keeps all its memory.
-func (m *image) losePage(s *slab) {
+// releasePage is called when a page stops using a slab. One live page keeps all of a slab's memory,
+// so a slab is marked sparse once a quarter of it is unused.
+func (m *image) releasePage(s *slab) {
 	s.live--
-	const edgePages = 2 // It may have only part of these.
+	const edgePages = 2 // A slab may hold only part of its first and last pages.
 	switch {
 	case s.live == 0:
 		m.sparse.Remove(s)
@@ -148,12 +153,13 @@ func (m *image) evacuate() {
 	}
 }
 
-// takeRoom returns spare memory of a size, or nil.
-func (m *image) takeRoom(size int64) (room []byte) {
+// takeSpare returns the spare memory if it has the given size, and otherwise nil.
+func (m *image) takeSpare(size int64) (spare []byte) {
 	if int64(len(m.spare)) == size {
-		room, m.spare = m.spare, nil
+		spare = m.spare
+		m.spare = nil
 	}
-	return room
+	return spare
 }
 
 // read copies the bytes from an offset on.
@@ -168,12 +174,12 @@ func (m *image) read(offset int64, to []byte) {
 	})
 }
 
-// lend appends the bytes of a span as few pieces, which will never change.
-func (m *image) lend(pieces []requests.Piece, of span.Span) []requests.Piece {
+// lend appends the bytes of a span to pieces, in as few pieces as it can. Those bytes will never change.
+func (m *image) lend(pieces []requests.Piece, within span.Span) []requests.Piece {
 	var last *slab
-	m.eachPage(of, func(page int64, part span.Span) {
+	m.eachPage(within, func(page int64, part span.Span) {
 		from := m.slabAt(page)
-		if part.Start == of.Start || from != last {
+		if part.Start == within.Start || from != last {
 			pieces = append(pieces, requests.Piece{Offset: part.Start})
 		}
 		piece := &pieces[len(pieces)-1]

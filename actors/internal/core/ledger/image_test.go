@@ -35,7 +35,7 @@ func TestAnImageAgreesWithAFlatArrayAndNeverChangesWhatItLent(t *testing.T) {
 		case 1:
 			lent, wasLent = m.lend(nil, part), bytes.Clone(model[part.Start:part.End])
 		default:
-			data := append(m.takeRoom(part.Len())[:0], bytes.Repeat([]byte{byte(step)}, int(part.Len()))...)
+			data := append(m.takeSpare(part.Len())[:0], bytes.Repeat([]byte{byte(step)}, int(part.Len()))...)
 			copy(model[part.Start:], data)
 			m.write(part.Start, data, false)
 		}

@@ -15,37 +15,37 @@ import (
 // waits for it fails.
 const MaxFailures = 4
 
-// Journal is what has been done to some buffers since their checkpoint.
+// Journal lists the work that has written to some buffers since their checkpoint.
 type Journal struct {
-	// Failures counts the checkpoints or replays of it that have failed in a row.
+	// Failures counts the checkpoints or replays of the journal that have failed in a row.
 	Failures int
-	// Refusals remembers why a generation of a device cannot replay it, or nil if it can.
+	// Refusals caches why each generation of a device cannot replay the journal. The error is nil if it can.
 	Refusals map[protocol.Generation]error
 
 	entries []Entry
-	// written have this as their journal, and sources have it among their readers.
+	// written has the buffers that the entries write, and sources those that they only read.
 	written []*Buffer
 	sources set.Set[*Buffer]
-	// living counts the written that are not released.
-	living int
-	// pipelines and codes are those of the entries.
+	// unreleased counts the written buffers that have not been released. At 0 the journal is not needed.
+	unreleased int
+	// pipelines and codes are what the entries launch.
 	pipelines, codes set.Set[requests.ID]
 	scratch          bool
 
-	// home has the dirty bytes, unless the journal is unloaded. origin is the last home.
+	// home is the device with the dirty bytes, or noDevice if the journal is unloaded. origin is the last home that it had.
 	home, origin int
-	// busyOn is the device that is running a checkpoint or a replay of it, if any.
+	// busyOn is the device that is running a checkpoint or a replay of the journal, or noDevice.
 	busyOn int
-	// bytes is the memory that it keeps, and time what its entries took.
+	// bytes is the host memory that the journal keeps. time is how long its entries took to run.
 	bytes int64
 	time  time.Duration
-	// segment is the most entries to replay at once, or 0 for as many as seem to fit.
-	segment int
+	// maxSegment is the most entries to replay at once, or 0 for as many as seem to fit.
+	maxSegment int
 }
 
-// Entry is a step that has taken effect, with the geometry that it had.
+// Entry is a committed launch or write. A launch keeps the grid and the block that it ran with.
 type Entry struct {
-	// Pipeline is the one that the caller knows, and Code the form of it that ran. Both are 0 for a write.
+	// Pipeline is the caller's pipeline, and Code is the variant of it that ran. Both are 0 for a write.
 	Pipeline, Code requests.ID
 	Step           protocol.Step
 	// ExtraBytes is the device memory that the step needs beside its buffers.
@@ -55,7 +55,7 @@ type Entry struct {
 	Time  time.Duration
 }
 
-// EntryBytes is the memory of an entry, with room for the journal's list to double.
+// EntryBytes estimates the host memory that an entry keeps. It allows for the spare capacity of the journal's slice.
 func EntryBytes(args []requests.Arg, dataBytes int64) int64 {
 	for i := range args {
 		dataBytes += int64(cap(args[i].Only)) * int64(unsafe.Sizeof(requests.Range{}))
@@ -69,7 +69,7 @@ func (j *Journal) Home() (device int, isLoaded bool) { return j.home, j.home != 
 // IsAt reports whether a device is the journal's home.
 func (j *Journal) IsAt(device int) bool { return j.home == device }
 
-// IsUnloaded reports whether only a replay can give the dirty bytes.
+// IsUnloaded reports whether no device has the journal's dirty bytes, so that it needs a replay.
 func (j *Journal) IsUnloaded() bool { return j.home == noDevice }
 
 // Origin returns the journal's last home.
@@ -78,13 +78,13 @@ func (j *Journal) Origin() int { return j.origin }
 // IsBusy reports whether a checkpoint or a replay of the journal is under way.
 func (j *Journal) IsBusy() bool { return j.busyOn != noDevice }
 
-// IsAbandoned reports whether the journal has failed too often to be tried unasked.
+// IsAbandoned reports whether the journal has failed so often that it is tried again only when a job needs it.
 func (j *Journal) IsAbandoned() bool { return j.Failures >= MaxFailures }
 
-// isParked reports whether no device has anything to do with the journal.
-func (j *Journal) isParked() bool { return j.IsUnloaded() && !j.IsBusy() }
+// isOffDevices reports whether the journal is unloaded, and no device is replaying it.
+func (j *Journal) isOffDevices() bool { return j.IsUnloaded() && !j.IsBusy() }
 
-// Entries returns the journal's own list.
+// Entries returns the journal's entries, without copying them.
 func (j *Journal) Entries() []Entry { return j.entries }
 
 // Needs reports whether a replay would launch a pipeline.
@@ -93,7 +93,7 @@ func (j *Journal) Needs(pipeline requests.ID) bool { return j.pipelines.Has(pipe
 // Codes lists the code that a replay would launch.
 func (j *Journal) Codes() []requests.ID { return j.codes.Members() }
 
-// Buffers lists all that a replay uses.
+// Buffers lists the buffers that a replay reads or writes.
 func (j *Journal) Buffers() []*Buffer { return slices.Concat(j.written, j.sources.Members()) }
 
 // DirtyBytes is what a checkpoint would read.
@@ -111,16 +111,17 @@ func (l *Ledger) newJournal(home int) *Journal {
 	return j
 }
 
-// enlist makes a buffer one of the journal's sources, or one that it has written.
-func (j *Journal) enlist(b *Buffer, writes bool) {
+// addBuffer records that an entry of the journal reads or writes a buffer.
+func (j *Journal) addBuffer(b *Buffer, writes bool) {
 	switch {
 	case b.journal == j:
 	case writes:
 		j.sources.Remove(b)
 		b.readers.Remove(j)
-		b.journal, j.written = j, append(j.written, b)
+		b.journal = j
+		j.written = append(j.written, b)
 		if !b.released {
-			j.living++
+			j.unreleased++
 		}
 	case b.readers.Add(j):
 		j.sources.Add(b)
@@ -142,18 +143,17 @@ func (l *Ledger) grow(j *Journal, bytes int64, elapsed time.Duration) {
 	}
 }
 
-// join moves one journal to the end of another. Their order does not matter, since neither
-// wrote what the other used.
+// join merges other into j. Which comes first does not matter, since neither wrote what the other used.
 func (l *Ledger) join(j, other *Journal) {
 	if l.dueSet(other).Has(other) {
 		l.MarkDue(j)
 	}
 	for _, b := range other.written {
-		j.enlist(b, true)
+		j.addBuffer(b, true)
 	}
 	for _, b := range other.sources.Members() {
 		b.readers.Remove(other)
-		j.enlist(b, false)
+		j.addBuffer(b, false)
 	}
 	for _, pipeline := range other.pipelines.Members() {
 		l.pin(j, pipeline)
@@ -166,7 +166,7 @@ func (l *Ledger) join(j, other *Journal) {
 	l.forget(other)
 }
 
-// drop ends a journal, and leaves its buffers with nothing but their images.
+// drop ends a journal. Afterwards its buffers have no dirty bytes, so their images are their whole content.
 func (l *Ledger) drop(j *Journal) {
 	for _, b := range j.written {
 		b.journal = nil
@@ -201,37 +201,39 @@ func (l *Ledger) forget(j *Journal) {
 // Has reports whether a journal has not ended.
 func (l *Ledger) Has(j *Journal) bool { return l.journals.Has(j) }
 
-func (l *Ledger) dropIfUseless(j *Journal) {
-	if j.living == 0 && !j.IsBusy() && l.Has(j) {
+func (l *Ledger) dropIfUnneeded(j *Journal) {
+	if j.unreleased == 0 && !j.IsBusy() && l.Has(j) {
 		l.drop(j)
 	}
 }
 
-// unload gives up the dirty bytes on a journal's home.
+// unload is called when the dirty bytes on a journal's home are gone, or may have been changed by work that failed.
 func (l *Ledger) unload(j *Journal) {
 	if j.scratch {
 		l.discard(j, requests.ErrScratchLost)
 		return
 	}
-	home, memory := j.home, l.devices[j.home]
+	home := j.home
+	memory := l.devices[j.home]
 	if memory.due.Has(j) {
 		memory.due.Remove(j)
 		l.dueReplays.Add(j)
 	}
 	memory.journals.Remove(j)
 	memory.replayTime -= j.time
-	j.home, j.Failures = noDevice, 0
+	j.home = noDevice
+	j.Failures = 0
 	l.markDirtyStale(j, home)
-	l.announce(j)
+	l.notifyHostMayServe(j)
 }
 
-// setIdle follows a checkpoint or a replay that has not ended a journal.
+// setIdle is called when a checkpoint or a replay of a journal is no longer running.
 func (l *Ledger) setIdle(j *Journal) {
 	j.busyOn = noDevice
-	l.announce(j)
+	l.notifyHostMayServe(j)
 }
 
-func (l *Ledger) announce(j *Journal) {
+func (l *Ledger) notifyHostMayServe(j *Journal) {
 	for _, b := range j.Buffers() {
 		l.listener.HostMayServe(b.ID)
 	}

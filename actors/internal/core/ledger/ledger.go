@@ -1,29 +1,38 @@
 // Package ledger knows what each buffer holds, where that is, and how to get it back.
 //
-// The host has an image of each buffer, which is its last checkpoint. A journal lists the
-// work that has written to some buffers since. The bytes that it wrote are dirty. So a buffer's
-// true content is its image, except that the dirty bytes are on the journal's home device.
-// If that device is lost, the journal is unloaded, and a replay computes them again.
+// The package uses these terms:
 //
-// Buffers share a journal only if some work ties them together. So a trap, a move or a read
-// costs unrelated work nothing.
+//	image     the host's copy of a buffer, as of its last checkpoint
+//	journal   the work that has written to some buffers since their checkpoint, as a list of entries
+//	dirty     bytes that a journal has written, so that the image is out of date there
+//	home      the device on which a journal's work ran, and which holds its dirty bytes
+//	unloaded  a journal with no home, as after a loss; a replay computes its dirty bytes again
+//	stale     bytes of a device's copy that have to be uploaded from the image before they are used
+//	inexact   dirty bytes that a replay might compute differently
+//	durable   a buffer that is restored after a loss: any but a scratch buffer
 //
-// These rules keep "the images, and then the entries" equal to the truth:
+// So a buffer's true content is its image, except for the dirty bytes, which are on the home device.
+// A journal ends when the images are up to date again: after a checkpoint at its home, or after a replay.
+//
+// Buffers share a journal only if some work has used them together. So a trap, a read, or a move to
+// another device does not slow down unrelated work.
+//
+// These rules ensure that replaying a journal's entries over the images gives the true content:
 //
 //   - Work takes effect only in [Ledger.Commit]. Anything else that may have touched a
 //     device's copy is followed by [Ledger.Undo].
 //   - A device's copy equals the image, except where it is marked stale, and where it is
 //     dirty on the home device. Stale bytes are uploaded again before they are used.
-//   - Work runs only where all its related journals are at home. Any other journal is ended
-//     first: by a checkpoint at its home, or by a replay.
-//   - A commit joins those journals, so no image changes while a replay needs it.
-//   - A checkpoint reads all that its entries wrote, at one position in the journal, and
-//     changes the images only once it has it all.
+//   - Work runs only on a device that is the home of all its related journals (see [Work.Related]).
+//     A related journal with another home, or none, is ended first.
+//   - A commit merges the related journals into one, so no image changes while a replay needs it.
+//   - A checkpoint reads all of a journal's dirty bytes with no other work in between, and
+//     changes the images only once every read has succeeded.
 //   - No caller sees a value that a replay might compute differently, and no entry reads a
 //     scratch buffer. Such work commits with a checkpoint instead of an entry.
 //
-// A scratch buffer with dirty bytes has a journal of its own, with no entries. Where another
-// journal would be unloaded, it loses those bytes.
+// A scratch buffer with dirty bytes has a journal of its own, with no entries. That journal cannot be
+// replayed, so unloading it loses those bytes.
 package ledger
 
 import (
@@ -35,7 +44,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// Listener hears of the changes that concern others. Its methods must not change the ledger.
+// Listener is told of the changes that the rest of the core has to act on. Its methods must not change the ledger.
 type Listener interface {
 	// CopyDropped means that a device should free its copy of a buffer.
 	CopyDropped(device int, buffer requests.ID)
@@ -45,7 +54,7 @@ type Listener interface {
 	Unpinned(pipeline requests.ID)
 }
 
-// Totals are a ledger's share of the runtime's counters.
+// Totals are the runtime's counters that the ledger keeps.
 type Totals struct {
 	JournalBytes, CheckpointBytes    int64
 	Checkpoints, Replayed, Evictions int64
@@ -63,7 +72,7 @@ type Ledger struct {
 	dueReplays set.Set[*Journal]
 	// pins counts the journals that need each pipeline.
 	pins map[requests.ID]int
-	// lastSerial numbers each Work, and the buffers that the ledger makes itself.
+	// lastSerial is the last number given to a Work or to a placeholder buffer.
 	lastSerial uint64
 }
 
@@ -72,9 +81,10 @@ type deviceMemory struct {
 	// copies has a *deviceCopy for each buffer, least recently used first.
 	copies    list.List
 	usedBytes int64
-	// journals are at home here, and would take replayTime to replay. Those in due wait for a checkpoint.
+	// journals have this device as their home. due has those of them that are waiting for a checkpoint.
 	journals, due set.Set[*Journal]
-	replayTime    time.Duration
+	// replayTime is how long it would take to replay all of journals.
+	replayTime time.Duration
 }
 
 // New returns an empty ledger.

@@ -5,11 +5,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// Segment is the first entries of an unloaded journal: as many as a device can replay at once.
+// Segment is the start of an unloaded journal: as many entries as a device has the memory to replay at once.
 //
-// A replay ends with a checkpoint, which takes the place of those entries. So a journal is
-// restored segment by segment, and at worst entry by entry. That takes no more memory than
-// each entry did when it first ran.
+// The replay of a segment ends with a checkpoint, after which its entries are removed. So a journal
+// is restored segment by segment. At worst a segment is one entry, which needs no more memory than
+// it did when it first ran.
 type Segment struct {
 	Journal *Journal
 	Entries []Entry
@@ -36,10 +36,12 @@ func (j *Journal) FirstSegment(room int64) *Segment {
 			}
 		}
 		extraBytes := max(s.ExtraBytes, entry.ExtraBytes)
-		if i > 0 && (bufferBytes+extraBytes > room || i == j.segment) {
+		if i > 0 && (bufferBytes+extraBytes > room || i == j.maxSegment) {
 			break
 		}
-		s.Entries, s.Buffers, s.ExtraBytes = j.entries[:i+1], used.Members(), extraBytes
+		s.Entries = j.entries[:i+1]
+		s.Buffers = used.Members()
+		s.ExtraBytes = extraBytes
 	}
 
 	isLast := len(s.Entries) == len(j.entries)
@@ -95,7 +97,8 @@ func (l *Ledger) EndReplay(s *Segment, device int, saved [][]byte) (isRestored b
 		l.grow(j, -s.Entries[i].Bytes, -s.Entries[i].Time)
 	}
 	clear(s.Entries)
-	j.entries, j.Failures = j.entries[len(s.Entries):], 0
+	j.entries = j.entries[len(s.Entries):]
+	j.Failures = 0
 	isRestored = len(j.entries) == 0
 	if isRestored {
 		l.drop(j)
@@ -119,12 +122,12 @@ func (l *Ledger) finishReplay(s *Segment, device int) {
 			l.dropCopy(b, device)
 		}
 	}
-	l.dropIfUseless(s.Journal)
+	l.dropIfUnneeded(s.Journal)
 }
 
-// Shorten halves a journal's later segments, after this one ran out of memory. It reports
-// false if this one was a single entry.
+// Shorten is called when a segment has run out of memory. It limits the journal's later segments to half
+// its length, and reports false if it was a single entry.
 func (s *Segment) Shorten() bool {
-	s.Journal.segment = (len(s.Entries) + 1) / 2
+	s.Journal.maxSegment = (len(s.Entries) + 1) / 2
 	return len(s.Entries) > 1
 }

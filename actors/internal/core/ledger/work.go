@@ -13,7 +13,7 @@ type Work struct {
 	Uses []Use
 	// Buffers has each buffer of Uses once.
 	Buffers []*Buffer
-	// WritesDurable means that it writes a buffer which is restored.
+	// WritesDurable means that the work writes a buffer which is not scratch.
 	WritesDurable bool
 	UsesScratch   bool
 	// ResultEscapes means that a result goes where a replay cannot change it: to the caller,
@@ -25,14 +25,15 @@ type Work struct {
 	related set.Set[*Journal]
 }
 
-// Use is a read of part of a buffer, which may also write it.
+// Use is an access to part of a buffer. Every use counts as a read, since a kernel that writes some
+// bytes of a span may leave the others as they were.
 type Use struct {
 	Buffer *Buffer
 	Span   span.Span
 	Writes bool
 }
 
-// Reset makes the work empty, and keeps its memory.
+// Reset clears the work for reuse, and keeps its memory.
 func (w *Work) Reset() {
 	clear(w.Uses)
 	clear(w.Buffers)
@@ -40,7 +41,7 @@ func (w *Work) Reset() {
 	*w = Work{Uses: w.Uses[:0], Buffers: w.Buffers[:0], related: w.related}
 }
 
-// AddUse adds to some work. No other work may be added to in between.
+// AddUse adds a use to w. Add all the uses of one Work before any of the next.
 func (l *Ledger) AddUse(w *Work, u Use) {
 	if w.serial == 0 {
 		l.lastSerial++
@@ -48,7 +49,8 @@ func (l *Ledger) AddUse(w *Work, u Use) {
 	}
 	b := u.Buffer
 	if b.lastWork != w.serial {
-		b.lastWork, w.Buffers = w.serial, append(w.Buffers, b)
+		b.lastWork = w.serial
+		w.Buffers = append(w.Buffers, b)
 	}
 	w.Uses = append(w.Uses, u)
 	w.UsesScratch = w.UsesScratch || b.scratch
@@ -56,8 +58,8 @@ func (l *Ledger) AddUse(w *Work, u Use) {
 	w.ResultEscapes = w.ResultEscapes || (u.Writes && b.scratch)
 }
 
-// Related lists the journals that have written the work's buffers, and those whose replay
-// needs an image that the work makes out of date. The list is valid until the next call.
+// Related lists the journals that the work depends on or affects: those that have written one of its
+// buffers, and those that have read a buffer that it writes. The list is valid until the next call.
 func (w *Work) Related() []*Journal {
 	w.related.Clear()
 	for _, u := range w.Uses {
@@ -114,7 +116,7 @@ func (l *Ledger) Commit(w *Work, device int, entry Entry, isExact bool) {
 	l.finishCommit(w, device)
 }
 
-// record appends an entry to the work's related journals, joined into the longest.
+// record merges the work's related journals into the longest of them, and appends an entry to that.
 func (l *Ledger) record(w *Work, device int, entry Entry, isExact bool) {
 	var journal *Journal
 	related := w.Related()
@@ -130,7 +132,7 @@ func (l *Ledger) record(w *Work, device int, entry Entry, isExact bool) {
 	}
 	for _, u := range w.Uses {
 		b := u.Buffer
-		journal.enlist(b, u.Writes)
+		journal.addBuffer(b, u.Writes)
 		if !u.Writes {
 			continue
 		}
@@ -168,10 +170,11 @@ func (l *Ledger) writeScratch(b *Buffer, part span.Span, device int) {
 	if b.journal == nil {
 		journal := l.newJournal(device)
 		journal.scratch = true
-		journal.enlist(b, true)
+		journal.addBuffer(b, true)
 	}
 	b.dirty.Add(part)
-	// No checkpoint ever empties this set, so it is bounded by rounding up.
+	// A scratch buffer may never be checkpointed, so its set of dirty spans could keep growing.
+	// Marking the whole buffer dirty bounds the set.
 	if len(b.dirty.Spans()) > maxSpans && b.IsFreshOn(device, b.Whole()) {
 		b.dirty.Add(b.Whole())
 	}
@@ -180,15 +183,17 @@ func (l *Ledger) writeScratch(b *Buffer, part span.Span, device int) {
 	}
 }
 
-// Undo follows work that may have changed a device's copies, and is not committed. If the
-// image has the bytes that it wrote, they only have to be uploaded again.
+// Undo rolls back work that may have changed a device's copies, but will not be committed. If the bytes
+// that it wrote were clean, they only have to be uploaded again. If they were dirty, their journal is
+// unloaded, and has to be replayed.
 func (l *Ledger) Undo(w *Work, device int) {
 	for _, u := range w.Uses {
 		b := u.Buffer
 		if !u.Writes {
 			continue
 		}
-		switch wasDirty := b.dirty.Overlaps(u.Span) && b.journal.home == device; {
+		wasDirty := b.dirty.Overlaps(u.Span) && b.journal.home == device
+		switch {
 		case wasDirty && b.scratch:
 			l.loseScratch(b, u.Span)
 		case wasDirty:
@@ -198,7 +203,7 @@ func (l *Ledger) Undo(w *Work, device int) {
 	}
 }
 
-// loseScratch loses one view of a scratch buffer, and leaves the others whole.
+// loseScratch marks part of a scratch buffer as lost, and leaves the rest of it intact.
 func (l *Ledger) loseScratch(b *Buffer, part span.Span) {
 	b.dirty.Remove(part)
 	if b.dirty.IsEmpty() {
@@ -208,8 +213,8 @@ func (l *Ledger) loseScratch(b *Buffer, part span.Span) {
 	l.listener.HostMayServe(b.ID)
 }
 
-// Distrust gives up all that a commit may have left half changed.
-func (l *Ledger) Distrust(w *Work, cause error) {
+// DiscardInterruptedCommit marks as lost everything that a commit may have left half changed when it panicked.
+func (l *Ledger) DiscardInterruptedCommit(w *Work, cause error) {
 	for _, j := range w.Related() {
 		l.discard(j, cause)
 	}

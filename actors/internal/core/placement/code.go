@@ -10,10 +10,10 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// Code is a program or a sequence, and how far it has got on each device.
+// Code is a program or a sequence, with its state on each device.
 type Code struct {
 	ID requests.ID
-	// Pipeline is the ID that callers know. It differs from ID in a variant.
+	// Pipeline is the ID of the caller's pipeline. It differs from ID only in a variant.
 	Pipeline requests.ID
 
 	// One of program and sequence is set.
@@ -25,22 +25,23 @@ type Code struct {
 	placements []placement
 }
 
+// stage is how far some code has got towards being loaded on a device.
 type stage uint8
 
 const (
 	unchecked stage = iota
 	validating
 	lowering
-	// ready has its PTX, and is not loaded.
+	// ready code has its PTX, but is not loaded.
 	ready
 	loading
 	loaded
 	refusedByCompiler
-	// refusedByDevice may be for a passing reason: see [Table.Reconsider].
+	// refusedByDevice means that the load failed. The reason may pass: see [Table.RetryRefusedLoads].
 	refusedByDevice
 )
 
-// placement is some code on one device.
+// placement is the state of one Code on one device.
 type placement struct {
 	stage   stage
 	refusal error
@@ -55,12 +56,12 @@ type placement struct {
 	// tooManyBlocks is the smallest cooperative grid that did not fit, or 0.
 	tooManyBlocks float64
 
-	// strikes counts against the loads in a row that lost the device.
-	strikes int
-	// crashes counts the actors that died while they were asked about it.
+	// lossScore grows with each load in a row during which the device was lost. See maxLossScore.
+	lossScore int
+	// crashes counts the validation and store actors that crashed before they had answered about this code.
 	crashes int
-	// hadRoomMade means that memory was freed for this attempt to load it.
-	hadRoomMade bool
+	// hasFreedMemory means that memory was freed for the present attempt to load the code.
+	hasFreedMemory bool
 }
 
 func (at *placement) loseHandle() {
@@ -72,7 +73,7 @@ func (at *placement) loseHandle() {
 
 func (c *Code) on(device int) *placement { return &c.placements[device] }
 
-// Name is that of the kernel or the sequence.
+// Name returns the name of the kernel or the sequence.
 func (c *Code) Name() string {
 	if c.sequence != nil {
 		return c.sequence.Name
@@ -80,13 +81,13 @@ func (c *Code) Name() string {
 	return c.program.Name()
 }
 
-// IsVariant reports whether the code was made for one block.
+// IsVariant reports whether the code was compiled for one particular block.
 func (c *Code) IsVariant() bool { return c.ID != c.Pipeline }
 
 // IsLoaded reports whether a device can launch the code now.
 func (c *Code) IsLoaded(device int) bool { return c.on(device).stage == loaded }
 
-// WasLoaded reports whether a device has ever taken the code.
+// WasLoaded reports whether the code has ever loaded on a device.
 func (c *Code) WasLoaded(device int) bool { return c.on(device).wasLoaded }
 
 // Refusal returns why the code cannot run on a device, or nil.
@@ -112,7 +113,7 @@ func (c *Code) Bind(step *protocol.Step, device int) {
 	step.Launch.Pipeline = at.handle
 }
 
-// MarkStale has the code loaded again. It reports false if the device did not hold it anyway.
+// MarkStale marks loaded code as needing another load. It reports false if the code was not loaded.
 func (c *Code) MarkStale(device int) bool {
 	if !c.IsLoaded(device) {
 		return false
@@ -129,18 +130,18 @@ func (c *Code) Plan(shape requests.LaunchConfig, name string, device *devices.Pr
 	return Plan(shape, c.needs, name, device)
 }
 
-// A GPU runs a Go kernel faster if that is compiled for the very block of the launch. So a
+// A GPU runs a Go kernel faster if the kernel is compiled for the exact block of the launch. So a
 // pipeline's general code gets a variant for each block that a GPU runs it with. The CPU
 // device needs none, since its JIT compiles for each block by itself.
 const (
 	// MaxVariants bounds a pipeline's variants. Further blocks run the general code.
 	MaxVariants = 16
-	// variantIDs is where the IDs of variants begin, beyond any that a sender counts to.
+	// variantIDs is the first ID of a variant. Callers' IDs never get that high.
 	variantIDs requests.ID = 1 << 63
 )
 
-// Best returns the form of some general code that a device should run a launch with.
-func (t *Table) Best(general *Code, device int, launch *gpu.Launch) *Code {
+// BestVariant returns the variant that a device should use for a launch, or general if no variant suits.
+func (t *Table) BestVariant(general *Code, device int, launch *gpu.Launch) *Code {
 	if t.devices[device].profile.IsCPU || general.sequence != nil || general.needs.isPTX || Blocks(launch) == 0 {
 		return general
 	}
@@ -182,10 +183,10 @@ func (c *Code) NotResident(device int, launch *gpu.Launch) {
 }
 
 // isWorthReloading reports whether a device that has just opened is likely to launch the code.
-// Code that last lost the device is left until it is wanted.
+// Code whose last load lost the device is reloaded only when a job needs it.
 func (c *Code) isWorthReloading(device int) bool {
 	switch {
-	case c.on(device).strikes > 0:
+	case c.on(device).lossScore > 0:
 		return false
 	case c.IsVariant():
 		return c.WasLoaded(device)

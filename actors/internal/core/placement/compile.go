@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// maxCrashes bounds how often one request is sent to an actor that then dies.
+// maxCrashes is how many validation or store actors may crash over one request before its code is refused.
 const maxCrashes = 8
 
 // build is the compile of some code for one device. Its programs are validated and lowered in turn.
@@ -28,11 +28,11 @@ type build struct {
 
 func (b *build) current() *engine.Program { return b.programs[len(b.lowered)] }
 
-// Want takes the next step towards loading some code on a device that is up, unless one is
-// under way. The load itself is sent by [Table.SendLoads]. It reports false if the code is
-// refused at once.
-func (t *Table) Want(c *Code, device int) bool {
-	at, d := c.on(device), t.devices[device]
+// RequestLoad takes the next step towards loading code on a device that is up, unless a step is already
+// under way. The load itself is sent by [Table.SendLoads]. It reports false if the code is refused at once.
+func (t *Table) RequestLoad(c *Code, device int) bool {
+	at := c.on(device)
+	d := t.devices[device]
 	switch at.stage {
 	case unchecked:
 		at.build = &build{programs: []*engine.Program{c.program}}
@@ -52,9 +52,10 @@ func (t *Table) Want(c *Code, device int) bool {
 	return true
 }
 
-// ask sends the build's current program to the actor for a stage.
+// ask moves code to the validating or the lowering stage, and sends its current program to that stage's actor.
 func (t *Table) ask(c *Code, device int, next stage) {
-	at, profile := c.on(device), t.devices[device].profile
+	at := c.on(device)
+	profile := t.devices[device].profile
 	at.stage = next
 	where := protocol.Placement{Pipeline: c.ID, Device: device}
 	if next == validating {
@@ -64,7 +65,7 @@ func (t *Table) ask(c *Code, device int, next stage) {
 	}
 }
 
-// awaiting returns the code that an answer is for, if it still wants one.
+// awaiting returns the code that an answer is for. It returns nil if the code has been removed, or has left that stage.
 func (t *Table) awaiting(where protocol.Placement, want stage) *Code {
 	if c := t.codes[where.Pipeline]; c != nil && c.on(where.Device).stage == want {
 		return c
@@ -98,13 +99,15 @@ func (t *Table) Lowered(m *protocol.Lowered) *Code {
 
 func (t *Table) gotPTX(c *Code, device int, text string, err error) {
 	at := c.on(device)
-	b, program := at.build, at.build.current()
+	b := at.build
+	program := at.build.current()
 	if err != nil {
 		if c.sequence != nil {
 			step := slices.IndexFunc(b.steps, func(s gpu.Step) bool { return s.Kernel == len(b.lowered) })
 			err = c.sequence.Steps[step].Origin.Wrap(err)
 		}
-		at.stage, at.refusal = refusedByCompiler, err
+		at.stage = refusedByCompiler
+		at.refusal = err
 		return
 	}
 	b.lowered = append(b.lowered, gpu.Module{File: program.File(), PTX: text, Entry: program.Entry()})
@@ -115,10 +118,12 @@ func (t *Table) gotPTX(c *Code, device int, text string, err error) {
 	case c.sequence != nil:
 		b.finishSequence(c.sequence)
 	default:
-		b.module, b.kernel, b.canTrap = b.lowered[0], program, engine.CanTrap(text)
+		b.module = b.lowered[0]
+		b.kernel = program
+		b.canTrap = engine.CanTrap(text)
 	}
 	at.stage = ready
-	t.Want(c, device)
+	t.RequestLoad(c, device)
 }
 
 // Refused names code that has been refused on a device.
@@ -127,25 +132,26 @@ type Refused struct {
 	Device int
 }
 
-// ValidationCrashed asks a new validation actor whatever the old one owed.
+// ValidationCrashed sends the new validation actor the requests that the crashed one had not answered.
 func (t *Table) ValidationCrashed(cause error) []Refused { return t.askAgain(validating, cause) }
 
-// StoreCrashed asks a new store actor whatever the old one owed.
+// StoreCrashed sends the new store actor the requests that the crashed one had not answered.
 func (t *Table) StoreCrashed(cause error) []Refused { return t.askAgain(lowering, cause) }
 
-// askAgain refuses the code that has crashed too many actors.
-func (t *Table) askAgain(owed stage, cause error) (refused []Refused) {
+// askAgain repeats every request of a stage. Code that has met too many crashes is refused instead, and returned.
+func (t *Table) askAgain(waitingFor stage, cause error) (refused []Refused) {
 	for _, c := range t.all() {
 		for device := range t.devices {
 			at := c.on(device)
-			if at.stage != owed {
+			if at.stage != waitingFor {
 				continue
 			}
 			at.crashes++
 			if at.crashes < maxCrashes {
-				t.ask(c, device, owed)
+				t.ask(c, device, waitingFor)
 			} else {
-				at.stage, at.refusal = refusedByCompiler, cause
+				at.stage = refusedByCompiler
+				at.refusal = cause
 				refused = append(refused, Refused{c, device})
 			}
 		}

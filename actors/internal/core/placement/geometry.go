@@ -15,7 +15,7 @@ import (
 
 // Needs is what a program asks of a launch.
 type Needs struct {
-	// block is the program's own, or zero.
+	// block is the block that the program declares, or zero.
 	block         [3]int
 	requiresBlock bool
 	isPTX         bool
@@ -169,7 +169,7 @@ func checkResident(l gpu.Launch, name string, device *devices.Profile) error {
 	}
 }
 
-// volume is a float, which cannot overflow.
+// volume multiplies the three axes. It returns a float, so that the product cannot overflow.
 func volume(a [3]int) float64 { return float64(a[0]) * float64(a[1]) * float64(a[2]) }
 
 func exceeds(value, limit int) bool { return limit > 0 && value > limit }

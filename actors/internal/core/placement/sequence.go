@@ -16,7 +16,8 @@ func fitSequence(sequence *requests.Sequence, d *target) (*build, error) {
 		// block is what the program is specialised for, or zero.
 		block [3]int
 	}
-	b, kernels := &build{isRepeatable: true}, map[form]int{}
+	b := &build{isRepeatable: true}
+	kernels := map[form]int{}
 	for i := range sequence.Steps {
 		step := &sequence.Steps[i]
 		needs := NeedsOf(step.Program)
@@ -33,7 +34,8 @@ func fitSequence(sequence *requests.Sequence, d *target) (*build, error) {
 		kernel, known := kernels[f]
 		if !known {
 			kernel = len(b.programs)
-			kernels[f], b.programs = kernel, append(b.programs, specialized(f.program, f.block))
+			kernels[f] = kernel
+			b.programs = append(b.programs, specialized(f.program, f.block))
 		}
 		b.steps = append(b.steps, gpu.Step{
 			Kernel: kernel, Grid: launch.Grid, Block: launch.Block, SharedBytes: launch.SharedBytes, Cooperative: launch.Cooperative,

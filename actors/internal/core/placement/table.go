@@ -1,5 +1,5 @@
-// Package placement takes programs to devices: it has each validated, lowered and loaded
-// there, and fits launches to a device's limits.
+// Package placement tracks which code is on which device. It takes a program through validation,
+// lowering and loading for each device, and fits launches to a device's limits.
 package placement
 
 import (
@@ -24,19 +24,19 @@ type Table struct {
 	sender  Sender
 	codes   map[requests.ID]*Code
 	devices []*target
-	// variants counts those that were ever made, to number them.
+	// variants counts the variants that have been made, and gives each its ID.
 	variants requests.ID
 }
 
-// target is a device, as far as code goes.
+// target is the table's state for one device.
 type target struct {
 	name    string
 	profile devices.Profile
-	// loads counts the unanswered Loads. trials has those of code that never loaded here.
-	loads  int
-	trials set.Set[requests.ID]
-	// wanted is the code to load as soon as that is allowed, and backlog the code to load
-	// when there is no other.
+	// loads counts the unanswered Loads. firstLoads has those whose code has never loaded on this device.
+	loads      int
+	firstLoads set.Set[requests.ID]
+	// wanted has the code to load as soon as that is allowed. backlog has the code to reload after a
+	// restart, whenever no other load is wanted.
 	wanted, backlog []*Code
 }
 
@@ -92,7 +92,7 @@ func (t *Table) unload(c *Code, device int) {
 	at.loseHandle()
 }
 
-// AddDevice gives an index, which is new or vacant, to a device that has no code.
+// AddDevice adds a device with no code. The index is either the next one, or that of a device that has left.
 func (t *Table) AddDevice(device int, name string) {
 	if device == len(t.devices) {
 		t.devices = append(t.devices, nil)
@@ -106,7 +106,8 @@ func (t *Table) AddDevice(device int, name string) {
 	}
 }
 
-// IsAwaited reports whether an answer about an index is on its way, so it must not be reused.
+// IsAwaited reports whether the validation or store actor has yet to answer about a device. Until it
+// does, the device's index must not be reused.
 func (t *Table) IsAwaited(device int) bool {
 	for _, c := range t.codes {
 		if stage := c.on(device).stage; stage == validating || stage == lowering {
@@ -116,12 +117,14 @@ func (t *Table) IsAwaited(device int) bool {
 	return false
 }
 
-// DeviceOpened has all code reloaded on a device by and by. It reports whether the device
-// now takes other PTX than before, so that all has to be compiled afresh.
+// DeviceOpened puts all code in the device's backlog, to be reloaded. It reports whether the device
+// now needs different PTX, in which case all code is validated and lowered again.
 func (t *Table) DeviceOpened(device int, profile devices.Profile) (changed bool) {
 	d := t.devices[device]
 	changed = !takesSamePTX(d.profile, profile)
-	d.profile, d.wanted, d.backlog = profile, nil, t.all()
+	d.profile = profile
+	d.wanted = nil
+	d.backlog = t.all()
 	if changed {
 		for _, c := range t.codes {
 			at := c.on(device)

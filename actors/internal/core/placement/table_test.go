@@ -38,9 +38,9 @@ func newFixture(t *testing.T) (*fixture, *engine.Program) {
 }
 
 // nextLoad lets a compile succeed, and returns the load that follows, or nil.
-func (f *fixture) nextLoad(c *Code, allowTrials bool) *protocol.Load {
-	f.Want(c, 0)
-	for f.SendLoads(0, allowTrials); len(f.sent) > 0; f.SendLoads(0, allowTrials) {
+func (f *fixture) nextLoad(c *Code, allowFirstLoads bool) *protocol.Load {
+	f.RequestLoad(c, 0)
+	for f.SendLoads(0, allowFirstLoads); len(f.sent) > 0; f.SendLoads(0, allowFirstLoads) {
 		next := f.sent[0]
 		f.sent = f.sent[1:]
 		switch m := next.(type) {
@@ -59,12 +59,12 @@ func (f *fixture) nextLoad(c *Code, allowTrials bool) *protocol.Load {
 func TestOnlyTheFirstLoadIsATrialAndNeedsALowering(t *testing.T) {
 	f, program := newFixture(t)
 	c := f.Add(&requests.Compile{ID: 1, Program: program})
-	if f.nextLoad(c, false) != nil || f.nextLoad(c, true) == nil || f.Trials(0) != 1 {
-		t.Fatal("the trial did not wait until it was allowed")
+	if f.nextLoad(c, false) != nil || f.nextLoad(c, true) == nil || f.FirstLoads(0) != 1 {
+		t.Fatal("the first load did not wait until it was allowed")
 	}
 	f.LoadEnded(&protocol.Loaded{Pipeline: 1, Handle: 5})
 	f.DeviceClosed(0)
-	if c.IsLoaded(0) || f.nextLoad(c, false) == nil || f.Trials(0) != 0 || f.lowered != 1 {
+	if c.IsLoaded(0) || f.nextLoad(c, false) == nil || f.FirstLoads(0) != 0 || f.lowered != 1 {
 		t.Errorf("the reload took %d lowerings", f.lowered)
 	}
 }
@@ -82,7 +82,7 @@ func TestCodeThatKeepsLosingTheDeviceIsRefusedUntilReconsidered(t *testing.T) {
 	if attempts != 2 || !errors.Is(c.Refusal(0), lost.Err) {
 		t.Fatalf("%d attempts gave %v", attempts, c.Refusal(0))
 	}
-	f.Reconsider(c)
+	f.RetryRefusedLoads(c)
 	if f.nextLoad(c, true) == nil {
 		t.Error("it was not tried again")
 	}
@@ -96,7 +96,7 @@ func TestASequenceIsCompiledOnceForEachKernelAndBlock(t *testing.T) {
 		sequence.Steps = append(sequence.Steps, requests.Step{Program: program, Shape: shape, Origin: requests.Origin{Step: i}})
 	}
 	tooWide := f.Add(&requests.Compile{ID: 1, Sequence: sequence})
-	f.Want(tooWide, 0)
+	f.RequestLoad(tooWide, 0)
 	if step, ok := errors.AsType[*messages.StepError](tooWide.Refusal(0)); !ok || step.Step != 3 || !errors.Is(step, requests.ErrShape) {
 		t.Errorf("got %v", tooWide.Refusal(0))
 	}

@@ -1,7 +1,7 @@
 package queue
 
-// list has items in the order of their acceptance. Its links are inside the items, so
-// it allocates nothing.
+// list is a linked list of items, in the order in which they were accepted. The links are stored in
+// the items, so it allocates nothing.
 type list[T any] struct{ first, last *Link[T] }
 
 // Link is an item's place in a list.
@@ -17,17 +17,17 @@ func (l *Link[T]) Next() *Link[T] { return l.next }
 // Value returns the value of the link's item.
 func (l *Link[T]) Value() T { return l.item.Value }
 
-// insert is fast if the item is the newest, or one of the oldest.
-func (s *list[T]) insert(l *Link[T], it *Item[T]) {
+// insert puts an item in its place. It is fast if the item is the newest, or one of the oldest.
+func (s *list[T]) insert(l *Link[T], item *Item[T]) {
 	var previous, next *Link[T]
-	if s.last == nil || s.last.item.order < it.order {
+	if s.last == nil || s.last.item.order < item.order {
 		previous = s.last
 	} else {
-		for next = s.first; next.item.order < it.order; next = next.next {
+		for next = s.first; next.item.order < item.order; next = next.next {
 			previous = next
 		}
 	}
-	l.item = it
+	l.item = item
 	s.join(previous, l)
 	s.join(l, next)
 }

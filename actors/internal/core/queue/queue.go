@@ -18,178 +18,181 @@ import (
 // idle device does not look through the same blocked items at every message.
 type Queue[T any] struct {
 	queued, unparked list[T]
-	// toReview holds the watched items that may have become free to go.
-	toReview set.Set[*Item[T]]
+	// hostCandidates has the items with MayRunOnHost that should be checked again.
+	hostCandidates set.Set[*Item[T]]
 	// newestIn holds the newest unfinished item of each stream.
 	newestIn map[uint64]*Item[T]
 	accepted uint64
 }
 
-// Item is a place in a [Queue], which its Value embeds.
+// Item is an entry in a [Queue]. The owner embeds it in a type of its own, and sets Value to point back to that.
 type Item[T any] struct {
 	Value T
-	// Watched asks for the item to be offered by [Queue.NextToReview].
-	Watched bool
+	// MayRunOnHost marks a read or a write, which may need no device. [Queue.NextHostCandidate] returns such items.
+	MayRunOnHost bool
 
-	order         uint64
-	uses          []use[T]
-	stream        uint64
+	order  uint64
+	uses   []use[T]
+	stream uint64
+	// before and after are the neighbours in its stream.
 	before, after *Item[T]
 
 	inQueued, inUnparked Link[T]
-	parkedOn             *Item[T]
-	parked               set.Set[*Item[T]]
+	// parkedOn is the blocker that this item waits for, and parked has the items that wait for this one.
+	parkedOn *Item[T]
+	parked   set.Set[*Item[T]]
 }
 
 // IsQueued reports whether the item is waiting for a device.
-func (it *Item[T]) IsQueued() bool { return it.inQueued.item != nil }
+func (item *Item[T]) IsQueued() bool { return item.inQueued.item != nil }
 
 // Compare is negative if the item was accepted before another, and positive if after.
-func (it *Item[T]) Compare(other *Item[T]) int { return cmp.Compare(it.order, other.order) }
+func (item *Item[T]) Compare(other *Item[T]) int { return cmp.Compare(item.order, other.order) }
 
 // NextInStream returns the item after this one in its stream, or nil.
-func (it *Item[T]) NextInStream() *Item[T] { return it.after }
+func (item *Item[T]) NextInStream() *Item[T] { return item.after }
 
-// FollowsInStream reports whether an earlier item of its stream is unfinished.
-func (it *Item[T]) FollowsInStream() bool { return it.before != nil }
+// FollowsInStream reports whether an earlier item of the same stream is unfinished.
+func (item *Item[T]) FollowsInStream() bool { return item.before != nil }
 
-// Reset makes an item as new, and keeps its memory.
-func (it *Item[T]) Reset() {
-	clear(it.uses)
-	it.parked.Clear()
-	*it = Item[T]{uses: it.uses[:0], parked: it.parked}
+// Reset clears an item for reuse, and keeps its memory.
+func (item *Item[T]) Reset() {
+	clear(item.uses)
+	item.parked.Clear()
+	*item = Item[T]{uses: item.uses[:0], parked: item.parked}
 }
 
-// Accept queues a new item, in a stream unless that is 0. Its uses must have been declared.
-func (q *Queue[T]) Accept(it *Item[T], stream uint64) {
+// Accept queues a new item, whose uses must have been declared. stream is 0 for an item that is in no stream.
+func (q *Queue[T]) Accept(item *Item[T], stream uint64) {
 	q.accepted++
-	it.order, it.stream = q.accepted, stream
-	for _, u := range it.uses {
+	item.order = q.accepted
+	item.stream = stream
+	for _, u := range item.uses {
 		u.buffer.add(u)
 	}
 	if stream != 0 {
-		q.joinStream(it)
+		q.joinStream(item)
 	}
-	q.Requeue(it)
+	q.Requeue(item)
 }
 
-// Requeue puts an item that a device had back in its place.
-func (q *Queue[T]) Requeue(it *Item[T]) {
-	q.queued.insert(&it.inQueued, it)
-	q.unpark(it)
+// Requeue puts an item that was taken back in the queue, in its original place.
+func (q *Queue[T]) Requeue(item *Item[T]) {
+	q.queued.insert(&item.inQueued, item)
+	q.unpark(item)
 }
 
-// Take gives an item to a device. Later items go on waiting for it.
-func (q *Queue[T]) Take(it *Item[T]) {
-	q.queued.remove(&it.inQueued)
-	q.unparked.remove(&it.inUnparked)
-	if it.Watched {
-		q.toReview.Remove(it)
+// Take removes an item from the queue, for a device to run. Later items still wait for it until it is finished.
+func (q *Queue[T]) Take(item *Item[T]) {
+	q.queued.remove(&item.inQueued)
+	q.unparked.remove(&item.inUnparked)
+	if item.MayRunOnHost {
+		q.hostCandidates.Remove(item)
 	}
-	if it.parkedOn != nil {
-		it.parkedOn.parked.Remove(it)
-		it.parkedOn = nil
+	if item.parkedOn != nil {
+		item.parkedOn.parked.Remove(item)
+		item.parkedOn = nil
 	}
 }
 
 // Finish removes an item for good, so that nothing waits for it.
-func (q *Queue[T]) Finish(it *Item[T]) {
-	q.Take(it)
-	for _, u := range it.uses {
+func (q *Queue[T]) Finish(item *Item[T]) {
+	q.Take(item)
+	for _, u := range item.uses {
 		u.buffer.remove(u)
 	}
-	if it.stream != 0 {
-		q.leaveStream(it)
+	if item.stream != 0 {
+		q.leaveStream(item)
 	}
-	// The newest goes first, so that each of the others finds its place at once.
-	parked := it.parked.Members()
+	// Unparking the newest first puts each item near the front of the list, where inserting is fast.
+	parked := item.parked.Members()
 	slices.SortFunc(parked, func(a, b *Item[T]) int { return b.Compare(a) })
 	for _, other := range parked {
 		q.unpark(other)
 	}
-	it.parked.Clear()
+	item.parked.Clear()
 }
 
-func (q *Queue[T]) joinStream(it *Item[T]) {
+func (q *Queue[T]) joinStream(item *Item[T]) {
 	if q.newestIn == nil {
 		q.newestIn = map[uint64]*Item[T]{}
 	}
-	it.before = q.newestIn[it.stream]
-	if it.before != nil {
-		it.before.after = it
+	item.before = q.newestIn[item.stream]
+	if item.before != nil {
+		item.before.after = item
 	}
-	q.newestIn[it.stream] = it
+	q.newestIn[item.stream] = item
 }
 
-func (q *Queue[T]) leaveStream(it *Item[T]) {
-	if it.before != nil {
-		it.before.after = it.after
+func (q *Queue[T]) leaveStream(item *Item[T]) {
+	if item.before != nil {
+		item.before.after = item.after
 	}
 	switch {
-	case it.after != nil:
-		it.after.before = it.before
-	case it.before != nil:
-		q.newestIn[it.stream] = it.before
+	case item.after != nil:
+		item.after.before = item.before
+	case item.before != nil:
+		q.newestIn[item.stream] = item.before
 	default:
-		delete(q.newestIn, it.stream)
+		delete(q.newestIn, item.stream)
 	}
-	it.before, it.after = nil, nil
+	item.before, item.after = nil, nil
 }
 
 // Streams counts the streams that have an unfinished item.
 func (q *Queue[T]) Streams() int { return len(q.newestIn) }
 
-// Oldest begins the list of all queued items. It is nil if there are none.
+// Oldest returns the first link in the list of all queued items, or nil if there are none.
 func (q *Queue[T]) Oldest() *Link[T] { return q.queued.first }
 
-// OldestUnparked begins the list of the queued items that are not known to be blocked.
+// OldestUnparked returns the first link in the list of queued items that are not known to be blocked.
 func (q *Queue[T]) OldestUnparked() *Link[T] { return q.unparked.first }
 
-// ParkIfBlocked reports whether a queued item has to wait for another.
-func (q *Queue[T]) ParkIfBlocked(it *Item[T]) bool {
-	if it.parkedOn != nil {
+// ParkIfBlocked reports whether a queued item has to wait for another, and parks it if so.
+func (q *Queue[T]) ParkIfBlocked(item *Item[T]) bool {
+	if item.parkedOn != nil {
 		return true
 	}
-	for blocker := range it.Blockers {
-		q.unparked.remove(&it.inUnparked)
-		it.parkedOn = blocker
-		blocker.parked.Add(it)
+	for blocker := range item.Blockers {
+		q.unparked.remove(&item.inUnparked)
+		item.parkedOn = blocker
+		blocker.parked.Add(item)
 		return true
 	}
 	return false
 }
 
-func (q *Queue[T]) unpark(it *Item[T]) {
-	it.parkedOn = nil
-	q.unparked.insert(&it.inUnparked, it)
-	if it.Watched {
-		q.toReview.Add(it)
+func (q *Queue[T]) unpark(item *Item[T]) {
+	item.parkedOn = nil
+	q.unparked.insert(&item.inUnparked, item)
+	if item.MayRunOnHost {
+		q.hostCandidates.Add(item)
 	}
 }
 
-// Review has the watched items that are queued on a buffer offered again.
-func (q *Queue[T]) Review(b *Buffer[T]) {
-	if b.watched == 0 {
+// AddHostCandidates makes [Queue.NextHostCandidate] return the queued reads and writes of a buffer again.
+func (q *Queue[T]) AddHostCandidates(b *Buffer[T]) {
+	if b.hostUsers == 0 {
 		return
 	}
 	for _, u := range b.users {
-		if u.item.Watched && u.item.IsQueued() {
-			q.toReview.Add(u.item)
+		if u.item.MayRunOnHost && u.item.IsQueued() {
+			q.hostCandidates.Add(u.item)
 		}
 	}
 }
 
-// HasReviews reports whether [Queue.NextToReview] may have an item.
-func (q *Queue[T]) HasReviews() bool { return q.toReview.Len() > 0 }
+// HasHostCandidates reports whether [Queue.NextToReview] may have an item.
+func (q *Queue[T]) HasHostCandidates() bool { return q.hostCandidates.Len() > 0 }
 
-// NextToReview returns a watched item that waits for no other, or nil. An item is offered
-// when it is queued or unblocked, and after [Queue.Review].
-func (q *Queue[T]) NextToReview() *Item[T] {
-	for q.toReview.Len() > 0 {
-		it := q.toReview.Members()[0]
-		q.toReview.Remove(it)
-		if !q.ParkIfBlocked(it) {
-			return it
+// NextHostCandidate returns an unblocked item that has MayRunOnHost, or nil. It returns an item once each
+// time that the item is queued or unblocked, and once after each [Queue.AddHostCandidates] for its buffer.
+func (q *Queue[T]) NextHostCandidate() *Item[T] {
+	for q.hostCandidates.Len() > 0 {
+		item := q.hostCandidates.Members()[0]
+		q.hostCandidates.Remove(item)
+		if !q.ParkIfBlocked(item) {
+			return item
 		}
 	}
 	return nil

@@ -37,35 +37,35 @@ func TestTheUnparkedAreExactlyThoseThatWaitForNothing(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"accept": func(t *rapid.T) {
 				count++
-				it := &Item[int]{Value: count}
+				item := &Item[int]{Value: count}
 				for range rapid.IntRange(0, 3).Draw(t, "uses") {
 					part := span.Of(rapid.Int64Range(0, 3).Draw(t, "offset"), rapid.Int64Range(0, 3).Draw(t, "size"))
-					it.Use(&buffers[rapid.IntRange(0, 1).Draw(t, "buffer")], part, rapid.Bool().Draw(t, "writes"))
+					item.Use(&buffers[rapid.IntRange(0, 1).Draw(t, "buffer")], part, rapid.Bool().Draw(t, "writes"))
 				}
-				q.Accept(it, rapid.Uint64Range(0, 2).Draw(t, "stream"))
-				items = append(items, it)
+				q.Accept(item, rapid.Uint64Range(0, 2).Draw(t, "stream"))
+				items = append(items, item)
 			},
 			"take or requeue": func(t *rapid.T) {
-				if it := pick(t); it.IsQueued() {
-					q.Take(it)
+				if item := pick(t); item.IsQueued() {
+					q.Take(item)
 				} else {
-					q.Requeue(it)
+					q.Requeue(item)
 				}
 			},
 			"finish": func(t *rapid.T) {
-				it := pick(t)
-				q.Finish(it)
-				items = slices.DeleteFunc(items, func(other *Item[int]) bool { return other == it })
+				item := pick(t)
+				q.Finish(item)
+				items = slices.DeleteFunc(items, func(other *Item[int]) bool { return other == item })
 			},
 			"": func(t *rapid.T) {
 				var got, want []int
-				for i, it := range items {
-					blocked := slices.ContainsFunc(items[:i], func(older *Item[int]) bool { return mustWait(it, older) })
-					if it.IsQueued() && !q.ParkIfBlocked(it) == blocked {
-						t.Fatalf("item %d is blocked: want %v", it.Value, blocked)
+				for i, item := range items {
+					blocked := slices.ContainsFunc(items[:i], func(older *Item[int]) bool { return mustWait(item, older) })
+					if item.IsQueued() && !q.ParkIfBlocked(item) == blocked {
+						t.Fatalf("item %d is blocked: want %v", item.Value, blocked)
 					}
-					if it.IsQueued() && !blocked {
-						want = append(want, it.Value)
+					if item.IsQueued() && !blocked {
+						want = append(want, item.Value)
 					}
 				}
 				for link := q.OldestUnparked(); link != nil; link = link.Next() {
@@ -76,8 +76,8 @@ func TestTheUnparkedAreExactlyThoseThatWaitForNothing(t *testing.T) {
 				}
 			},
 		})
-		for _, it := range items {
-			q.Finish(it)
+		for _, item := range items {
+			q.Finish(item)
 		}
 		if q.Oldest() != nil || q.Streams() != 0 || buffers[0].IsUsed() || len(buffers[0].writers) != 0 {
 			t.Fatal("a finished item is kept")

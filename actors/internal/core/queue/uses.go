@@ -9,10 +9,10 @@ import (
 
 // Buffer lists the unfinished items that use one buffer. The zero value has none.
 type Buffer[T any] struct {
-	// Both lists have the oldest first. writers is part of users.
+	// Both lists have the oldest first. writers has those of the users that write.
 	users, writers []use[T]
-	// watched counts the users that are.
-	watched int
+	// hostUsers counts the users that have MayRunOnHost.
+	hostUsers int
 }
 
 // use is one item's use of some bytes of a buffer.
@@ -24,8 +24,8 @@ type use[T any] struct {
 }
 
 // Use declares that an item reads or writes part of a buffer.
-func (it *Item[T]) Use(b *Buffer[T], part span.Span, writes bool) {
-	it.uses = append(it.uses, use[T]{it, b, part, writes})
+func (item *Item[T]) Use(b *Buffer[T], part span.Span, writes bool) {
+	item.uses = append(item.uses, use[T]{item, b, part, writes})
 }
 
 // IsUsed reports whether an unfinished item uses the buffer.
@@ -42,8 +42,8 @@ func (b *Buffer[T]) Users() []*Item[T] {
 
 func (b *Buffer[T]) add(u use[T]) {
 	b.users = append(b.users, u)
-	if u.item.Watched {
-		b.watched++
+	if u.item.MayRunOnHost {
+		b.hostUsers++
 	}
 	if u.writes {
 		b.writers = append(b.writers, u)
@@ -52,8 +52,8 @@ func (b *Buffer[T]) add(u use[T]) {
 
 func (b *Buffer[T]) remove(u use[T]) {
 	b.users = without(b.users, u.item)
-	if u.item.Watched {
-		b.watched--
+	if u.item.MayRunOnHost {
+		b.hostUsers--
 	}
 	if u.writes {
 		b.writers = without(b.writers, u.item)
@@ -61,17 +61,17 @@ func (b *Buffer[T]) remove(u use[T]) {
 }
 
 // firstOf returns the index of an item's first use, or of the first use that is newer.
-func firstOf[T any](uses []use[T], it *Item[T]) int {
-	if len(uses) == 0 || uses[0].item == it {
+func firstOf[T any](uses []use[T], item *Item[T]) int {
+	if len(uses) == 0 || uses[0].item == item {
 		return 0
 	}
-	i, _ := slices.BinarySearchFunc(uses, it.order, func(u use[T], order uint64) int { return cmp.Compare(u.item.order, order) })
+	i, _ := slices.BinarySearchFunc(uses, item.order, func(u use[T], order uint64) int { return cmp.Compare(u.item.order, order) })
 	return i
 }
 
-// without removes one use by an item. Most items finish oldest first, which moves nothing.
-func without[T any](uses []use[T], it *Item[T]) []use[T] {
-	i := firstOf(uses, it)
+// without removes one of an item's uses. Most items finish oldest first, and then no other use is moved.
+func without[T any](uses []use[T], item *Item[T]) []use[T] {
+	i := firstOf(uses, item)
 	if i >= len(uses)/2 {
 		return slices.Delete(uses, i, i+1)
 	}
@@ -80,18 +80,18 @@ func without[T any](uses []use[T], it *Item[T]) []use[T] {
 	return uses[1:]
 }
 
-// Blockers yields the older items that have to finish first. It leaves out some that one of
-// those waits for in turn.
-func (it *Item[T]) Blockers(yield func(*Item[T]) bool) {
-	if it.before != nil && !yield(it.before) {
+// Blockers yields the older items that have to finish before this one can run. It may leave out an item
+// that one of the yielded items is itself waiting for.
+func (item *Item[T]) Blockers(yield func(*Item[T]) bool) {
+	if item.before != nil && !yield(item.before) {
 		return
 	}
-	for _, u := range it.uses {
-		rivals := u.buffer.writers
+	for _, u := range item.uses {
+		conflicts := u.buffer.writers
 		if u.writes {
-			rivals = u.buffer.users
+			conflicts = u.buffer.users
 		}
-		for _, older := range slices.Backward(rivals[:firstOf(rivals, it)]) {
+		for _, older := range slices.Backward(conflicts[:firstOf(conflicts, item)]) {
 			if !older.span.Overlaps(u.span) {
 				continue
 			}
@@ -106,8 +106,8 @@ func (it *Item[T]) Blockers(yield func(*Item[T]) bool) {
 }
 
 // IsBlocked reports whether an older item has to finish first.
-func (it *Item[T]) IsBlocked() bool {
-	for range it.Blockers {
+func (item *Item[T]) IsBlocked() bool {
+	for range item.Blockers {
 		return true
 	}
 	return false

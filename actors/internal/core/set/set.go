@@ -1,13 +1,12 @@
-// Package set has a set whose order depends only on what was done to it, unlike a map's.
-// That keeps the core's decisions reproducible.
+// Package set has a set with a deterministic order, unlike a map. That keeps the core's decisions reproducible.
 package set
 
 import "slices"
 
-// small is the most members that are searched for rather than looked up.
+// small is the largest size at which a set uses a linear search instead of a map.
 const small = 8
 
-// Set takes constant time for each change. The zero value is empty.
+// Set is a set with constant-time changes. The zero value is empty.
 type Set[T comparable] struct {
 	members []T
 	// places has the index of each member, once there are too many to search.
@@ -68,5 +67,6 @@ func (s *Set[T]) Remove(member T) {
 // Clear empties the set, and keeps the memory of its list.
 func (s *Set[T]) Clear() {
 	clear(s.members)
-	s.members, s.places = s.members[:0], nil
+	s.members = s.members[:0]
+	s.places = nil
 }
