@@ -89,11 +89,11 @@ func (b *Buffer[E]) Runtime() *Runtime {
 	return b.runtime
 }
 
-// Read fills dst with the elements from index offset on. What it has returned
-// stays true: no recovery rewrites it.
+// Read fills dst with the elements from index offset on. A later recovery restores
+// exactly the values that Read returned, even if the kernel that wrote them is not repeatable.
 //
-// If it fails, dst is unchanged, unless it is over 64 MiB. Such a read arrives in
-// pieces, so that it needs no second copy of its size, and may have filled some.
+// If Read fails, dst is unchanged, unless it is over 64 MiB. Such a read arrives in
+// pieces to save host memory, so a failure may leave dst partly filled.
 func (b *Buffer[E]) Read(ctx context.Context, offset int, dst []E) error {
 	return b.untyped().Read(ctx, offset, Out(dst))
 }
@@ -133,5 +133,6 @@ func (b *Buffer[E]) Prefetch(ctx context.Context) error { return b.untyped().Pre
 // return the same buffer in another form, so releasing that frees it.
 //
 // [Runtime.Close] releases every buffer, and so does the garbage collector once nothing refers
-// to a buffer or its views. That can take long, as it does not see the device's memory.
+// to a buffer or its views. That can take a long time, since the collector does not know how much
+// device memory is in use.
 func (b *Buffer[E]) Release() { b.untyped().Release() }

@@ -20,7 +20,7 @@ type compileOptions struct {
 	repeatable bool
 	fastMath   bool
 	forGo      []engine.GoOption
-	// fixesParams means that one of those is a [Constant].
+	// fixesParams means that forGo includes a [Constant].
 	fixesParams bool
 	forCUDA     []func(*nvrtc.Input)
 }
@@ -32,10 +32,11 @@ func FileName(name string) CompileOption {
 }
 
 // Repeatable declares that the kernel always gives the same outputs for the same
-// inputs and shape, whatever the order of its threads. The runtime knows that of
-// a Go or IR kernel in which it can see no race, no order-dependent atomic and no
-// approximation of [FastMath]. Of any other it assumes the opposite, and takes a
-// checkpoint before a caller sees what the kernel wrote to a [Buffer].
+// inputs and shape, whatever the order of its threads.
+//
+// The runtime works that out by itself for a Go or IR kernel in which it can see no race, no
+// order-dependent atomic and no [FastMath] approximation. It treats any other kernel as not
+// repeatable, and so takes a checkpoint before a caller sees what the kernel wrote to a [Buffer].
 func Repeatable() CompileOption { return func(o *compileOptions) { o.repeatable = true } }
 
 // FastMath trades accuracy for speed in a Go or IR kernel. It fuses multiply-adds,
@@ -45,15 +46,15 @@ func Repeatable() CompileOption { return func(o *compileOptions) { o.repeatable 
 // --use_fast_math. PTX is refused with an [InputError].
 func FastMath() CompileOption { return func(o *compileOptions) { o.fastMath = true } }
 
-// Imports lets a Go kernel import packages from fsys. The package at importPath is its top
-// folder, and those below that path are the folders within. With an empty importPath each
+// Imports lets a Go kernel import packages from fsys. The top folder of fsys is the package at
+// importPath, and its subfolders are the packages below that path. With an empty importPath, each
 // folder is named by a whole import path, as in a vendor folder.
 func Imports(importPath string, fsys fs.FS) CompileOption {
 	return func(o *compileOptions) { o.forGo = append(o.forGo, engine.Imports(importPath, fsys)) }
 }
 
-// Constant fixes a Go kernel's parameter that is a number or a bool. It then folds as a
-// constant does, and a dispatch passes no argument for it.
+// Constant gives a fixed value to a Go kernel's parameter that is a number or a bool. The compiler
+// then optimises it like any constant, and a dispatch passes no argument for it.
 func Constant(param string, value any) CompileOption {
 	return func(o *compileOptions) {
 		o.forGo = append(o.forGo, engine.Constant(param, value))

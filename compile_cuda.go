@@ -95,7 +95,9 @@ func (r *Runtime) compileCUDA(ctx context.Context, o compileOptions, in *nvrtc.I
 	for _, set := range o.forCUDA {
 		set(in)
 	}
-	o.fastMath, o.forCUDA = false, nil // NVRTC applies them.
+	// NVRTC applies these options, so compilePipeline must not.
+	o.fastMath = false
+	o.forCUDA = nil
 	return r.compilePipeline(ctx, o, func() (*engine.Program, error) {
 		in.Generation = r.commonGeneration()
 		out, err := r.nvrtc.Compile(ctx, in)

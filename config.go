@@ -23,9 +23,9 @@ type Config struct {
 	Worker string
 	// Heartbeat says how soon a frozen worker of the default GPUs is noticed.
 	Heartbeat gpu.Heartbeat
-	// Standby keeps a second worker open for each device that is in one, so that a
-	// restart need not wait for a process and a GPU context. It costs the memory of
-	// both.
+	// Standby keeps a second worker process ready for each device that runs in a worker, so that a
+	// restart need not wait for a new process and a new GPU context. It costs the memory of that
+	// process and context.
 	Standby bool
 	// Signatures is a folder of *.toml files that override the built-in device
 	// signatures by id.
@@ -36,13 +36,13 @@ type Config struct {
 	// Store says where lowered PTX is kept.
 	Store StoreConfig
 
-	// Logger hears of recoveries, store errors and panics. The default is silent.
+	// Logger logs recoveries, store errors and panics. The default logs nothing.
 	Logger zerolog.Logger
 	// Events, if set, is sent each step of a recovery, before the dispatch that
 	// it concerns returns. The runtime never waits for it or closes it: give it a
 	// buffer, and watch [Stats.EventsDropped].
 	Events chan<- Event
-	// Observers hear of every dispatch, copy, compile and recovery: see package
+	// Observers are told of every dispatch, copy, compile and recovery: see package
 	// monitor. With none, nothing is recorded.
 	Observers []Observer
 
@@ -92,8 +92,8 @@ type Config struct {
 	QueueBytes    int64
 }
 
-// StoreConfig configures the PTX store, which spares every later process the
-// lowering of a kernel. Any number of processes can share one root.
+// StoreConfig configures the PTX store. The store keeps each kernel's PTX on disk, so that
+// later processes do not have to lower the kernel again. Any number of processes can share one root.
 type StoreConfig struct {
 	// Root is the store's folder. The default is VYRE_PTX_SOURCE_CACHE_DIR, else
 	// vyre/ptx-source under XDG_CACHE_HOME, $HOME/.cache or %LocalAppData%. With none of

@@ -12,9 +12,9 @@ import (
 // environment, such as VYRE_STORE_DISK_BYTES. With no path, the file is the one that
 // VYRE_CONFIG names, or there is none. docs/configuration.md lists the settings.
 //
-// What neither sets is left as it is, so set Logger and your own defaults before, and
-// apply your own flags after. The devices that the settings choose are made here, with
-// the Logger, Worker and Heartbeat of this moment. On an error nothing has changed.
+// Fields that neither of them sets are left as they are. So set Logger and your own defaults
+// before Load, and apply your own flags after it. If the settings choose the devices, Load creates
+// them, using the Logger, Worker and Heartbeat as they are at that point. On an error, c is unchanged.
 //
 // For a file that names a cluster, use LoadConfig of package cluster.
 func (c *Config) Load(ctx context.Context, path string) error {
@@ -31,7 +31,8 @@ func (c *Config) Load(ctx context.Context, path string) error {
 	if given.ChoosesDevices(len(c.Devices) == 0 && c.Provider == nil) {
 		options := local.Options{Worker: c.Worker, Heartbeat: c.Heartbeat, Logger: c.Logger}
 		given.Fill(options.SettingFields())
-		if loaded.Devices, err = local.Devices(ctx, options); err != nil {
+		loaded.Devices, err = local.Devices(ctx, options)
+		if err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@
 // effect once. One that fails changed no slice and no [Buffer]. Once a
 // dispatch returns, for whatever reason, the runtime never touches its slices
 // again. A [Pipeline] or a [Buffer] stays valid when its device is restarted or
-// goes down, and what a caller has read from a buffer stays true.
+// goes down, and a recovery never changes a value that a caller has already read.
 //
 // # Errors
 //

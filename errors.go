@@ -49,14 +49,14 @@ var (
 	ErrShape = requests.ErrShape
 	// ErrQueueFull is the answer to a [Shape.NoWait] dispatch that would have to wait.
 	ErrQueueFull = requests.ErrQueueFull
-	// ErrQuarantined means that this very dispatch, with the same arguments, keeps
+	// ErrQuarantined means that this dispatch, with exactly these arguments, keeps
 	// killing healthy devices. See [Config.QuarantineAfter].
 	ErrQuarantined = requests.ErrQuarantined
 	// ErrDependency is the answer to a dispatch of a [Stream] in which an earlier one
 	// has failed. Work outside the stream goes on as if that one had never been sent.
 	ErrDependency = requests.ErrDependency
 	// ErrScratchLost means that a [Scratch] buffer lost its content and now holds
-	// zeros. The work that is waiting for the buffer gets it, and no later work.
+	// zeros. Work that was waiting for the buffer gets this error. Later work finds the zeros.
 	ErrScratchLost = requests.ErrScratchLost
 	// ErrBufferLost means that a kernel which had succeeded kept failing when it
 	// was replayed. The next use tries again, and writing the whole buffer always works.

@@ -29,7 +29,7 @@ const (
 
 // publish hands an event to the observers and to [Config.Events].
 func (r *Runtime) publish(event Event) {
-	r.tell(func(to *Observer) {
+	r.notifyObservers(func(to *Observer) {
 		if to.Event != nil {
 			to.Event(event)
 		}

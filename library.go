@@ -10,7 +10,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// libraryCapacity is how many pipelines a runtime keeps for libraries, and how many sequences.
+// libraryCapacity is how many pipelines a runtime caches for libraries. It caches as many sequences.
 const libraryCapacity = 256
 
 // libraryCache has what libraries such as package algo keep in a runtime. Many sequences
@@ -22,7 +22,7 @@ type libraryCache struct {
 
 // sequenceKey is a library's key, with the devices that the sequence was recorded for.
 type sequenceKey struct {
-	own      any
+	library  any
 	profiles uint64
 }
 
@@ -38,17 +38,20 @@ func (r *Runtime) hashProfiles() (sum uint64) {
 	return sum
 }
 
-// empty drops every handle. Their cleanups refer to the runtime, which could otherwise never be collected.
-func (c *libraryCache) empty() {
+// clear drops every handle. The handles' cleanups refer to the runtime, so a runtime that kept them
+// could never be garbage collected.
+func (c *libraryCache) clear() {
 	all := func(any) bool { return true }
 	c.sequences.Forget(all)
 	c.pipelines.Forget(all)
 }
 
-// RunCached runs the sequence that the runtime keeps under a key, and records it first if there is none.
-// It is for libraries, which have nowhere else to keep one. As with a context's values, the key is
-// comparable and of the library's own type. It has to tell apart all that record depends on,
-// except the profiles of [Runtime.Devices]: when a device first opens, joins or leaves, record runs again.
+// RunCached runs the sequence that the runtime has cached under a key. If there is none, it first
+// calls record to make it. It is meant for libraries, which have nowhere else to keep a sequence.
+//
+// As with a context's values, the key must be comparable, and should be of the library's own type.
+// It must include everything that record depends on, except the profiles of [Runtime.Devices].
+// The runtime tracks those itself, and calls record again when a device first opens, joins or leaves.
 //
 // The runtime keeps the 256 sequences that were used last, until it is closed.
 func (r *Runtime) RunCached(ctx context.Context, key any, record func(*Recorder), args ...any) error {
@@ -58,7 +61,8 @@ func (r *Runtime) RunCached(ctx context.Context, key any, record func(*Recorder)
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	// The run compiles it, so that the compile is kept even if this caller leaves.
+	// The sequence is only recorded here. Run compiles it in the background, so that the result is
+	// kept even if this caller cancels.
 	entry, err := r.library.sequences.Get(ctx, sequenceKey{key, r.hashProfiles()}, func() (*Sequence, error) { return r.record(ctx, record) })
 	if err != nil {
 		return err
@@ -67,10 +71,10 @@ func (r *Runtime) RunCached(ctx context.Context, key any, record func(*Recorder)
 	return entry.Value.Run(ctx, args...)
 }
 
-// DispatchCached is [Recorder.Dispatch] of the pipeline that the runtime keeps under a key, which is
-// compiled first if there is none. Keys and their number are as for [Runtime.RunCached].
+// DispatchCached is like [Recorder.Dispatch], for the pipeline that the runtime has cached under a key.
+// If there is none, it first calls compile. Keys work as in [Runtime.RunCached], with the same limit.
 //
-// compile runs on another goroutine, and goes on if the caller leaves, so that a later call finds its result.
+// compile runs on another goroutine, and goes on if the caller cancels, so that a later call finds its result.
 func (r *Recorder) DispatchCached(key any, compile func(context.Context) (*Pipeline, error), shape Shape, args ...any) {
 	r.host.Call(func() error {
 		if err := checkKey(key); err != nil {

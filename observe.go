@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// Observer hears what a runtime does. Package monitor builds metrics, spans, health
+// Observer is told what a runtime does. Package monitor builds metrics, spans, health
 // checks and a status page on it. Any function may be nil, and each must be safe for
 // concurrent use. A panic in one is logged, and harms nothing.
 type Observer struct {
@@ -20,9 +20,8 @@ type Observer struct {
 	// Event is called for each step of a recovery. The whole runtime waits for it, so
 	// it must not block or call the runtime.
 	Event func(Event)
-	// Probe has each device pass a probe before it is first up, for an observer that
-	// vouches for readiness. It costs a small compile and launch, which a program that
-	// is about to run its own kernel has no use for.
+	// Probe makes each device pass a probe before it first counts as up. Set it in an observer that
+	// reports readiness. It costs a small compile and launch, so it is off by default.
 	Probe bool
 }
 
@@ -65,7 +64,7 @@ func (r *Runtime) operationListener() func(context.Context, *Operation) {
 		return nil
 	}
 	return func(ctx context.Context, operation *Operation) {
-		r.tell(func(to *Observer) {
+		r.notifyObservers(func(to *Observer) {
 			if to.Operation != nil {
 				to.Operation(ctx, operation)
 			}
@@ -73,8 +72,8 @@ func (r *Runtime) operationListener() func(context.Context, *Operation) {
 	}
 }
 
-// tell calls a function with each observer, and survives a panic in it.
-func (r *Runtime) tell(news func(*Observer)) {
+// notifyObservers calls a function with each observer, and survives a panic in it.
+func (r *Runtime) notifyObservers(notify func(*Observer)) {
 	for i := range r.observers {
 		func() {
 			defer func() {
@@ -82,7 +81,7 @@ func (r *Runtime) tell(news func(*Observer)) {
 					r.log.Error().Str("where", "an observer").Str("panic", fmt.Sprint(reason)).Msg("recovered from a panic")
 				}
 			}()
-			news(&r.observers[i])
+			notify(&r.observers[i])
 		}()
 	}
 }

@@ -28,11 +28,11 @@ type Workload struct {
 
 // Measurement is one dispatch of a workload.
 type Measurement struct {
-	// Report is that of [Pipeline.DispatchWithReport], and Elapsed the time that
-	// the call took. What the kernel leaves of it is the launch overhead.
+	// Report is what [Pipeline.DispatchWithReport] returned, and Elapsed is how long that call took.
+	// The launch overhead is Elapsed minus the kernel's time.
 	Report  Report
 	Elapsed time.Duration
-	// Waves is how many the dispatch ran. Zero means one.
+	// Waves is how many waves the dispatch ran. Zero means one.
 	Waves         int
 	ReadbackBytes uint64
 }
@@ -68,7 +68,7 @@ func (r *Runtime) AddMeasurement(w Workload, m Measurement) {
 		LayoutHash: w.LayoutHash, Kind: w.Kind, Device: m.Report.Device,
 		Waves: max(m.Waves, 1), KernelTime: max(m.Report.KernelTime, 0), ReadbackBytes: m.ReadbackBytes,
 	}
-	if m.Report.Retries == 0 { // A recovery is no launch overhead.
+	if m.Report.Retries == 0 { // Otherwise Elapsed includes a recovery.
 		measured.Overhead = m.Elapsed - measured.KernelTime
 	}
 	r.host.Tree.Measure(measured)

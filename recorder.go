@@ -9,8 +9,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/host"
 )
 
-// Recorder takes down the steps of a [Sequence]. Nothing runs while it does. Its methods return
-// no error: [Runtime.Record] returns the first, with the line that made it.
+// Recorder records the steps of a [Sequence], without running them. Its methods return no errors.
+// Instead [Runtime.Record] returns the first error, with the source line that caused it.
 //
 // It is valid only within the function given to Record, on one goroutine.
 type Recorder struct {
@@ -26,15 +26,16 @@ type Placeholder = host.Placeholder
 // or a scalar, as long as it suits every step that is given this.
 func Param(i int) Placeholder { return host.Param(i) }
 
-// Temp returns a buffer that lives for one run of the sequence, and starts each as zeros. It is never
-// checkpointed, and a lost device never shows through it. Only the recorder's methods take it.
+// Temp returns a buffer that lives for one run of the sequence, and starts each run as zeros. It is never
+// checkpointed. If the device is lost, the whole run is retried, so its content is never missed. Only the
+// recorder's methods accept it.
 func Temp[E any](r *Recorder, length int) *Buffer[E] {
 	r = cmp.Or(r, new(Recorder))
 	return &Buffer[E]{r.host.Temp(reflect.TypeFor[E](), length), r.Runtime()}
 }
 
-// ParamBuffer is [Param] for a buffer or a slice of exactly length elements. Since that is known,
-// it can be sliced, filled and given to package algo while recording.
+// ParamBuffer is like [Param], for a buffer or a slice of exactly length elements. Since its length is
+// known, it can be sliced, filled and given to package algo while recording.
 func ParamBuffer[E any](r *Recorder, i, length int) *Buffer[E] {
 	r = cmp.Or(r, new(Recorder))
 	return &Buffer[E]{r.host.ParamBuffer(i, reflect.TypeFor[E](), length), r.Runtime()}
@@ -42,7 +43,7 @@ func ParamBuffer[E any](r *Recorder, i, length int) *Buffer[E] {
 
 // Runtime returns the runtime that the sequence is recorded for.
 func (r *Recorder) Runtime() *Runtime {
-	if r.host.IsOver() {
+	if r.host.IsFinished() {
 		return nil
 	}
 	return r.runtime

@@ -40,7 +40,7 @@ var errNilRuntime = diag.New("the runtime is nil", "pass the one that vyre.Start
 //
 // A device that cannot be opened starts as down, and stops no other. Start fails
 // if none opens, or if the machine has a GPU but no worker or driver for it: it
-// never moves to the CPU unasked.
+// never falls back to the CPU unless the configuration asks for that.
 func Start(ctx context.Context, config Config) (*Runtime, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 		return nil, err
 	}
 	r.nvrtc = nvrtc.New(nvrtc.Options{Worker: config.Worker, Store: store, Strict: config.Store.Strict, Log: config.Logger})
-	r.tell(func(to *Observer) {
+	r.notifyObservers(func(to *Observer) {
 		if to.Started != nil {
 			to.Started(r)
 		}
@@ -99,7 +99,7 @@ func Start(ctx context.Context, config Config) (*Runtime, error) {
 // returns the context's error once the devices are closed. Either way nothing
 // is left running. Close may be called again.
 func (r *Runtime) Close(ctx context.Context) error {
-	defer r.library.empty()
+	defer r.library.clear()
 	r.nvrtc.Close()
 	return r.host.Close(ctx)
 }

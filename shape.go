@@ -67,19 +67,19 @@ func (s Shape) Cooperative() Shape {
 func (s Shape) Timeout(limit time.Duration) Shape {
 	s.spec.TimeLimit = limit
 	if limit < 0 {
-		s.refuse(fmt.Sprintf("the timeout is %v", limit), "give a positive duration, or 0 for the default")
+		s.setError(fmt.Sprintf("the timeout is %v", limit), "give a positive duration, or 0 for the default")
 	}
 	return s
 }
 
-// Timed makes the KernelTime in a [Stream]'s report exact. On a GPU that slows each
-// launch a little, and the time is otherwise an estimate from above.
+// Timed makes the KernelTime in a [Stream]'s report exact. Without it, that time may be too high.
+// On a GPU, timing slows each launch a little.
 func (s Shape) Timed() Shape {
 	s.spec.Timed = true
 	return s
 }
 
-// NoWait has the dispatch refused with [ErrQueueFull] when the queue is full.
+// NoWait makes the dispatch fail with [ErrQueueFull] when the queue is full, instead of waiting.
 func (s Shape) NoWait() Shape {
 	s.spec.NoWait = true
 	return s
@@ -87,14 +87,14 @@ func (s Shape) NoWait() Shape {
 
 func (s *Shape) axes(function string, size []int) [3]int {
 	if len(size) < 1 || len(size) > 3 {
-		s.refuse(fmt.Sprintf("%s was given %d axes", function, len(size)), "give one, two or three")
+		s.setError(fmt.Sprintf("%s was given %d axes", function, len(size)), "give one, two or three")
 	}
 	axes := [3]int{1, 1, 1}
 	copy(axes[:], size)
 	return axes
 }
 
-func (s *Shape) refuse(message, fix string) {
+func (s *Shape) setError(message, fix string) {
 	if s.spec.Err == nil {
 		s.spec.Err = &diag.Error{Message: message, Fix: fix, Err: ErrShape}
 	}

@@ -37,8 +37,8 @@ func (r *Runtime) Devices() []DeviceInfo {
 	return slices.Clone(r.host.Tree.Devices())
 }
 
-// Ready reports whether the runtime takes work: it is not closing, and some device
-// is up. One that is restarting counts for three seconds, unless it fails to reopen.
+// Ready reports whether the runtime takes work: it is not closing, and some device is up. A device that
+// is restarting still counts as up for three seconds, unless it fails to reopen.
 // With [Observer.Probe], no device is up before it has run a kernel correctly.
 func (r *Runtime) Ready() bool { return r.host.Tree.State().Ready }
 
@@ -51,8 +51,8 @@ func (r *Runtime) Stats() Stats {
 	return stats
 }
 
-// Status asks the supervisor, which never waits for a device, so an answer also
-// shows that the runtime is alive. Once it has stopped, the error is [ErrClosed].
+// Status returns the state of the whole runtime. It asks the supervisor, which never waits for a device,
+// so it also serves as a check of liveness. Once the runtime has stopped, the error is [ErrClosed].
 // With any error, Stats, Store and Planner are still filled in.
 func (r *Runtime) Status(ctx context.Context) (Status, error) {
 	status, err := r.host.Tree.Status(ctx)

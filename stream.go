@@ -40,8 +40,8 @@ func (r *Runtime) NewStream(ctx context.Context) *Stream {
 // under way, unless the shape says [Shape.NoWait]. It also waits if a slice is an
 // earlier dispatch's output, so pass results on in a [Buffer].
 //
-// An error means that the stream has failed, here or earlier. Checking that of
-// Wait is enough.
+// An error means that the stream has failed, in this call or earlier. [Stream.Wait] returns the
+// stream's first error too, so it is enough to check that.
 func (s *Stream) Dispatch(p *Pipeline, shape Shape, args ...any) error {
 	if s == nil || s.host == nil {
 		return errUnsetStream

@@ -21,7 +21,7 @@ func As[To, From any](b *Buffer[From]) *Buffer[To] {
 	return &Buffer[To]{b.untyped().As(reflect.TypeFor[To]()), b.Runtime()}
 }
 
-// ReadOnly returns a view of the same elements through which nothing is written. PTX does not
+// ReadOnly returns a read-only view of the same elements. PTX does not
 // say which pointers it writes through, so each buffer that it is given counts as written unless
 // it is read-only. PTX must not write to one that is: on the CPU device that is a kernel fault.
 func (b *Buffer[E]) ReadOnly() *Buffer[E] {
@@ -43,8 +43,9 @@ func (b *Buffer[E]) Err() error { return b.untyped().Err() }
 // All pipelines that are compiled from the same text share their variables, until the last of them
 // is released. They are restored, undone and moved like any buffer.
 //
-// Variables that no kernel writes stay in the module until they are asked for here. Each of those
-// pipelines is then compiled again at its next dispatch, and reads its constants from global memory.
+// A variable that no kernel writes stays inside the module until Variable asks for it. It then moves to a
+// buffer, so each pipeline that shares it is compiled again at its next dispatch, and reads it from
+// global memory.
 func Variable[E any](ctx context.Context, p *Pipeline, name string) (*Buffer[E], error) {
 	if !p.isSet() {
 		return nil, errUnsetPipeline

@@ -31,7 +31,7 @@ type WavesReport struct {
 
 // WaveError is a run of waves that stopped.
 type WaveError struct {
-	// Wave is the index of the one that failed, or -1 if it was no one wave.
+	// Wave is the index of the wave that failed, or -1 if the failure belongs to no single wave.
 	Wave int
 	// Finished lists the waves that took effect, in the plan's order. No other
 	// changed anything.

@@ -21,17 +21,17 @@ type EventKind string
 
 // The steps of a recovery.
 const (
-	// DeviceLost: a device failed, a kernel spoiled it, or it did not reopen.
+	// DeviceLost: a device failed, a kernel left it unusable, or it did not reopen.
 	DeviceLost EventKind = "device_lost"
 	// DeviceRestarted: a lost device is open again.
 	DeviceRestarted EventKind = "device_restarted"
 	// WorkResumed: work has succeeded on a device that was lost, or none is waiting any more.
 	// This comes after the recompiles and replays that the work needed. It is a measurement rather
-	// than a step, so only an vyre.Observer gets it.
+	// than a step, so only a vyre.Observer gets it.
 	WorkResumed EventKind = "work_resumed"
 	// DeviceDown: a device has used up its restarts, or did not open at the start.
 	DeviceDown EventKind = "device_down"
-	// StalePipeline: a pipeline stopped being valid, although its device is well.
+	// StalePipeline: a pipeline stopped being valid, although its device still works.
 	StalePipeline EventKind = "stale_pipeline"
 	// RecompiledPipeline: a pipeline is loaded again.
 	RecompiledPipeline EventKind = "recompiled_pipeline"
@@ -41,7 +41,7 @@ const (
 	FailedOver EventKind = "failed_over"
 	// DeviceBack: a device that was down has passed its probe.
 	DeviceBack EventKind = "device_back"
-	// DeviceJoined: a device that vyre.Config.Provider has come to offer is open.
+	// DeviceJoined: vyre.Config.Provider has offered a new device, and it is open.
 	DeviceJoined EventKind = "device_joined"
 	// DeviceLeft: the provider no longer offers a device.
 	DeviceLeft EventKind = "device_left"
@@ -49,7 +49,7 @@ const (
 	BuffersRestored EventKind = "buffers_restored"
 	// BuffersLost: a replay kept failing. See vyre.ErrBufferLost.
 	BuffersLost EventKind = "buffers_lost"
-	// Evicted: the pipeline of Kernel, or else some idle buffers, made room on Device.
+	// Evicted: memory was freed on Device, by unloading Kernel if that is set, and otherwise idle buffers.
 	Evicted EventKind = "evicted"
 	// PipelineQuarantined: repeats of one dispatch of Kernel are refused for a while. See vyre.ErrQuarantined.
 	PipelineQuarantined EventKind = "pipeline_quarantined"

@@ -18,7 +18,7 @@ type Operation struct {
 	Kind OperationKind
 	// Kernel is empty for a copy, and for a source that could not be read.
 	Kernel string
-	// Steps counts those of a sequence, and is otherwise 0.
+	// Steps is the number of steps if the operation is a run of a sequence, and is otherwise 0.
 	Steps      int
 	Start, End time.Time
 	Err        error

@@ -23,10 +23,10 @@ type Stats struct {
 	StoreErrors int64
 	// EventsDropped counts the events for which vyre.Config.Events had no room.
 	EventsDropped int64
-	// Checkpoints counts those taken, Replayed the journal entries run again, and
-	// Evictions the buffers and pipelines that made room on a device.
+	// Checkpoints counts the checkpoints taken, Replayed the journal entries run again, and
+	// Evictions the buffers and pipelines that were evicted from a device.
 	Checkpoints, Replayed, Evictions int64
-	// CheckpointTime and ReplayTime are what devices have spent on those.
+	// CheckpointTime and ReplayTime are the time that devices have spent on checkpoints and replays.
 	CheckpointTime, ReplayTime time.Duration
 
 	// Pipelines and Buffers are how many the runtime holds. Pending is how many
@@ -50,7 +50,7 @@ type PlannerStats struct {
 type PlannerDevice struct {
 	Name  string
 	Cache frontier.CacheStats
-	// LaunchOverhead is the least of the last 16 that were observed, or 0.
+	// LaunchOverhead is the shortest of the last 16 overheads that were measured, or 0 if there are none.
 	LaunchOverhead time.Duration
 }
 

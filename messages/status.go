@@ -64,10 +64,10 @@ const (
 	StateDown DeviceState = "down"
 )
 
-// Actor is one node of the actor tree. That of a device has the device's name.
+// Actor is one node of the actor tree. A device's actor has the name of the device.
 type Actor struct {
 	Name string
-	// Restarts counts the failures that it was replaced or mended after.
+	// Restarts counts the actor's failures. After each it was replaced, or its state was repaired.
 	Restarts int64
 	Children []Actor
 }

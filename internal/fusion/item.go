@@ -127,7 +127,8 @@ func (m *itemMaker) fit(item *batchItem, p *host.Kernel, shape *requests.LaunchC
 		}
 		*f = fit{*shape, grid, block}
 	}
-	item.Grid, item.Block = f.grid, f.block
+	item.Grid = f.grid
+	item.Block = f.block
 	return nil
 }
 
@@ -143,7 +144,8 @@ func (m *itemMaker) addArgs(item *batchItem) {
 		memory := workqueue.Memory{At: int32(len(m.words) - firstWord)}
 		switch {
 		case arg.IsSlice && arg.ReadBack:
-			memory.Slice, outputs = outputs[0], outputs[1:]
+			memory.Slice = outputs[0]
+			outputs = outputs[1:]
 			memory.Written = true
 			memory.Zeroed = arg.Data == nil
 			item.readbackBytes += uint64(arg.Size)

@@ -30,24 +30,24 @@ type launcher struct {
 	cache   *Cache
 	// waves makes the launch cooperative, and makes a trap in any item fail the whole launch.
 	waves bool
-	// room is the most bytes of device memory that the slices and the queue may use.
-	room uint64
+	// maxBytes is the most bytes of device memory that the slices and the queue may use.
+	maxBytes uint64
 }
 
 // launch runs items as one dispatch, and leaves their traps in m.launch. If it fails,
 // nothing has changed.
-func (f launcher) launch(ctx context.Context, m *itemMaker, items []*batchItem) (messages.Report, error) {
-	layout, fits := f.pack(m, items)
+func (l launcher) launch(ctx context.Context, m *itemMaker, items []*batchItem) (messages.Report, error) {
+	layout, fits := l.pack(m, items)
 	if !fits {
 		return messages.Report{}, errNotOneLaunch
 	}
-	megakernel, err := f.cache.get(ctx, m.runtime, f.members, m.launch.Layout, layout)
+	megakernel, err := l.cache.get(ctx, m.runtime, l.members, m.launch.Layout, layout)
 	if err != nil {
 		return messages.Report{}, err
 	}
 	defer megakernel.Done()
 
-	report, err := megakernel.Value.Dispatch(ctx, f.spec(m, items), m.launchArgs(megakernel.Value.ParamCount()))
+	report, err := megakernel.Value.Dispatch(ctx, l.spec(m, items), m.launchArgs(megakernel.Value.ParamCount()))
 	if err != nil {
 		return report, err
 	}
@@ -56,7 +56,7 @@ func (f launcher) launch(ctx context.Context, m *itemMaker, items []*batchItem) 
 }
 
 // pack lays the items out in m.launch, and returns the memory layout that the megakernel must be compiled for.
-func (f launcher) pack(m *itemMaker, items []*batchItem) (layout engine.Layout, fits bool) {
+func (l launcher) pack(m *itemMaker, items []*batchItem) (layout engine.Layout, fits bool) {
 	packed := make([]*workqueue.Item, len(items))
 	for i, item := range items {
 		if item.spec.Cooperative || item.spec.IsEmpty() {
@@ -67,14 +67,14 @@ func (f launcher) pack(m *itemMaker, items []*batchItem) (layout engine.Layout, 
 		layout.Overlap = max(layout.Overlap, item.layout.Overlap)
 	}
 	return layout, m.launch.Pack(packed, workqueue.Options{
-		AllOrNothing: f.waves,
-		Room:         int(min(f.room, workqueue.MaxBytes)),
-		Resident:     func(threads int) int { return f.resident(m.runtime, threads) },
+		AllOrNothing: l.waves,
+		Room:         int(min(l.maxBytes, workqueue.MaxBytes)),
+		Resident:     func(threads int) int { return l.resident(m.runtime, threads) },
 	})
 }
 
 // spec describes the launch of the items that have been packed.
-func (f launcher) spec(m *itemMaker, items []*batchItem) host.LaunchSpec {
+func (l launcher) spec(m *itemMaker, items []*batchItem) host.LaunchSpec {
 	limits := make([]time.Duration, len(items))
 	for i, item := range items {
 		limits[i] = item.spec.TimeLimit
@@ -84,12 +84,12 @@ func (f launcher) spec(m *itemMaker, items []*batchItem) host.LaunchSpec {
 			Size:        [3]int{m.launch.Blocks, 1, 1},
 			Block:       [3]int{m.launch.Threads, 1, 1},
 			HasBlock:    true,
-			Cooperative: f.waves,
+			Cooperative: l.waves,
 			TimeLimit:   m.runtime.TotalTimeLimit(limits),
 			Timed:       true,
 		},
 		NoWait:     slices.ContainsFunc(items, func(item *batchItem) bool { return item.spec.NoWait }),
-		Repeatable: len(m.launch.Buffers) > 0 && f.areRepeatable(items), // With no buffer it makes no difference.
+		Repeatable: len(m.launch.Buffers) > 0 && l.areRepeatable(items), // With no buffer it makes no difference.
 	}
 }
 
@@ -125,18 +125,18 @@ func rangesOf(use *workqueue.BufferUse) (ranges []requests.Range) {
 }
 
 // areRepeatable reports whether every item is known to give the same outputs when it is run again.
-// An item whose buffers overlap counts as repeatable only if the caller has vouched for its kernel.
-func (f launcher) areRepeatable(items []*batchItem) bool {
+// An item whose buffers overlap counts as repeatable only if the caller has declared its kernel so.
+func (l launcher) areRepeatable(items []*batchItem) bool {
 	return !slices.ContainsFunc(items, func(item *batchItem) bool {
-		k := f.members[item.Kernel]
-		return !k.IsVouchedFor() && (item.layout.Overlap != engine.Disjoint || !k.Program().RepeatableIn(item.Grid, item.Block))
+		k := l.members[item.Kernel]
+		return !k.IsDeclaredRepeatable() && (item.layout.Overlap != engine.Disjoint || !k.Program().RepeatableIn(item.Grid, item.Block))
 	})
 }
 
 // resident returns how many blocks of the megakernel can be resident at once on each device that is up.
-func (f launcher) resident(r *host.Runtime, threads int) int {
+func (l launcher) resident(r *host.Runtime, threads int) int {
 	var shared int64
-	for _, p := range f.members {
+	for _, p := range l.members {
 		shared = max(shared, p.Program().SharedBytes())
 	}
 	blocks := math.MaxInt32

@@ -29,12 +29,12 @@ func Compile(ctx context.Context, r *host.Runtime, kernels []*host.Kernel) (*Meg
 		}
 	}
 	m := &Megakernel{runtime: r, members: distinct(kernels)}
-	usual, err := m.cache.get(ctx, r, m.members, workqueue.Layout{Buffers: workqueue.FewBuffers, Flat: true}, engine.Layout{})
+	common, err := m.cache.get(ctx, r, m.members, workqueue.Layout{Buffers: workqueue.FewBuffers, Flat: true}, engine.Layout{})
 	if err != nil {
 		m.Release()
 		return nil, err
 	}
-	usual.Done()
+	common.Done()
 	return m, nil
 }
 
@@ -105,7 +105,7 @@ func (b *batch) fail(index int, err error) {
 // launch tries the first size of the pending items, and returns those still pending.
 func (b *batch) launch(ctx context.Context, pending []*batchItem, size int) (rest []*batchItem, succeeded bool) {
 	items := pending[:size]
-	report, err := launcher{members: b.members, cache: &b.cache, room: workqueue.MaxBytes}.launch(ctx, b.maker, items)
+	report, err := launcher{members: b.members, cache: &b.cache, maxBytes: workqueue.MaxBytes}.launch(ctx, b.maker, items)
 	if err == nil {
 		b.report.add(report)
 		for i, item := range items {

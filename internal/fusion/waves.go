@@ -104,7 +104,7 @@ func (r *waveRun) run(ctx context.Context) error {
 		return err
 	}
 	if r.result.Plan.Topology != frontier.FusedWave {
-		return r.runApart(ctx)
+		return r.runSeparately(ctx)
 	}
 	err := unfusable
 	if err == nil {
@@ -125,16 +125,16 @@ func (r *waveRun) runAfterFailedFusion(ctx context.Context, failure error) error
 			r.result.Failed = r.fused[abort.Item].index
 			return abort.Trap
 		}
-		return r.runApart(ctx)
+		return r.runSeparately(ctx)
 	}
-	mayWorkApart := mayWorkInParts(failure) || errors.Is(failure, requests.ErrQuarantined)
-	if r.Forced != "" || !mayWorkApart {
+	mayWorkSeparately := mayWorkInParts(failure) || errors.Is(failure, requests.ErrQuarantined)
+	if r.Forced != "" || !mayWorkSeparately {
 		return failure
 	}
 	if err := r.plan(false); err != nil {
 		return err
 	}
-	return r.runApart(ctx)
+	return r.runSeparately(ctx)
 }
 
 func (r *waveRun) plan(mayFuse bool) (err error) {
@@ -163,7 +163,7 @@ func (r *waveRun) runFused(ctx context.Context) error {
 	}
 	// The slices of all groups are on the device at once.
 	room := plan.Memory.BudgetBytes - plan.Memory.GraphBytes
-	report, err := launcher{members: r.members, cache: r.Cache, waves: true, room: room}.launch(ctx, r.maker, r.fused)
+	report, err := launcher{members: r.members, cache: r.Cache, waves: true, maxBytes: room}.launch(ctx, r.maker, r.fused)
 	if err != nil {
 		return err
 	}
@@ -172,7 +172,7 @@ func (r *waveRun) runFused(ctx context.Context) error {
 	return nil
 }
 
-func (r *waveRun) runApart(ctx context.Context) error {
+func (r *waveRun) runSeparately(ctx context.Context) error {
 	order := slices.Concat(r.result.Plan.Groups...)
 	for done, i := range order {
 		wave, _ := r.Wave(i)

@@ -21,14 +21,15 @@ type admission struct {
 	closed   bool
 }
 
-// waiter is a caller that the queue has no room for yet.
+// waiter is a caller that is waiting for room in the queue.
 type waiter struct {
 	bytes int64
 	// answer gets nil when the caller is admitted, or an error when the runtime closes.
 	answer chan error
 }
 
-// enter admits a request. It must be followed by leave, unless it fails.
+// enter admits a request. If the queue is full, it waits or fails, as wait says. After a success,
+// call leave when the request has ended.
 func (a *admission) enter(ctx context.Context, bytes int64, wait bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -49,7 +50,7 @@ func (a *admission) enter(ctx context.Context, bytes int64, wait bool) error {
 	a.waiting.Remove(place)
 	wasAdmitted := len(answer) > 0 && <-answer == nil
 	if wasAdmitted {
-		a.giveBack(bytes)
+		a.release(bytes)
 	}
 	a.admitWaiting()
 	return ctx.Err()
@@ -70,7 +71,8 @@ func (a *admission) enterOrQueue(bytes int64, wait bool) (*list.Element, error) 
 	return a.waiting.PushBack(&waiter{bytes, make(chan error, 1)}), nil
 }
 
-// take counts a request if there is room. One that is larger than the whole queue is let in alone.
+// take counts a request if there is room for it. A request that is larger than the whole queue is
+// admitted when the queue is empty.
 func (a *admission) take(bytes int64) bool {
 	isFull := a.requests >= a.maxRequests || bytes > a.maxBytes-a.bytes
 	if isFull && a.requests > 0 {
@@ -81,7 +83,7 @@ func (a *admission) take(bytes int64) bool {
 	return true
 }
 
-func (a *admission) giveBack(bytes int64) {
+func (a *admission) release(bytes int64) {
 	a.requests--
 	a.bytes -= bytes
 }
@@ -89,7 +91,7 @@ func (a *admission) giveBack(bytes int64) {
 func (a *admission) leave(bytes int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.giveBack(bytes)
+	a.release(bytes)
 	a.admitWaiting()
 }
 

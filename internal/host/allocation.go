@@ -25,7 +25,7 @@ type allocation struct {
 // BufferOptions declare how a buffer is used.
 type BufferOptions struct{ ReadOnly, Scratch bool }
 
-// NewBuffer makes a buffer of zeros, which the garbage collector frees unless [View.Release] does first.
+// NewBuffer makes a buffer of zeros. It is freed by [View.Release], or when it is garbage collected.
 func (r *Runtime) NewBuffer(ctx context.Context, element reflect.Type, length int, o BufferOptions) (View, error) {
 	size, err := bytesFor(element, length)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 const pointerBytes = 8
 
-// Binding is a dispatch's arguments in the form that the tree takes.
+// Binding is a dispatch's arguments, checked against the kernel's parameters and laid out for a request.
 type Binding struct {
 	args []requests.Arg
 	// fields are the pointers inside struct arguments.
@@ -23,16 +23,16 @@ type Binding struct {
 	outputs [][]byte
 	// words backs the values of args, so that they cost one allocation.
 	words []byte
-	// sliceBytes is what the dispatch counts against the queue's bound.
+	// sliceBytes is the size of the slices, which counts against the queue's limit on bytes.
 	sliceBytes int64
-	// layout is what the code of a Go or IR kernel has to allow.
+	// layout says whether the arguments are unaligned or overlap. A Go or IR kernel is compiled to allow that.
 	layout engine.Layout
-	// recorder is set while a step of a sequence is bound. The Buffer of an argument is
-	// then a number that the recorder has given.
+	// recorder is set while a step of a sequence is being bound. An argument's Buffer is then not a real
+	// ID, but an index from 1 into the recorder's references.
 	recorder *Recorder
-	// views has those behind the buffers among args, in order, if listsViews.
-	views      []*View
-	listsViews bool
+	// views has the view of each buffer among args, in order. It is filled only if collectsViews is set.
+	views         []*View
+	collectsViews bool
 }
 
 // Args returns the arguments of a Go or IR kernel.
@@ -47,21 +47,21 @@ func (b *Binding) Views() []*View { return b.views }
 // Layout returns what the kernel's code has to allow.
 func (b *Binding) Layout() engine.Layout { return b.layout }
 
-// misfit is why an argument cannot be bound.
-type misfit struct {
+// argError says why an argument cannot be bound. asError adds which argument it was.
+type argError struct {
 	// problem completes the sentence "argument 2 of Saxpy ...".
 	problem, fix string
-	// failure is set instead if the argument is of the right kind, such as for a cancelled copy.
+	// failure is set instead when the argument is valid but something else failed, such as its upload.
 	failure error
 }
 
-func newMisfit(problem, fix string) *misfit { return &misfit{problem: problem, fix: fix} }
+func newArgError(problem, fix string) *argError { return &argError{problem: problem, fix: fix} }
 
-func (m *misfit) asError(index int, of string) error {
-	if m.failure != nil {
-		return m.failure
+func (bad *argError) asError(index int, kernel string) error {
+	if bad.failure != nil {
+		return bad.failure
 	}
-	return &diag.Error{Message: fmt.Sprintf("argument %d of %s %s", index+1, of, m.problem), Fix: m.fix, Err: &messages.ArgumentError{Index: index}}
+	return &diag.Error{Message: fmt.Sprintf("argument %d of %s %s", index+1, kernel, bad.problem), Fix: bad.fix, Err: &messages.ArgumentError{Index: index}}
 }
 
 // bind checks arguments against a kernel's parameters, and lays them out.
@@ -71,27 +71,27 @@ func bind(r *Runtime, kernel string, params []engine.Param, args []any) (Binding
 	return b, err
 }
 
-// fill is bind in the memory of an earlier binding, which it replaces.
+// fill is like bind, but reuses the binding's memory.
 func (b *Binding) fill(r *Runtime, kernel string, params []engine.Param, args []any) error {
 	if len(args) != len(params) {
 		return wrongCount(signature(kernel, params), len(params), len(args))
 	}
-	*b = Binding{args: b.args[:0], outputs: b.outputs[:0], words: b.words[:0], views: b.views[:0], listsViews: b.listsViews, recorder: b.recorder}
+	*b = Binding{args: b.args[:0], outputs: b.outputs[:0], words: b.words[:0], views: b.views[:0], collectsViews: b.collectsViews, recorder: b.recorder}
 	for i, arg := range args {
-		m := b.add(r, &params[i], arg)
-		if s, isSlice := arg.(Slice); isSlice && m == nil {
-			m = checkOverlap(params, args[:i], &s)
+		bad := b.add(r, &params[i], arg)
+		if s, isSlice := arg.(Slice); isSlice && bad == nil {
+			bad = checkOverlap(params, args[:i], &s)
 		}
-		if m != nil {
-			return m.asError(i, kernel)
+		if bad != nil {
+			return bad.asError(i, kernel)
 		}
 	}
 	return nil
 }
 
-func wrongCount(of string, want, given int) error {
+func wrongCount(kernel string, want, given int) error {
 	return &diag.Error{
-		Message: fmt.Sprintf("%s takes %d arguments and was given %d", of, want, given),
+		Message: fmt.Sprintf("%s takes %d arguments and was given %d", kernel, want, given),
 		Fix:     "pass one argument for each parameter, in order",
 		Err:     &messages.ArgumentError{Index: min(want, given)},
 	}
@@ -103,13 +103,13 @@ func (b *Binding) complete(variables []requests.Arg) []requests.Arg {
 }
 
 // add binds one argument. A Go kernel's slice takes two words: its address and its length.
-func (b *Binding) add(r *Runtime, p *engine.Param, arg any) *misfit {
+func (b *Binding) add(r *Runtime, p *engine.Param, arg any) *argError {
 	switch arg := arg.(type) {
 	case Slice:
 		return b.addSlice(p, &arg)
 	case Placeholder:
 		if b.recorder == nil {
-			return newMisfit("is a vyre.Param, outside a recording", "pass the value itself")
+			return newArgError("is a vyre.Param, outside a recording", "pass the value itself")
 		}
 		return b.recorder.bindPlaceholder(b, p, arg)
 	}
@@ -119,16 +119,16 @@ func (b *Binding) add(r *Runtime, p *engine.Param, arg any) *misfit {
 	return b.addValue(r, p, arg)
 }
 
-func (b *Binding) addSlice(p *engine.Param, s *Slice) *misfit {
+func (b *Binding) addSlice(p *engine.Param, s *Slice) *argError {
 	switch {
 	case s.element == nil:
-		return newMisfit("is an unset Slice", "make it with vyre.In, vyre.Out or vyre.InOut")
+		return newArgError("is an unset Slice", "make it with vyre.In, vyre.Out or vyre.InOut")
 	case !isPlain(s.element):
-		return newMisfit(fmt.Sprintf("is a slice of %s, which holds pointers", s.element), "pass a slice of numbers")
+		return newArgError(fmt.Sprintf("is a slice of %s, which holds pointers", s.element), "pass a slice of numbers")
 	case !takesMemoryOf(p, s.element):
 		return mismatch("a slice of "+typeName(s.element), *p)
 	case p.Kind == engine.Buffer && p.Written && !s.out:
-		return newMisfit(fmt.Sprintf("is vyre.In, but the kernel writes to %s", p.Name), "pass it as vyre.InOut or vyre.Out")
+		return newArgError(fmt.Sprintf("is vyre.In, but the kernel writes to %s", p.Name), "pass it as vyre.InOut or vyre.Out")
 	}
 	if b.recorder != nil {
 		return b.recorder.bindSlice(b, p, s)
@@ -157,22 +157,22 @@ func takesMemoryOf(p *engine.Param, element reflect.Type) bool {
 	return p.Kind == engine.Buffer && p.Accepts(element)
 }
 
-func (b *Binding) addBuffer(r *Runtime, p *engine.Param, v *View) *misfit {
-	if m := b.checkBuffer(r, v); m != nil {
-		return m
+func (b *Binding) addBuffer(r *Runtime, p *engine.Param, v *View) *argError {
+	if bad := b.checkBuffer(r, v); bad != nil {
+		return bad
 	}
 	switch {
 	case !takesMemoryOf(p, v.element):
 		return mismatch("a buffer of "+typeName(v.element), *p)
 	case p.Kind == engine.Buffer && p.Written && v.readOnly:
-		return newMisfit(fmt.Sprintf("is a read-only buffer, but the kernel writes to %s", p.Name), "pass one that is not read-only")
+		return newArgError(fmt.Sprintf("is a read-only buffer, but the kernel writes to %s", p.Name), "pass one that is not read-only")
 	}
-	if b.listsViews {
+	if b.collectsViews {
 		b.views = append(b.views, v)
 	}
 	arg := b.pointerTo(v, p)
 	if p.Kind == engine.Buffer {
-		b.allowFor(&arg)
+		b.widenLayout(&arg)
 	}
 	b.args = append(b.args, arg)
 	if p.Kind == engine.Buffer {
@@ -181,19 +181,19 @@ func (b *Binding) addBuffer(r *Runtime, p *engine.Param, v *View) *misfit {
 	return nil
 }
 
-func (b *Binding) checkBuffer(r *Runtime, v *View) *misfit {
+func (b *Binding) checkBuffer(r *Runtime, v *View) *argError {
 	switch {
 	case v == &UnsetView:
-		return newMisfit("is an unset Buffer", "make it with vyre.NewBuffer or vyre.Upload")
+		return newArgError("is an unset Buffer", "make it with vyre.NewBuffer or vyre.Upload")
 	case v.err != nil:
 		message, fix := diag.Split(v.err)
-		return newMisfit("is a bad view: "+message, fix)
+		return newArgError("is a bad view: "+message, fix)
 	case v.runtime != r:
-		return newMisfit("is a buffer of another runtime", "make the buffer and the pipeline in one runtime")
+		return newArgError("is a buffer of another runtime", "make the buffer and the pipeline in one runtime")
 	case v.released.Load():
-		return &misfit{failure: requests.ErrReleased}
+		return &argError{failure: requests.ErrReleased}
 	case v.recorded != nil && v.recorded.recorder != b.recorder:
-		return newMisfit("exists only in the runs of another sequence", "give it only to the Recorder that made it")
+		return newArgError("exists only in the runs of another sequence", "give it only to the Recorder that made it")
 	}
 	return nil
 }
@@ -206,8 +206,8 @@ func (b *Binding) pointerTo(v *View, p *engine.Param) requests.Arg {
 	return v.arg(written)
 }
 
-// allowFor widens the layout for a buffer that follows the earlier arguments.
-func (b *Binding) allowFor(arg *requests.Arg) {
+// widenLayout updates the layout for one more buffer argument, which may be unaligned or overlap an earlier one.
+func (b *Binding) widenLayout(arg *requests.Arg) {
 	b.layout.Unaligned = b.layout.Unaligned || arg.Offset%sequence.Alignment != 0
 	for i := range b.args {
 		if other := &b.args[i]; other.Buffer == arg.Buffer && (other.Written || arg.Written) {
@@ -220,12 +220,12 @@ func slotOf(arg *requests.Arg) sequence.Slot {
 	return sequence.Slot{Buffer: arg.Buffer, Span: span.Of(arg.Offset, arg.Size)}
 }
 
-// isReadBack spares the copy of a slice that cannot have changed.
+// isReadBack reports whether a slice is copied back to the host. An InOut slice that the kernel never writes is not.
 func (s *Slice) isReadBack(p *engine.Param) bool { return s.out && (p.Written || !s.in) }
 
-// checkOverlap compares a slice with the arguments before it. Each slice gets its
-// own device memory, so the kernel would not see that two were one.
-func checkOverlap(params []engine.Param, earlier []any, s *Slice) *misfit {
+// checkOverlap refuses a slice that overlaps an earlier one, if either is copied back. Each slice gets
+// its own device memory, so the kernel would not see writes to one in the other.
+func checkOverlap(params []engine.Param, earlier []any, s *Slice) *argError {
 	i := len(earlier)
 	for j, arg := range earlier {
 		if other, ok := arg.(Slice); ok && s.overlaps(other.bytes) && (s.isReadBack(&params[i]) || other.isReadBack(&params[j])) {
@@ -235,8 +235,8 @@ func checkOverlap(params []engine.Param, earlier []any, s *Slice) *misfit {
 	return nil
 }
 
-func overlapsArgument(index int) *misfit {
-	return newMisfit(fmt.Sprintf("overlaps argument %d, and one of them is written", index+1), "pass a copy as one of them, or views of a Buffer")
+func overlapsArgument(index int) *argError {
+	return newArgError(fmt.Sprintf("overlaps argument %d, and one of them is written", index+1), "pass a copy as one of them, or views of a Buffer")
 }
 
 // next adds an empty argument. Filling it in place is faster than copying one in.

@@ -12,13 +12,13 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-func (b *Binding) addValue(r *Runtime, p *engine.Param, arg any) *misfit {
+func (b *Binding) addValue(r *Runtime, p *engine.Param, arg any) *argError {
 	v := reflect.ValueOf(arg)
 	switch {
 	case !v.IsValid():
 		return mismatch("nil", *p)
 	case v.Kind() == reflect.Slice:
-		return newMisfit(fmt.Sprintf("is a bare %s", v.Type()), "wrap it in vyre.In, vyre.Out or vyre.InOut")
+		return newArgError(fmt.Sprintf("is a bare %s", v.Type()), "wrap it in vyre.In, vyre.Out or vyre.InOut")
 	case p.Kind == engine.Raw && !isPlain(v.Type()):
 		return b.addStruct(r, p, v)
 	case p.Kind == engine.Buffer || !isPlain(v.Type()):
@@ -60,16 +60,20 @@ func takesInt(p *engine.Param) bool {
 	return p.Type != 0 && p.Type != ir.Bool && p.Type != ir.Float16 && p.Type != ir.BFloat16
 }
 
-func (b *Binding) addInt(p *engine.Param, n int64) *misfit {
-	word, spare := uint64(n), 64-8*p.Size
-	fitsSigned := n<<spare>>spare == n
-	fitsUnsigned := n >= 0 && word<<spare>>spare == word
+// addInt binds a Go int, such as an untyped constant, to any number parameter that can hold its exact value.
+func (b *Binding) addInt(p *engine.Param, n int64) *argError {
+	word := uint64(n)
+	unusedBits := 64 - 8*p.Size
+	fitsSigned := n<<unusedBits>>unusedBits == n
+	fitsUnsigned := n >= 0 && word<<unusedBits>>unusedBits == word
 	var fits bool
 	switch {
 	case p.Type == ir.Float32:
-		word, fits = uint64(math.Float32bits(float32(n))), significantBits(n) <= 24
+		word = uint64(math.Float32bits(float32(n)))
+		fits = significantBits(n) <= 24
 	case p.Type == ir.Float64:
-		word, fits = math.Float64bits(float64(n)), significantBits(n) <= 53
+		word = math.Float64bits(float64(n))
+		fits = significantBits(n) <= 53
 	case p.Kind == engine.Raw: // nvcc declares a C int as .u32.
 		fits = fitsSigned || fitsUnsigned
 	case p.Type == ir.Int8 || p.Type == ir.Int16 || p.Type == ir.Int32 || p.Type == ir.Int64:
@@ -89,7 +93,7 @@ func significantBits(n int64) int {
 	return bits.Len64(size) - bits.TrailingZeros64(size)
 }
 
-func (b *Binding) addFloat32(p *engine.Param, f float64) *misfit {
+func (b *Binding) addFloat32(p *engine.Param, f float64) *argError {
 	narrow := float32(f)
 	if math.IsInf(float64(narrow), 0) && !math.IsInf(f, 0) {
 		return outOfRange(f, *p)

@@ -9,54 +9,55 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// addStruct binds a struct or an array that holds buffers to a PTX parameter. A *Buffer is as wide
-// as a device's pointer, so the value is laid out like its twin in C.
-func (b *Binding) addStruct(r *Runtime, p *engine.Param, v reflect.Value) *misfit {
+// addStruct binds a struct or an array that holds buffers to a PTX parameter. A *Buffer has the size of
+// a device pointer, so the Go value has the same layout as the matching C struct.
+func (b *Binding) addStruct(r *Runtime, p *engine.Param, v reflect.Value) *argError {
 	if (v.Kind() != reflect.Struct && v.Kind() != reflect.Array) || int(v.Type().Size()) != p.Size {
 		return mismatch(valueName(v.Type()), *p)
 	}
 	// The copy keeps the buffers' own pointers out of the request.
 	copied := reflect.New(v.Type()).Elem()
 	copied.Set(v)
-	if m := b.takeFields(r, p, copied, copied.UnsafeAddr()); m != nil {
-		return m
+	if bad := b.takeFields(r, p, copied, copied.UnsafeAddr()); bad != nil {
+		return bad
 	}
 	b.args = append(b.args, requests.Arg{Data: bytesOf(copied)})
 	return nil
 }
 
-// takeFields moves each buffer within a value to the binding's fields. The argument starts at base.
-func (b *Binding) takeFields(r *Runtime, p *engine.Param, v reflect.Value, base uintptr) (m *misfit) {
+// takeFields finds the buffers in a value, and moves them to the binding's fields. base is the address
+// of the whole argument.
+func (b *Binding) takeFields(r *Runtime, p *engine.Param, v reflect.Value, base uintptr) (bad *argError) {
 	switch t := v.Type(); {
 	case isPlain(t):
 	case t.Kind() == reflect.Struct:
-		for i := 0; m == nil && i < v.NumField(); i++ {
-			m = b.takeFields(r, p, v.Field(i), base)
+		for i := 0; bad == nil && i < v.NumField(); i++ {
+			bad = b.takeFields(r, p, v.Field(i), base)
 		}
 	case t.Kind() == reflect.Array:
-		for i := 0; m == nil && i < v.Len(); i++ {
-			m = b.takeFields(r, p, v.Index(i), base)
+		for i := 0; bad == nil && i < v.Len(); i++ {
+			bad = b.takeFields(r, p, v.Index(i), base)
 		}
 	case t.Kind() == reflect.Pointer && t.Size() == pointerBytes:
-		m = b.takePointer(r, p, v, base)
+		bad = b.takePointer(r, p, v, base)
 	default:
-		m = meaningless(t)
+		bad = unsupportedField(t)
 	}
-	return m
+	return bad
 }
 
-// takePointer moves a field that has to be a buffer. A nil one stays, as NULL.
-func (b *Binding) takePointer(r *Runtime, p *engine.Param, v reflect.Value, base uintptr) *misfit {
+// takePointer moves a pointer field, which must be a buffer, to the binding's fields. A nil one is left as NULL.
+func (b *Binding) takePointer(r *Runtime, p *engine.Param, v reflect.Value, base uintptr) *argError {
 	field := reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem() // which works on unexported fields too
 	buffer := r.viewOf(field.Interface())
 	switch {
 	case buffer == nil:
-		return meaningless(v.Type())
+		return unsupportedField(v.Type())
 	case field.IsNil():
 		return nil
 	}
-	if m := b.checkBuffer(r, buffer); m != nil {
-		return m
+	if bad := b.checkBuffer(r, buffer); bad != nil {
+		return bad
 	}
 	pointer := b.pointerTo(buffer, p)
 	pointer.Field = &gpu.Field{Arg: len(b.args), Offset: int(v.UnsafeAddr() - base)}
@@ -65,6 +66,6 @@ func (b *Binding) takePointer(r *Runtime, p *engine.Param, v reflect.Value, base
 	return nil
 }
 
-func meaningless(field reflect.Type) *misfit {
-	return newMisfit(fmt.Sprintf("holds a %s, which means nothing on a device", field), "keep to numbers and *vyre.Buffer fields")
+func unsupportedField(field reflect.Type) *argError {
+	return newArgError(fmt.Sprintf("holds a %s, which means nothing on a device", field), "keep to numbers and *vyre.Buffer fields")
 }

@@ -45,15 +45,16 @@ type builtinKey struct {
 // builtinCall is a launch of a built-in kernel.
 type builtinCall struct {
 	builtinKey
-	// unit is the type that the kernel sees, and that the views among args have.
+	// unit is the element type that the kernel sees. The views among args have been cast to it.
 	unit reflect.Type
 	spec LaunchSpec
 	args []any
 }
 
-// withBuiltin compiles a call's kernel once for each runtime, and keeps it while use runs.
+// withBuiltin calls use with a built-in kernel, which is compiled the first time that a runtime needs it.
 func (r *Runtime) withBuiltin(ctx context.Context, call builtinCall, use func(*Kernel) error) error {
-	key, unit := call.builtinKey, call.unit // The compile may outlast the caller, so it gets no arguments.
+	// The compile may go on after the caller has returned, so it must not refer to call.args.
+	key, unit := call.builtinKey, call.unit
 	entry, err := r.builtins.GetDetached(ctx, &r.Compiles, key, func(ctx context.Context) (*Kernel, error) {
 		k, err := r.Compile(ctx, CompileOptions{Repeatable: true, IsInternal: true}, func() (*engine.Program, error) {
 			return engine.FromGo("builtin.go", fmt.Appendf(nil, key.source, unit), "")
@@ -70,7 +71,7 @@ func (r *Runtime) withBuiltin(ctx context.Context, call builtinCall, use func(*K
 	return use(entry.Value)
 }
 
-// fillValue is the parameter that takes a value of the caller's type. The kernel sees only its bits.
+// fillValue returns the parameter of Fill that takes a value of the caller's type. The kernel sees only its bits.
 func fillValue(element reflect.Type) engine.Param {
 	p := engine.Param{Name: "value", Kind: engine.Scalar, Type: typeOf(element), Size: int(element.Size())}
 	if p.Type == 0 {
@@ -109,13 +110,13 @@ var wordTypes = map[int]reflect.Type{
 	1: reflect.TypeFor[uint8](), 2: reflect.TypeFor[uint16](), 4: reflect.TypeFor[uint32](), 8: reflect.TypeFor[uint64](),
 }
 
-// checkValueType refuses a fill's value that is not of the type, unless that is nil.
-// The kernel sees only bits, so it would take any value of the same size.
-func checkValueType(value any, want reflect.Type) *misfit {
+// checkValueType checks that a fill's value has the type want. A nil want allows any type. The check is
+// needed because the kernel sees only bits, and would take any value of the right size.
+func checkValueType(value any, want reflect.Type) *argError {
 	if want == nil || reflect.TypeOf(value) == want {
 		return nil
 	}
-	return newMisfit(fmt.Sprintf("is not a %s, as the buffer's elements are", want), "pass a "+want.String())
+	return newArgError(fmt.Sprintf("is not a %s, as the buffer's elements are", want), "pass a "+want.String())
 }
 
 // planFill checks a fill, and returns the launch that does it.
@@ -124,8 +125,8 @@ func planFill(dst *View, value any) (builtinCall, error) {
 		return builtinCall{}, err
 	}
 	if _, isParam := value.(Placeholder); !isParam && typeOf(dst.element) == 0 {
-		if m := checkValueType(value, dst.element); m != nil {
-			return builtinCall{}, m.asError(1, "Fill")
+		if bad := checkValueType(value, dst.element); bad != nil {
+			return builtinCall{}, bad.asError(1, "Fill")
 		}
 	}
 	size := int(dst.element.Size())

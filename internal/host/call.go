@@ -21,22 +21,23 @@ func (r *Runtime) newCall() *call {
 	return &call{reply: make(chan requests.Dispatched, 1)}
 }
 
-// submit sends a dispatch or a copy, and waits for its answer or for ctx. Once it
-// returns, the tree has let go of the caller's slices.
+// submit sends a dispatch or a copy, and waits for its answer or for ctx. Once it returns, no actor
+// reads the caller's slices any more.
 func (r *Runtime) submit(ctx context.Context, c *call) (requests.Dispatched, error) {
 	r.send(c)
 	return r.receive(ctx, c)
 }
 
 func (r *Runtime) send(c *call) {
-	c.ID, c.Reply = r.nextID(), c.reply
+	c.ID = r.nextID()
+	c.Reply = c.reply
 	r.Tree.Send(&c.Dispatch)
 }
 
 func (r *Runtime) receive(ctx context.Context, c *call) (requests.Dispatched, error) {
 	answer, err := await(ctx, r.Tree, c.reply)
 	if err != nil && !c.Lease.Decide() {
-		// It has taken effect, so it is too late to leave: the answer is on its way.
+		// The dispatch has taken effect, so it is too late to cancel it. Its answer is on the way.
 		answer, err = await(context.WithoutCancel(ctx), r.Tree, c.reply)
 	}
 	if err != nil {

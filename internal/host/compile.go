@@ -12,7 +12,7 @@ import (
 
 // CompileOptions adjust a compile.
 type CompileOptions struct {
-	// Repeatable is the caller's word that the kernel is.
+	// Repeatable means that the caller has declared the kernel repeatable.
 	Repeatable bool
 	// IsInternal marks a kernel of the runtime's own, which is not counted among the pipelines.
 	IsInternal bool
@@ -21,19 +21,26 @@ type CompileOptions struct {
 // Compile reads a program, and makes it ready on every device that can run it.
 func (r *Runtime) Compile(ctx context.Context, o CompileOptions, read func() (*engine.Program, error)) (_ *Kernel, err error) {
 	r.garbage.release()
-	seen := r.beginOperation(messages.OperationCompile, "")
-	defer func() { r.endOperation(ctx, seen, messages.Report{}, err) }()
+	observed := r.beginOperation(messages.OperationCompile, "")
+	defer func() { r.endOperation(ctx, observed, messages.Report{}, err) }()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	program, err := readSafely(read)
 	if err != nil {
-		seen.parsed("", err)
+		observed.parsed("", err)
 		return nil, err
 	}
-	seen.parsed(program.Name(), nil)
+	observed.parsed(program.Name(), nil)
 
-	k := &Kernel{runtime: r, name: program.Name(), params: program.Params(), gridParam: -1, program: program, vouched: o.Repeatable}
+	k := &Kernel{
+		runtime:            r,
+		name:               program.Name(),
+		params:             program.Params(),
+		gridParam:          -1,
+		program:            program,
+		declaredRepeatable: o.Repeatable,
+	}
 	k.takesFields = takesFields(k.params)
 	if param, ok := program.IndirectGrid(); ok {
 		k.gridParam = param
@@ -42,17 +49,17 @@ func (r *Runtime) Compile(ctx context.Context, o CompileOptions, read func() (*e
 	if err != nil {
 		return nil, err
 	}
-	k.usualKey = k.keyFor(engine.Layout{})
-	usual, err := k.compileForm(ctx, k.usualKey, o.IsInternal, seen.trailOrNil())
+	k.defaultKey = k.keyFor(engine.Layout{})
+	defaultForm, err := k.compileForm(ctx, k.defaultKey, o.IsInternal, observed.trailOrNil())
 	if err != nil {
-		k.module.drop()
+		k.module.release()
 		return nil, err
 	}
-	k.usual = *usual
+	k.defaultForm = *defaultForm
 	return k, nil
 }
 
-// load has the tree make a program or a sequence ready on the devices, and waits for that.
+// load asks the supervisor to make a program or a sequence ready on the devices, and waits for the answer.
 func (r *Runtime) load(ctx context.Context, request *requests.Compile) error {
 	reply := make(chan requests.Compiled, 1)
 	request.Reply = reply
@@ -65,8 +72,8 @@ func (r *Runtime) load(ctx context.Context, request *requests.Compile) error {
 	return answer.Err
 }
 
-// readSafely keeps a bug in a front end from ending a service that takes its
-// kernels from others.
+// readSafely turns a panic in a compiler front end into an error. A service may compile kernels that its
+// own users send, and a bug that one of them triggers must not end the service.
 func readSafely(read func() (*engine.Program, error)) (program *engine.Program, err error) {
 	defer func() {
 		if reason := recover(); reason != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/ir"
 )
 
-// kernelTypes is indexed by kind. Where int is narrower than a kernel's, it has
-// no entry.
+// kernelTypes maps a reflect.Kind to the kernel's type. A kernel's int has 64 bits, so on a 32-bit host
+// Go's int has no entry.
 var kernelTypes = func() (types [reflect.UnsafePointer + 1]ir.Type) {
 	types = [...]ir.Type{
 		reflect.Bool: ir.Bool, reflect.Float32: ir.Float32, reflect.Float64: ir.Float64,
@@ -30,7 +30,8 @@ func typeOf(t reflect.Type) ir.Type { return kernelTypes[t.Kind()] }
 
 func isFloat(t ir.Type) bool { return t == ir.Float32 || t == ir.Float64 }
 
-// typeName looks through a defined number type, as the checks do.
+// typeName names a type for an error message. A named number type is shown as its underlying type, since
+// that is what the checks compare.
 func typeName(t reflect.Type) string {
 	if typeOf(t) != 0 {
 		return t.Kind().String()
@@ -40,8 +41,8 @@ func typeName(t reflect.Type) string {
 
 func valueName(t reflect.Type) string { return "a scalar " + typeName(t) }
 
-// takes says what a parameter accepts.
-func takes(p engine.Param) string {
+// describeAccepted says what a parameter accepts.
+func describeAccepted(p engine.Param) string {
 	switch {
 	case p.Kind == engine.Buffer:
 		return "a slice of " + p.TypeName()
@@ -60,15 +61,16 @@ func takes(p engine.Param) string {
 	}
 }
 
-func mismatch(have string, p engine.Param) *misfit {
-	return newMisfit(fmt.Sprintf("is %s, but the parameter %s takes %s", have, p.Name, takes(p)), "pass "+takes(p))
+func mismatch(have string, p engine.Param) *argError {
+	return newArgError(fmt.Sprintf("is %s, but the parameter %s takes %s", have, p.Name, describeAccepted(p)), "pass "+describeAccepted(p))
 }
 
-func outOfRange[T int64 | float64](value T, p engine.Param) *misfit {
-	return newMisfit(fmt.Sprintf("is %v, which does not fit the parameter %s, %s", value, p.Name, takes(p)), "pass a value that fits")
+func outOfRange[T int64 | float64](value T, p engine.Param) *argError {
+	return newArgError(fmt.Sprintf("is %v, which does not fit the parameter %s, %s", value, p.Name, describeAccepted(p)), "pass a value that fits")
 }
 
-// signature shows a Go or IR kernel's parameters. Those of PTX say little.
+// signature formats a Go or IR kernel's name and parameters. For PTX it gives only the name, since PTX
+// parameters have no useful names or types.
 func signature(kernel string, params []engine.Param) string {
 	parts := make([]string, len(params))
 	for i, p := range params {

@@ -17,8 +17,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/wrap"
 )
 
-// configureDevices returns the settings with each device wrapped, so that it has its
-// signature applied, keeps its standby worker, and dumps its PTX if the environment asks for that.
+// configureDevices returns the settings with each device wrapped. The wrapper applies the device's
+// signature, gives it its standby worker, and dumps its PTX if the environment asks for that.
 func (r *Runtime) configureDevices(settings requests.Settings) (requests.Settings, error) {
 	table, err := devices.Load(r.options.Signatures)
 	if err != nil {
@@ -29,7 +29,7 @@ func (r *Runtime) configureDevices(settings requests.Settings) (requests.Setting
 	}
 	dumpAll, dumpFailed := dump.All(), dump.Failed()
 	configure := func(opener gpu.Opener) gpu.Opener {
-		return &configuredOpener{Opener: opener, table: table, spares: r.spares, dumpAll: dumpAll, dumpFailed: dumpFailed, log: settings.Log}
+		return &configuredOpener{Opener: opener, table: table, standbys: r.standbys, dumpAll: dumpAll, dumpFailed: dumpFailed, log: settings.Log}
 	}
 	settings.Devices = wrap.Openers(settings.Devices, configure)
 	settings.Provider = wrap.Provider(settings.Provider, configure)
@@ -39,14 +39,14 @@ func (r *Runtime) configureDevices(settings requests.Settings) (requests.Setting
 type configuredOpener struct {
 	gpu.Opener
 	table               *devices.Table
-	spares              *standby.Set
+	standbys            *standby.Set
 	dumpAll, dumpFailed dump.Folder
 	log                 zerolog.Logger
 	warnOnce            sync.Once
 }
 
 func (o *configuredOpener) Open(ctx context.Context) (gpu.Device, error) {
-	device, err := o.Opener.Open(o.spares.In(ctx))
+	device, err := o.Opener.Open(o.standbys.In(ctx))
 	if err != nil || device == nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (d *configuredDevice) Profile() devices.Profile {
 	return profile
 }
 
-// Load dumps first, so that a module which crashes the driver is there too.
+// Load dumps the PTX before it loads it, so that even a module which crashes the driver is saved.
 func (d *configuredDevice) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
 	if m.Sequence != nil {
 		return d.loadSequence(ctx, m)
@@ -85,13 +85,13 @@ func (d *configuredDevice) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline
 	case err == nil || ctx.Err() != nil:
 		return pipeline, err
 	case gpu.Classify(err) != gpu.Other:
-		_ = d.opener.dumpFailed.Save(m.PTX) // the device's error decides the recovery, so it stands alone
+		_ = d.opener.dumpFailed.Save(m.PTX) // Recovery depends on the device's error, so that is returned unchanged.
 		return 0, err
 	}
 	return 0, d.opener.dumpFailed.SaveRefused(m.PTX, err)
 }
 
-// loadSequence dumps no kernel as failed, since an error does not say which it was.
+// loadSequence loads a sequence. If that fails, no kernel is dumped as failed, since the error does not say which one it was.
 func (d *configuredDevice) loadSequence(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
 	for _, kernel := range m.Sequence.Kernels {
 		if err := d.opener.dumpAll.Save(kernel.PTX); err != nil {

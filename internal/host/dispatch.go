@@ -17,7 +17,8 @@ import (
 type launch struct {
 	*call
 	Binding
-	// form is held until the call has been sent. It is nil for the usual form.
+	// form is the cached code that the launch needs, which is held until the call has been sent. It is nil
+	// for the kernel's default form.
 	form *codecache.Entry[formKey, *form]
 }
 
@@ -32,13 +33,13 @@ func (k *Kernel) prepare(ctx context.Context, shape *LaunchSpec, args []any) (l 
 	if shape.Err != nil {
 		return l, shape.Err
 	}
-	args = k.spread(args)
+	args = k.flatten(args)
 	l.Binding, err = bind(k.runtime, k.name, k.params, args)
 	if err != nil {
 		return l, err
 	}
-	f := &k.usual
-	if key := k.keyFor(l.layout); key != k.usualKey && !shape.IsEmpty() {
+	f := &k.defaultForm
+	if key := k.keyFor(l.layout); key != k.defaultKey && !shape.IsEmpty() {
 		l.form, err = k.forms.GetDetached(ctx, &k.runtime.Compiles, key, func(ctx context.Context) (*form, error) {
 			return k.compileForm(ctx, key, true, nil)
 		})
@@ -66,25 +67,25 @@ func (k *Kernel) prepare(ctx context.Context, shape *LaunchSpec, args []any) (l 
 // Dispatch runs the kernel once, and waits until the results are in the caller's slices.
 func (k *Kernel) Dispatch(ctx context.Context, shape LaunchSpec, args []any) (report messages.Report, err error) {
 	r := k.runtime
-	seen := r.beginOperation(messages.OperationDispatch, k.name)
+	observed := r.beginOperation(messages.OperationDispatch, k.name)
 	l, err := k.prepare(ctx, &shape, args)
 	if err == nil {
-		report, err = r.run(ctx, l.call, &l.Binding, !shape.NoWait, seen)
+		report, err = r.run(ctx, l.call, &l.Binding, !shape.NoWait, observed)
 		l.done()
 	}
 	runtime.KeepAlive(args)
-	r.endOperation(ctx, seen, report, err)
+	r.endOperation(ctx, observed, report, err)
 	return report, err
 }
 
-// Check binds the arguments of a dispatch that will run inside a megakernel, or refuses it as a
-// dispatch would be refused. It reuses the memory of b. Only a direct launch is left to be fitted to a device.
+// Check binds the arguments of a dispatch that will run inside a megakernel, and reuses the memory of b.
+// It returns the same errors as Dispatch would, except that it does not check the shape against a device.
 func (k *Kernel) Check(b *Binding, shape *LaunchSpec, args []any) error {
 	if shape.Err != nil {
 		return shape.Err
 	}
-	args = k.spread(args)
-	b.listsViews = true
+	args = k.flatten(args)
+	b.collectsViews = true
 	if err := b.fill(k.runtime, k.name, k.params, args); err != nil {
 		return err
 	}
@@ -95,12 +96,12 @@ func (k *Kernel) Check(b *Binding, shape *LaunchSpec, args []any) error {
 }
 
 // run waits for room in the queue, sends a launch, and copies its results to the caller's slices.
-func (r *Runtime) run(ctx context.Context, request *call, bound *Binding, waits bool, seen *observation) (messages.Report, error) {
+func (r *Runtime) run(ctx context.Context, request *call, bound *Binding, waits bool, observed *observation) (messages.Report, error) {
 	if err := r.admission.enter(ctx, bound.sliceBytes, waits); err != nil {
 		return messages.Report{}, err
 	}
 	defer r.admission.leave(bound.sliceBytes)
-	request.Trail = seen.trailOrNil()
+	request.Trail = observed.trailOrNil()
 	answer, err := r.submit(ctx, request)
 	if err != nil {
 		return messages.Report{}, err
@@ -118,10 +119,12 @@ func deliver(answer requests.Dispatched, outputs [][]byte) messages.Report {
 	return messages.Report{Device: answer.Device, KernelTime: answer.KernelTime, Retries: answer.Retries}
 }
 
-// findGrid says where the grid of an indirect dispatch is. Its argument is known
-// to be a slice or a buffer of uint32.
+// findGrid checks that the shape is indirect exactly if the kernel is. For an indirect dispatch it reads
+// the grid from a slice argument, or notes which buffer holds it. Binding has already checked that the
+// argument's elements are uint32.
 func (k *Kernel) findGrid(request *requests.Dispatch, shape *LaunchSpec, args []any) error {
-	switch isIndirect := k.gridParam >= 0; {
+	isIndirect := k.gridParam >= 0
+	switch {
 	case isIndirect && !shape.Indirect:
 		return &diag.Error{Message: k.name + " reads its grid from an argument, and the shape gives another", Fix: "use vyre.Indirect()", Err: requests.ErrShape}
 	case !isIndirect && shape.Indirect:

@@ -8,13 +8,14 @@ import (
 	"github.com/vyre-runtime/vyre/internal/codecache"
 )
 
-// garbageInterval is the longest that an idle runtime holds what the garbage collector has found.
+// garbageInterval is how often the runtime frees the buffers and pipelines that have been garbage collected.
 const garbageInterval = time.Second
 
-// garbage is what callers dropped without Release.
+// garbage lists the buffers and pipelines that callers dropped without calling Release.
 //
-// The garbage collector's goroutine only adds to the list. If it sent the releases itself, it
-// would use channels that belong to the bubble of a service's synctest test, which is fatal.
+// The garbage collector's goroutine only adds to the list, and the runtime releases them later. In a test
+// that uses testing/synctest, the runtime's channels belong to the test's bubble. Go ends the process
+// if another goroutine uses them, as the garbage collector's would if it sent the releases itself.
 type garbage struct {
 	mu    sync.Mutex
 	found []codecache.Releaser
@@ -23,7 +24,7 @@ type garbage struct {
 	stopped bool
 }
 
-// ReleaseWhenCollected releases something once its handle is unreachable. It must not refer to the handle.
+// ReleaseWhenCollected releases held once handle is unreachable. held must not refer to handle.
 func ReleaseWhenCollected[T any](r *Runtime, handle *T, held codecache.Releaser) {
 	runtime.AddCleanup(handle, r.garbage.add, held)
 }
@@ -47,7 +48,7 @@ func (g *garbage) release() {
 	}
 }
 
-// releaseRegularly goes on until stop.
+// releaseRegularly calls release now, and then at every garbageInterval until stop is called.
 func (g *garbage) releaseRegularly() {
 	g.release()
 	g.mu.Lock()
@@ -60,6 +61,7 @@ func (g *garbage) releaseRegularly() {
 func (g *garbage) stop() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.stopped, g.found = true, nil
+	g.stopped = true
+	g.found = nil
 	g.timer.Stop()
 }

@@ -11,42 +11,44 @@ import (
 	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
-// Kernel is what a caller's Pipeline stands for. It is apart from that handle, so that the runtime
-// can refer to it and still see the caller drop the handle.
+// Kernel is the state behind a vyre.Pipeline. The two are separate objects, so that the runtime can refer
+// to the Kernel while the caller's Pipeline is garbage collected.
 type Kernel struct {
 	runtime *Runtime
 	name    string
 	params  []engine.Param
-	// takesFields means that some of them are the fields of a struct.
+	// takesFields means that some of the params are fields of a struct. See [Kernel.flatten].
 	takesFields bool
-	// gridParam holds the grid of an indirect kernel, and is -1 for any other.
+	// gridParam is the index of the parameter that holds an indirect kernel's grid, and is -1 for any other kernel.
 	gridParam int
 	program   *engine.Program
-	// vouched means that the caller has declared it repeatable.
-	vouched bool
-	// module has the variables of PTX, and is otherwise nil.
+	// declaredRepeatable means that the caller has declared the kernel repeatable.
+	declaredRepeatable bool
+	// module has the global variables of a PTX kernel. It is nil for a Go or IR kernel.
 	module *module
 
-	// usual is the form for usualKey, which is compiled first. forms has the others.
-	usual    form
-	usualKey formKey
-	forms    codecache.Cache[formKey, *form]
-	released atomic.Bool
+	// defaultForm is the code for defaultKey, which Compile makes. forms has the code for other keys, which is
+	// compiled when a dispatch first needs it.
+	defaultForm form
+	defaultKey  formKey
+	forms       codecache.Cache[formKey, *form]
+	released    atomic.Bool
 }
 
-// formKey is what a kernel's code depends on, beside the device.
+// formKey is what a kernel's code depends on, apart from the device. For a Go or IR kernel that is whether
+// its arguments are unaligned or overlap.
 type formKey struct {
 	layout engine.Layout
 	// relocation says which variables of a PTX module are in buffers.
 	relocation *relocation
 }
 
-// form is a kernel as it is compiled for one key.
+// form is a kernel compiled for one formKey. To the supervisor, each form is a pipeline of its own.
 type form struct {
 	runtime *Runtime
 	id      requests.ID
 	program *engine.Program
-	// variables follow the caller's arguments.
+	// variables are the buffers of the module's variables, which are passed after the caller's arguments.
 	variables []requests.Arg
 }
 
@@ -57,18 +59,18 @@ func (f *form) Release() { f.runtime.Tree.Send(&requests.Release{Pipeline: f.id}
 func (k *Kernel) Name() string { return k.name }
 
 // ID is unique among the kernels of a runtime.
-func (k *Kernel) ID() requests.ID { return k.usual.id }
+func (k *Kernel) ID() requests.ID { return k.defaultForm.id }
 
 // Program returns the kernel as it was compiled.
 func (k *Kernel) Program() *engine.Program { return k.program }
 
-// ParamCount returns how many arguments a dispatch takes, with each struct of slices spread out.
+// ParamCount returns how many arguments a dispatch takes, counting each field of a struct of slices as one.
 func (k *Kernel) ParamCount() int { return len(k.params) }
 
-// IsVouchedFor reports whether the caller has declared the kernel repeatable.
-func (k *Kernel) IsVouchedFor() bool { return k.vouched }
+// IsDeclaredRepeatable reports whether the caller has declared the kernel repeatable.
+func (k *Kernel) IsDeclaredRepeatable() bool { return k.declaredRepeatable }
 
-// CheckKernel returns why the runtime cannot run a kernel, which may be nil.
+// CheckKernel returns an error if k is nil, has been released, or belongs to another runtime.
 func (r *Runtime) CheckKernel(k *Kernel) error {
 	switch {
 	case k == nil || k.runtime != r:
@@ -86,26 +88,27 @@ func (k *Kernel) keyFor(layout engine.Layout) formKey {
 	return formKey{layout: layout}
 }
 
-// derive returns the form for a key, not yet compiled.
-func (k *Kernel) derive(key formKey) (f *form, err error) {
+// newForm returns the form for a key. It has not yet been compiled for any device.
+func (k *Kernel) newForm(key formKey) (f *form, err error) {
 	f = &form{runtime: k.runtime, id: k.runtime.nextID()}
 	if key.relocation != nil {
 		f.program, f.variables, err = key.relocation.apply(k.program)
 	} else {
 		f.program, err = k.program.ForLayout(key.layout)
 	}
-	if err == nil && !k.vouched {
-		f.program.Repeatable() // The program keeps this analysis, which would otherwise hold up the supervisor.
+	if err == nil && !k.declaredRepeatable {
+		// The program caches this analysis. Running it here keeps it off the supervisor's goroutine.
+		f.program.Repeatable()
 	}
 	return f, err
 }
 
 func (k *Kernel) compileForm(ctx context.Context, key formKey, isInternal bool, trail *trail.Trail) (*form, error) {
-	f, err := k.derive(key)
+	f, err := k.newForm(key)
 	if err != nil {
 		return nil, err
 	}
-	return f, k.runtime.load(ctx, &requests.Compile{ID: f.id, Program: f.program, Repeatable: k.vouched, IsInternal: isInternal, Trail: trail})
+	return f, k.runtime.load(ctx, &requests.Compile{ID: f.id, Program: f.program, Repeatable: k.declaredRepeatable, IsInternal: isInternal, Trail: trail})
 }
 
 // Release frees every form of the kernel.
@@ -115,6 +118,6 @@ func (k *Kernel) Release() {
 	}
 	k.runtime.options.OnRelease(k)
 	k.forms.Release()
-	k.usual.Release()
-	k.module.drop()
+	k.defaultForm.Release()
+	k.module.release()
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/variables"
 )
 
-// Variable returns a variable of the kernel's PTX as a buffer. The view keeps the caller's
-// handle on the kernel from being collected.
+// Variable returns a variable of the kernel's PTX as a buffer. The view refers to handle, the caller's
+// pipeline, so that the pipeline is not garbage collected while the variable is in use.
 func (k *Kernel) Variable(ctx context.Context, name string, element reflect.Type, handle any) (View, error) {
 	if k.module == nil {
 		return View{}, diag.New(fmt.Sprintf("%s is a Go or IR kernel, which has no variables", k.name), "pass it a buffer instead")
@@ -37,37 +37,40 @@ func (k *Kernel) Variable(ctx context.Context, name string, element reflect.Type
 		return View{}, diag.New(fmt.Sprintf("the variable %s does not suit that type: %s", name, problem), "ask for the type that it is declared with")
 	}
 	v.owns = false
-	v.keeps = handle
+	v.keepAlive = handle
 	return v, nil
 }
 
-// modules has the PTX texts that some pipeline or sequence holds, by their hash.
+// modules has each PTX text that a pipeline or a sequence is using, by its hash.
 type modules struct {
 	mu   sync.Mutex
 	held map[[32]byte]*module
 }
 
-// module is the variables of one PTX text.
+// module has the global variables of one PTX text, which all the pipelines made from that text share.
+// A variable that a kernel writes, or that a caller asks for, is relocated: it is kept in an ordinary
+// buffer, and the PTX is rewritten to take a pointer to it. So it is restored after a loss like any buffer.
 type module struct {
 	runtime    *Runtime
 	hash       [32]byte
 	file, text string
-	// holders is guarded by the runtime's modules.
-	holders int
+	// references counts the users of the module. The mutex of the runtime's modules guards it.
+	references int
 
-	// moving is held while current is replaced. It is a channel so that a context can end the wait.
-	moving  chan struct{}
-	current atomic.Pointer[relocation]
+	// relocating is a lock that is held while current is replaced. It is a channel so that a context can end the wait.
+	relocating chan struct{}
+	current    atomic.Pointer[relocation]
 }
 
-// relocation says which variables are in buffers. Each one of a module has all those of the last.
+// relocation says which of a module's variables are in buffers. A later relocation of the same module
+// includes all the variables of the earlier one.
 type relocation struct {
 	variables []variables.Variable
 	buffers   map[variables.Variable]*allocation
 	rewritten variables.Rewritten
 }
 
-// moduleOf returns the module of a program for the caller to drop, or nil if it is not PTX.
+// moduleOf returns the module of a program, which the caller must release. It returns nil if the program is not PTX.
 func (r *Runtime) moduleOf(ctx context.Context, program *engine.Program) (*module, error) {
 	text, isPTX := program.PTX()
 	if !isPTX {
@@ -80,41 +83,41 @@ func (r *Runtime) moduleOf(ctx context.Context, program *engine.Program) (*modul
 		if r.modules.held == nil {
 			r.modules.held = map[[32]byte]*module{}
 		}
-		m = &module{runtime: r, hash: hash, file: program.File(), text: text, moving: make(chan struct{}, 1)}
+		m = &module{runtime: r, hash: hash, file: program.File(), text: text, relocating: make(chan struct{}, 1)}
 		r.modules.held[hash] = m
 	}
-	m.holders++
+	m.references++
 	r.modules.mu.Unlock()
 
 	if m.current.Load() == nil {
-		err := m.move(ctx, func(analysis *variables.Module) ([]variables.Variable, error) { return analysis.Written(), nil })
+		err := m.relocate(ctx, func(analysis *variables.Module) ([]variables.Variable, error) { return analysis.Written(), nil })
 		if err != nil {
-			m.drop()
+			m.release()
 			return nil, err
 		}
 	}
 	return m, nil
 }
 
-// hold reports false if the module is gone.
-func (m *module) hold() bool {
+// retain adds a reference. It reports false if the module has already been freed.
+func (m *module) retain() bool {
 	m.runtime.modules.mu.Lock()
 	defer m.runtime.modules.mu.Unlock()
-	if m.holders > 0 {
-		m.holders++
+	if m.references > 0 {
+		m.references++
 	}
-	return m.holders > 0
+	return m.references > 0
 }
 
-// drop frees the variables once their last holder has called it. It does nothing to a nil module.
-func (m *module) drop() {
+// release drops a reference, and frees the variables with the last one. m may be nil.
+func (m *module) release() {
 	if m == nil {
 		return
 	}
 	all := &m.runtime.modules
 	all.mu.Lock()
-	m.holders--
-	isLast := m.holders == 0
+	m.references--
+	isLast := m.references == 0
 	if isLast {
 		delete(all.held, m.hash)
 	}
@@ -127,12 +130,12 @@ func (m *module) drop() {
 }
 
 func (m *module) variable(ctx context.Context, name string) (*allocation, error) {
-	if !m.hold() {
+	if !m.retain() {
 		return nil, requests.ErrReleased
 	}
-	defer m.drop()
+	defer m.release()
 	var found variables.Variable
-	err := m.move(ctx, func(analysis *variables.Module) (moves []variables.Variable, err error) {
+	err := m.relocate(ctx, func(analysis *variables.Module) (moves []variables.Variable, err error) {
 		found, moves, err = analysis.Find(name)
 		return moves, err
 	})
@@ -142,11 +145,11 @@ func (m *module) variable(ctx context.Context, name string) (*allocation, error)
 	return m.current.Load().buffers[found], nil
 }
 
-// move puts the chosen variables in buffers, unless they are already.
-func (m *module) move(ctx context.Context, choose func(*variables.Module) ([]variables.Variable, error)) (err error) {
+// relocate puts the variables that choose returns in buffers, unless they are there already.
+func (m *module) relocate(ctx context.Context, choose func(*variables.Module) ([]variables.Variable, error)) (err error) {
 	select {
-	case m.moving <- struct{}{}:
-		defer func() { <-m.moving }()
+	case m.relocating <- struct{}{}:
+		defer func() { <-m.relocating }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -166,16 +169,19 @@ func (m *module) move(ctx context.Context, choose func(*variables.Module) ([]var
 		if len(chosen) == 0 {
 			return nil
 		}
-		next.variables, next.buffers = slices.Clone(old.variables), maps.Clone(old.buffers)
+		next.variables = slices.Clone(old.variables)
+		next.buffers = maps.Clone(old.buffers)
 	}
 	next.variables = append(next.variables, chosen...)
 	if len(chosen) > 0 {
-		if next.rewritten, err = analysis.Rewrite(next.variables); err != nil {
+		next.rewritten, err = analysis.Rewrite(next.variables)
+		if err != nil {
 			return err
 		}
 	}
 	for i, v := range chosen {
-		if next.buffers[v], err = m.newVariable(ctx, analysis, v); err != nil {
+		next.buffers[v], err = m.newVariable(ctx, analysis, v)
+		if err != nil {
 			for _, made := range chosen[:i] {
 				next.buffers[made].Release()
 			}
@@ -213,7 +219,8 @@ func (r *relocation) has(buffer requests.ID) bool {
 	return false
 }
 
-// apply returns one of the module's kernels as it is with these variables in buffers, and their arguments.
+// apply rewrites one of the module's kernels to use the relocated variables. It also returns the extra
+// arguments that the rewritten kernel takes.
 func (r *relocation) apply(original *engine.Program) (*engine.Program, []requests.Arg, error) {
 	if len(r.variables) == 0 {
 		return original, nil, nil

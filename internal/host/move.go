@@ -20,7 +20,7 @@ const (
 type moveKey struct {
 	element reflect.Type
 	length  int
-	// isUpward means that the destination is the later view, so the last piece has to go first.
+	// isUpward means that the destination starts after the source, so the last piece has to be copied first.
 	isUpward bool
 }
 

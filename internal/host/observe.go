@@ -9,8 +9,8 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// observation is an operation under way. It is nil in a runtime with no observer,
-// which then reads no clock and allocates nothing.
+// observation records an operation for the runtime's observers. It is nil in a runtime with no observer,
+// so that such a runtime reads no clock and allocates nothing for it.
 type observation struct {
 	messages.Operation
 	trail *trail.Trail

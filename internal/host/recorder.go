@@ -21,18 +21,19 @@ const (
 	maxParams = 256
 )
 
-// Recorder builds a [Recording]. Each call of the user's is one [Recorder.Call], within which the Add methods are used.
+// Recorder builds a [Recording]. Each method of vyre.Recorder makes one [Recorder.Call], and uses the Add
+// methods inside it.
 type Recorder struct {
 	ctx context.Context
 	// Recording is nil once the user's function has returned.
 	*Recording
-	// calls counts those of the methods, and origin is the present one.
+	// calls counts the calls of Call. origin identifies the present one.
 	calls  int
 	origin requests.Origin
 	err    error
-	// references has what the Buffer of each argument of the present step stands for, from 1.
+	// references has the memory arguments of the step that is being bound. See [Recorder.refer].
 	references []stepArg
-	// fillType is set while a fill is added whose value is no plain number, and must have this type.
+	// fillType is set while a fill of a struct or array type is being added. The fill's value must have this type.
 	fillType reflect.Type
 }
 
@@ -42,7 +43,7 @@ type Placeholder struct{ index int }
 // Param stands for the ith argument of a run.
 func Param(i int) Placeholder { return Placeholder{i} }
 
-// recordedMemory is an allocation that exists only in runs: a Temp, or a buffer that Run is given.
+// recordedMemory is memory that exists only during a run: a Temp, or a buffer that is passed to Run.
 type recordedMemory struct {
 	recorder *Recorder
 	// param is the index of Run's argument, or -1 for a Temp.
@@ -50,7 +51,7 @@ type recordedMemory struct {
 	// element and length are what that argument must have.
 	element reflect.Type
 	length  int
-	// tempOffset is where a Temp lies among the others.
+	// tempOffset is a Temp's offset in the one allocation that holds all the Temps of a run.
 	tempOffset int64
 }
 
@@ -63,22 +64,22 @@ func (r *Recorder) Temp(element reflect.Type, length int) View {
 
 // ParamBuffer returns a view that stands for the ith argument of a run.
 func (r *Recorder) ParamBuffer(i int, element reflect.Type, length int) View {
-	if m := checkParam(i); m != nil {
-		return View{err: diag.New("the buffer "+m.problem, m.fix)}
+	if bad := checkParam(i); bad != nil {
+		return View{err: diag.New("the buffer "+bad.problem, bad.fix)}
 	}
 	return r.recordedView(i, element, length)
 }
 
-func checkParam(i int) *misfit {
+func checkParam(i int) *argError {
 	if i < 0 || i >= maxParams {
-		return newMisfit(fmt.Sprintf("stands for argument %d of Run", i), fmt.Sprintf("number them from 0 to %d", maxParams-1))
+		return newArgError(fmt.Sprintf("stands for argument %d of Run", i), fmt.Sprintf("number them from 0 to %d", maxParams-1))
 	}
 	return nil
 }
 
 func (r *Recorder) recordedView(param int, element reflect.Type, length int) View {
 	size, err := bytesFor(element, length)
-	if r.IsOver() {
+	if r.IsFinished() {
 		err = diag.New("the recording is over", "use the Recorder only within the function given to Record")
 	}
 	if err != nil {
@@ -89,15 +90,15 @@ func (r *Recorder) recordedView(param int, element reflect.Type, length int) Vie
 		r.params = max(r.params, param+1)
 	} else {
 		m.tempOffset, r.tempBytes = addTemp(r.tempBytes, size)
-		if !r.runtime.mayHold(r.tempBytes) {
+		if !r.runtime.mayFitADevice(r.tempBytes) {
 			return View{err: diag.New(fmt.Sprintf("the sequence's Temps take %d bytes, which no device has", r.tempBytes), "use smaller ones, or use one for several steps")}
 		}
 	}
 	return (&allocation{runtime: r.runtime, size: size, recorded: m}).whole(element)
 }
 
-// mayHold reports false if some bytes are known to fit no device.
-func (r *Runtime) mayHold(bytes int64) bool {
+// mayFitADevice reports false only if every device is known to have less memory than bytes.
+func (r *Runtime) mayFitADevice(bytes int64) bool {
 	devices := r.Tree.Devices()
 	return len(devices) == 0 || slices.ContainsFunc(devices, func(d messages.DeviceInfo) bool {
 		return d.Profile.MemoryBytes == 0 || bytes <= d.Profile.MemoryBytes
@@ -106,24 +107,25 @@ func (r *Runtime) mayHold(bytes int64) bool {
 
 // addTemp places memory after the used bytes of a run's temporaries, aligned as a GPU's allocations are.
 func addTemp(used, size int64) (offset, nowUsed int64) {
-	const alignment, most = 256, 1 << 60 // More than most fits no device either, and could overflow.
+	const alignment = 256
+	const limit = 1 << 60 // Capping the total prevents an overflow. No device has this much memory anyway.
 	offset = (used + alignment - 1) / alignment * alignment
-	return offset, min(offset+min(size, most), most)
+	return offset, min(offset+min(size, limit), limit)
 }
 
-// IsOver reports whether the recorder takes no more steps. That is so of a nil one too.
-func (r *Recorder) IsOver() bool { return r == nil || r.Recording == nil }
+// IsFinished reports whether the recorder takes no more steps. A nil recorder counts as finished.
+func (r *Recorder) IsFinished() bool { return r == nil || r.Recording == nil }
 
 // SetName names the sequence.
 func (r *Recorder) SetName(name string) {
-	if !r.IsOver() {
+	if !r.IsFinished() {
 		r.name = name
 	}
 }
 
-// Call runs one call of the user's, and keeps the first error with the line of that call.
+// Call runs add for one call of a vyre.Recorder method. It keeps the first error, with the source line of that call.
 func (r *Recorder) Call(add func() error) {
-	if r.IsOver() || r.err != nil {
+	if r.IsFinished() || r.err != nil {
 		return
 	}
 	r.origin = requests.Origin{Step: r.calls}
@@ -134,7 +136,7 @@ func (r *Recorder) Call(add func() error) {
 	}
 }
 
-// recordingLine returns where the user called the recorder. It looks past vyre's own packages and generated code.
+// recordingLine returns where the user called the recorder. It skips the frames of vyre's own packages and of generated code.
 func recordingLine() (file string, line int) {
 	var callers [24]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
@@ -150,14 +152,15 @@ func recordingLine() (file string, line int) {
 	}
 }
 
-// AddDispatch adds a run of a kernel, which may be nil.
+// AddDispatch adds a launch of a kernel. It returns an error if k is nil.
 func (r *Recorder) AddDispatch(k *Kernel, shape LaunchSpec, args []any) error {
 	if err := r.runtime.CheckKernel(k); err != nil {
 		return err
 	}
 	if k.module != nil {
 		var err error
-		if args, err = r.copyInputsOfPTX(args); err != nil {
+		args, err = r.copyInputsOfPTX(args)
+		if err != nil {
 			return err
 		}
 	}
@@ -220,14 +223,14 @@ func (r *Recorder) addStep(k *Kernel, shape LaunchSpec, args []any, isCopy bool)
 	}
 	bound := Binding{recorder: r}
 	r.references = r.references[:0]
-	if err := bound.fill(r.runtime, k.name, k.params, k.spread(args)); err != nil {
+	if err := bound.fill(r.runtime, k.name, k.params, k.flatten(args)); err != nil {
 		return err
 	}
 	if _, _, err := r.runtime.Tree.Fit(shape.LaunchConfig, k.program); err != nil || shape.IsEmpty() {
 		return err
 	}
 	if k.module != nil && !slices.Contains(r.modules, k.module) {
-		if !k.module.hold() {
+		if !k.module.retain() {
 			return requests.ErrReleased
 		}
 		r.modules = append(r.modules, k.module)

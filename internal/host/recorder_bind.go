@@ -9,9 +9,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// This file binds the arguments of a step, most of which stand for something that only a run knows.
+// This file binds the arguments of a recorded step. Most of them refer to memory or values that are
+// not known until the sequence runs.
 
-// refer returns an argument that [Recorder.resolve] turns into arg.
+// refer stores arg among the step's references, and returns a request argument that points to it. That lets
+// a [Binding] handle it like any buffer. [Recorder.resolve] turns it back into arg.
 func (r *Recorder) refer(arg stepArg) requests.Arg {
 	r.references = append(r.references, arg)
 	return requests.Arg{Buffer: requests.ID(len(r.references))}
@@ -30,23 +32,28 @@ func (r *Recorder) resolve(args []requests.Arg) []stepArg {
 	return resolved
 }
 
-// bindView refers to a view. If isKnownWrite, the kernel cannot do with a read-only one.
+// bindView returns the argument for a view. written means that the kernel may write it. isKnownWrite
+// means that the kernel is a Go or IR kernel, for which written is certain, so a read-only buffer is an error.
 func (r *Recorder) bindView(v *View, written, isKnownWrite bool) requests.Arg {
 	arg := stepArg{span: v.span(), written: written}
 	switch m := v.recorded; {
 	case m == nil:
-		arg.source, arg.index, arg.span = captured, r.capture(v, written), span.Of(0, v.bytes())
+		arg.source = captured
+		arg.index = r.capture(v, written)
+		arg.span = span.Of(0, v.bytes())
 	case m.isParam():
-		arg.source, arg.index = paramMemory, m.param
+		arg.source = paramMemory
+		arg.index = m.param
 		pointer := engine.Param{Name: "of the sequence", Kind: engine.Raw, Size: pointerBytes, Written: written}
-		r.addInput(input{param: m.param, as: pointer, element: m.element, length: m.length, isKnownWrite: written && isKnownWrite})
+		r.addInput(input{runArg: m.param, param: pointer, element: m.element, length: m.length, isKnownWrite: written && isKnownWrite})
 	default:
-		arg.source, arg.span = temporary, span.Of(m.tempOffset+v.offset, v.bytes())
+		arg.source = temporary
+		arg.span = span.Of(m.tempOffset+v.offset, v.bytes())
 	}
 	return r.refer(arg)
 }
 
-// capture returns the index of a view among those that every run uses.
+// capture adds a view to those that every run uses, unless it is there already, and returns its index.
 func (r *Recorder) capture(v *View, written bool) int {
 	key := sequence.Slot{Buffer: v.id, Span: v.span()}
 	index, known := r.capturedAt[key]
@@ -54,20 +61,20 @@ func (r *Recorder) capture(v *View, written bool) int {
 		index = len(r.captured)
 		r.capturedAt[key] = index
 		r.captured = append(r.captured, v.arg(false))
-		r.keeps = append(r.keeps, v)
+		r.keepAlive = append(r.keepAlive, v)
 	}
 	r.captured[index].Written = r.captured[index].Written || written
 	return index
 }
 
 // bindSlice copies an input to a buffer that the sequence owns.
-func (r *Recorder) bindSlice(b *Binding, p *engine.Param, s *Slice) *misfit {
+func (r *Recorder) bindSlice(b *Binding, p *engine.Param, s *Slice) *argError {
 	if s.isReadBack(p) {
-		return newMisfit("is a slice that is copied back, which runs could not share", "record vyre.Param(i) in its place, and give the slice to Run")
+		return newArgError("is a slice that is copied back, which runs could not share", "record vyre.Param(i) in its place, and give the slice to Run")
 	}
 	v, err := r.upload(s)
 	if err != nil {
-		return &misfit{failure: err}
+		return &argError{failure: err}
 	}
 	return b.addBuffer(r.runtime, p, v)
 }
@@ -105,13 +112,13 @@ func (r *Recorder) copyInputsOfPTX(args []any) ([]any, error) {
 	return args, nil
 }
 
-func (r *Recorder) bindPlaceholder(b *Binding, p *engine.Param, placeholder Placeholder) *misfit {
+func (r *Recorder) bindPlaceholder(b *Binding, p *engine.Param, placeholder Placeholder) *argError {
 	param := placeholder.index
-	if m := checkParam(param); m != nil {
-		return m
+	if bad := checkParam(param); bad != nil {
+		return bad
 	}
 	r.params = max(r.params, param+1)
-	index := r.addInput(input{param: param, as: *p, valueType: r.fillType})
+	index := r.addInput(input{runArg: param, param: *p, valueType: r.fillType})
 	if p.Kind == engine.Buffer {
 		b.args = append(b.args,
 			r.refer(stepArg{source: paramMemory, index: param, span: sequence.Whole, written: p.Written}),
@@ -122,15 +129,16 @@ func (r *Recorder) bindPlaceholder(b *Binding, p *engine.Param, placeholder Plac
 	return nil
 }
 
-// addInput returns the index of an input. Those that differ only in the parameter's name are one.
+// addInput adds an input, and returns its index. Inputs that differ only in the parameter's name are merged.
 func (r *Recorder) addInput(in input) int {
 	key := in
-	key.as.Name = ""
+	key.param.Name = ""
 	index, known := r.inputAt[key]
 	if !known {
 		index = len(r.inputs)
 		in.origin = r.origin
-		r.inputAt[key], r.inputs = index, append(r.inputs, in)
+		r.inputAt[key] = index
+		r.inputs = append(r.inputs, in)
 	}
 	return index
 }

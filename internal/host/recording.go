@@ -14,23 +14,24 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// Recording is what a caller's Sequence stands for.
+// Recording is the state behind a vyre.Sequence: its steps, and the memory that they use.
 type Recording struct {
 	runtime *Runtime
 	name    string
 	steps   []step
 
-	// captured are the views that every run uses. keeps stops them from being collected.
+	// captured has the views that every run uses. keepAlive stops them from being garbage collected.
 	captured   []requests.Arg
 	capturedAt map[sequence.Slot]int
-	keeps      []*View
+	keepAlive  []*View
 	// params counts the arguments of Run, and inputs lists the ways in which steps use them.
 	params  int
 	inputs  []input
 	inputAt map[input]int
 	// separations are the rules on overlap that each run has to meet.
 	separations []separation
-	// alignsAt has, for each argument of Run, a bit for each offset modulo 16 at which a Go kernel can use its faster code.
+	// alignsAt has a mask for each argument of Run. Bit n is set if some step gets an aligned pointer, and so
+	// can use its faster code, when the argument's offset modulo 16 is n.
 	alignsAt [maxParams]uint16
 	// tempBytes is the size of all Temps together.
 	tempBytes int64
@@ -52,18 +53,19 @@ type step struct {
 	origin       requests.Origin
 }
 
-// stepArg is one word or pointer of a step.
+// stepArg is one value or pointer that a step passes to its kernel.
 type stepArg struct {
 	source argSource
 	value  []byte
-	// index is that of the captured view, of Run's argument or of the input.
+	// index selects a captured view, an argument of Run or an input, depending on source.
 	index int
-	// span, written and field are those of a pointer.
+	// span, written and field are set only for a pointer.
 	span    span.Span
 	written bool
 	field   *gpu.Field
 }
 
+// argSource says where a stepArg comes from when the sequence runs.
 type argSource uint8
 
 const (
@@ -78,9 +80,10 @@ const (
 
 // input is one way in which steps use an argument of Run.
 type input struct {
-	param int
-	// as is the parameter that the argument has to suit.
-	as engine.Param
+	// runArg is the index of the argument.
+	runArg int
+	// param is the parameter that the argument has to suit.
+	param engine.Param
 	// element is set if the argument must be memory of exactly length such elements.
 	element reflect.Type
 	length  int
@@ -91,7 +94,7 @@ type input struct {
 	origin    requests.Origin
 }
 
-// Record returns what a function records. Nothing is compiled until [Recording.Prepare] or a run.
+// Record calls record, and returns the steps that it added. Nothing is compiled until [Recording.Prepare] or a run.
 func (r *Runtime) Record(ctx context.Context, record func(*Recorder)) (recorded *Recording, err error) {
 	s := &Recording{runtime: r, name: "sequence", capturedAt: map[sequence.Slot]int{}, inputAt: map[input]int{}}
 	defer func() {
@@ -122,19 +125,19 @@ func (s *Recording) Release() {
 			a.Release()
 		}
 		for _, m := range s.modules {
-			m.drop()
+			m.release()
 		}
 	})
 }
 
-// Prepare compiles for arguments that are aligned and separate. It finds the mistakes
-// that only a device can, while Record can still report them.
+// Prepare compiles the sequence for the common case: arguments that are aligned and do not overlap. That
+// lets vyre's Record report the mistakes that only a device can find, instead of leaving them for the first run.
 func (s *Recording) Prepare(ctx context.Context) error {
 	args := s.newArgs()
 	for _, in := range s.inputs {
-		if in.as.Kind == engine.Buffer || (in.as.Kind == engine.Raw && takesMemoryOf(&in.as, nil)) {
-			slot := &args[s.memorySlot(in.param)]
-			*slot = requests.Arg{IsSlice: true, Written: slot.Written || in.as.Written}
+		if in.param.Kind == engine.Buffer || (in.param.Kind == engine.Raw && takesMemoryOf(&in.param, nil)) {
+			slot := &args[s.memorySlot(in.runArg)]
+			*slot = requests.Arg{IsSlice: true, Written: slot.Written || in.param.Written}
 		}
 	}
 	entry, err := s.planFor(ctx, slices.Clip(args))

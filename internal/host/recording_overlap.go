@@ -10,8 +10,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// separation is a rule that two views share no memory. Only a run can check it, since the
-// first is part of an argument of Run.
+// separation is a rule that two views must not overlap. The first is part of an argument of Run, so the
+// rule can be checked only when the sequence runs.
 type separation struct {
 	first, second *View
 	// allowsSame lets the two be exactly the same memory.
@@ -56,7 +56,7 @@ func (s *Recording) checkSeparations(args []requests.Arg) error {
 		if m := rule.second.recorded; m != nil {
 			other = fmt.Sprintf("argument %d", m.param+1)
 		}
-		problem := newMisfit("overlaps "+other+", and the steps need them to be separate", fixOverlap)
+		problem := newArgError("overlaps "+other+", and the steps need them to be separate", fixOverlap)
 		return rule.origin.Wrap(problem.asError(rule.first.recorded.param, s.name))
 	}
 	return nil

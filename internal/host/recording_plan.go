@@ -14,14 +14,15 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// sequencePlan is a recording compiled for the runs whose arguments are aligned, and overlap, alike.
-// That decides which code each step needs, and which steps may run side by side.
+// sequencePlan is a recording compiled for one pattern of alignment and overlap among Run's arguments.
+// That pattern decides which code each step needs, and which steps may run at the same time.
 type sequencePlan struct {
 	form
-	// lastArgs end each run's arguments: the memory of the Temps, and the variables of PTX modules.
+	// lastArgs are added to the end of each run's arguments. They are the memory of the Temps, and the
+	// variables of PTX modules.
 	lastArgs  []requests.Arg
 	timeLimit time.Duration
-	// waits is false if some step was not to wait for room in the queue.
+	// waits means that a run waits for room in the queue. It is false if any step's shape has NoWait.
 	waits bool
 }
 
@@ -41,7 +42,7 @@ func (s *Recording) planFor(ctx context.Context, args []requests.Arg) (*codecach
 	})
 }
 
-// describeParam appends all that a plan assumes of one of Run's arguments.
+// describeParam appends to a plan's cache key everything that the plan assumes about one of Run's arguments.
 func (s *Recording) describeParam(key []byte, args []requests.Arg, param int, relocations []*relocation) []byte {
 	const (
 		scalar = iota
@@ -49,7 +50,8 @@ func (s *Recording) describeParam(key []byte, args []requests.Arg, param int, re
 		readOnly
 	)
 	slot := s.memorySlot(param)
-	arg, kind := &args[slot], byte(scalar)
+	arg := &args[slot]
+	kind := byte(scalar)
 	switch {
 	case arg.Buffer != 0 && !arg.Written && s.mayWrite(slot):
 		kind = readOnly
@@ -80,23 +82,24 @@ func (s *Recording) describeParam(key []byte, args []requests.Arg, param int, re
 	return binary.AppendUvarint(key, uint64(variable))
 }
 
-// mayWrite reports whether some step would write the argument in a slot, if that let it.
+// mayWrite reports whether some step writes the argument in a slot, provided that it is not read-only.
 func (s *Recording) mayWrite(slot int) bool {
-	return slices.ContainsFunc(s.inputs, func(in input) bool { return in.as.Written && s.memorySlot(in.param) == slot })
+	return slices.ContainsFunc(s.inputs, func(in input) bool { return in.param.Written && s.memorySlot(in.runArg) == slot })
 }
 
 // planBuilder builds one plan.
 type planBuilder struct {
 	*Recording
 	relocations []*relocation
-	// args are those of the run that the plan is made for, with lastArgs. The Temps are at tempSlot.
+	// args has the arguments of the run that the plan is made for, followed by the plan's lastArgs.
+	// A slot is an index into args. The Temps are at tempSlot.
 	args     []requests.Arg
 	slots    sequence.Slots
 	tempSlot int
 
 	steps    []requests.Step
 	operands [][]sequence.Operand
-	// forms has those that the steps so far need.
+	// forms has the code that the steps so far need.
 	forms map[kernelForm]*form
 }
 
@@ -134,7 +137,8 @@ func (s *Recording) compilePlan(ctx context.Context, args []requests.Arg, reloca
 }
 
 func (p *planBuilder) addSlot(arg requests.Arg) {
-	p.args, p.slots = append(p.args, arg), append(p.slots, slotOf(&arg))
+	p.args = append(p.args, arg)
+	p.slots = append(p.slots, slotOf(&arg))
 }
 
 // locate returns where a step's argument comes from, and its memory if it is a pointer.
@@ -146,7 +150,7 @@ func (p *planBuilder) locate(arg stepArg) (gpu.StepArg, *sequence.Operand) {
 	case paramLength:
 		return gpu.StepArg{From: p.lengthSlot(arg.index)}, nil
 	case inputValue:
-		slot = p.memorySlot(p.inputs[arg.index].param)
+		slot = p.memorySlot(p.inputs[arg.index].runArg)
 		if !isPointer(&p.args[slot]) {
 			return gpu.StepArg{From: p.valueSlot(arg.index)}, nil
 		}
@@ -161,7 +165,8 @@ func (p *planBuilder) locate(arg stepArg) (gpu.StepArg, *sequence.Operand) {
 	written := arg.written && (p.args[slot].Written || p.args[slot].IsSlice)
 	pointer := gpu.StepArg{From: slot, ReadOnly: !written, Field: arg.field}
 	if arg.span != sequence.Whole && arg.source != captured {
-		pointer.Offset, pointer.Size = arg.span.Start, arg.span.Len()
+		pointer.Offset = arg.span.Start
+		pointer.Size = arg.span.Len()
 	}
 	return pointer, &sequence.Operand{Slot: slot, Span: arg.span, Written: written}
 }
@@ -190,7 +195,8 @@ func (p *planBuilder) addStep(recorded step) error {
 	f := p.forms[kernelForm{k, key}]
 	if f == nil {
 		var err error
-		if f, err = k.derive(key); err != nil {
+		f, err = k.newForm(key)
+		if err != nil {
 			return err
 		}
 		p.forms[kernelForm{k, key}] = f
@@ -201,7 +207,7 @@ func (p *planBuilder) addStep(recorded step) error {
 		variables[i] = stepArg{source: captured, index: p.slotFor(variable), span: sequence.Whole, written: variable.Written}
 	}
 	args, operands := p.locateAll(slices.Concat(recorded.args, variables, recorded.fields))
-	p.steps = append(p.steps, requests.Step{Program: f.program, Shape: recorded.shape.LaunchConfig, Args: args, Repeatable: k.vouched, Origin: recorded.origin})
+	p.steps = append(p.steps, requests.Step{Program: f.program, Shape: recorded.shape.LaunchConfig, Args: args, Repeatable: k.declaredRepeatable, Origin: recorded.origin})
 	p.operands = append(p.operands, operands)
 	return nil
 }
@@ -218,7 +224,8 @@ func (p *planBuilder) slotFor(variable requests.Arg) int {
 	return len(p.args) - 1
 }
 
-// addOverlappingCopy goes through a temporary, since the threads of one launch have no order.
+// addOverlappingCopy adds a copy between overlapping views as two steps, through a temporary. One launch
+// would not be safe, since its threads run in no fixed order.
 func (p *planBuilder) addOverlappingCopy(recorded step) error {
 	const dst, src = 0, 2 // Each is followed by its length.
 	size := recorded.args[dst].span.Len()
@@ -226,7 +233,8 @@ func (p *planBuilder) addOverlappingCopy(recorded step) error {
 	offset, p.args[p.tempSlot].Size = addTemp(p.args[p.tempSlot].Size, size)
 
 	save, restore := recorded, recorded
-	save.args, restore.args = slices.Clone(recorded.args), slices.Clone(recorded.args)
+	save.args = slices.Clone(recorded.args)
+	restore.args = slices.Clone(recorded.args)
 	save.args[dst] = stepArg{source: temporary, span: span.Of(offset, size), written: true}
 	restore.args[src] = stepArg{source: temporary, span: span.Of(offset, size)}
 	if err := p.addStep(save); err != nil {

@@ -12,17 +12,17 @@ import (
 
 // Run runs the steps once, as one dispatch.
 func (s *Recording) Run(ctx context.Context, args []any, isTimed bool) (messages.Report, error) {
-	seen := s.runtime.beginOperation(messages.OperationDispatch, s.name)
-	if seen != nil {
-		seen.Steps = len(s.steps)
+	observed := s.runtime.beginOperation(messages.OperationDispatch, s.name)
+	if observed != nil {
+		observed.Steps = len(s.steps)
 	}
-	report, err := s.run(ctx, args, isTimed, seen)
+	report, err := s.run(ctx, args, isTimed, observed)
 	runtime.KeepAlive(args)
-	s.runtime.endOperation(ctx, seen, report, err)
+	s.runtime.endOperation(ctx, observed, report, err)
 	return report, err
 }
 
-func (s *Recording) run(ctx context.Context, args []any, isTimed bool, seen *observation) (messages.Report, error) {
+func (s *Recording) run(ctx context.Context, args []any, isTimed bool, observed *observation) (messages.Report, error) {
 	bound, err := s.bind(args)
 	if err != nil {
 		return messages.Report{}, err
@@ -32,11 +32,12 @@ func (s *Recording) run(ctx context.Context, args []any, isTimed bool, seen *obs
 		return messages.Report{}, err
 	}
 	defer entry.Done()
-	plan, request := entry.Value, s.runtime.newCall()
+	plan := entry.Value
+	request := s.runtime.newCall()
 	request.Pipeline = plan.id
 	request.Args = append(bound.args, plan.lastArgs...)
 	request.Shape = requests.LaunchConfig{Size: [3]int{1, 1, 1}, TimeLimit: plan.timeLimit, Timed: isTimed}
-	return s.runtime.run(ctx, request, &bound, plan.waits, seen)
+	return s.runtime.run(ctx, request, &bound, plan.waits, observed)
 }
 
 // The arguments of a run's request are: the captured views; the memory and the length of each of
@@ -70,12 +71,13 @@ func (s *Recording) bind(args []any) (Binding, error) {
 	b := Binding{args: s.newArgs(), words: make([]byte, 0, 8*len(s.inputs))}
 	for i := range s.inputs {
 		in := &s.inputs[i]
-		if m := s.bindInput(&b, i, args[in.param]); m != nil {
-			return b, in.origin.Wrap(m.asError(in.param, s.name))
+		if bad := s.bindInput(&b, i, args[in.runArg]); bad != nil {
+			return b, in.origin.Wrap(bad.asError(in.runArg, s.name))
 		}
 	}
 
-	b.outputs, b.sliceBytes = b.outputs[:0], 0
+	b.outputs = b.outputs[:0]
+	b.sliceBytes = 0
 	for i, arg := range args {
 		slice, isSlice := arg.(Slice)
 		slot := &b.args[s.memorySlot(i)]
@@ -95,35 +97,36 @@ func (s *Recording) bind(args []any) (Binding, error) {
 	return b, s.checkSeparations(b.args)
 }
 
-// bindInput binds an argument after the others, and then moves it to its slots.
-func (s *Recording) bindInput(b *Binding, index int, arg any) *misfit {
-	in, end := &s.inputs[index], len(b.args)
-	if m := checkValueType(arg, in.valueType); m != nil {
-		return m
+// bindInput binds one input. [Binding.add] appends the result to b.args, from where it is moved to its slots.
+func (s *Recording) bindInput(b *Binding, index int, arg any) *argError {
+	in := &s.inputs[index]
+	end := len(b.args)
+	if bad := checkValueType(arg, in.valueType); bad != nil {
+		return bad
 	}
-	if m := b.add(s.runtime, &in.as, arg); m != nil {
-		return m
+	if bad := b.add(s.runtime, &in.param, arg); bad != nil {
+		return bad
 	}
 	bound := b.args[end:]
 	b.args = b.args[:end]
 	if len(b.fields) > 0 {
-		return newMisfit("is a struct that holds buffers", "record the struct, with a vyre.ParamBuffer in each field that changes")
+		return newArgError("is a struct that holds buffers", "record the struct, with a vyre.ParamBuffer in each field that changes")
 	}
 	if in.element != nil {
-		if m := in.checkMemory(arg, s.runtime.viewOf(arg)); m != nil {
-			return m
+		if bad := in.checkMemory(arg, s.runtime.viewOf(arg)); bad != nil {
+			return bad
 		}
 	}
 	if !isPointer(&bound[0]) {
 		b.args[s.valueSlot(index)] = bound[0]
 		return nil
 	}
-	slot := &b.args[s.memorySlot(in.param)]
+	slot := &b.args[s.memorySlot(in.runArg)]
 	bound[0].Written = bound[0].Written || slot.Written
 	bound[0].ReadBack = bound[0].ReadBack || slot.ReadBack
 	*slot = bound[0]
 	if len(bound) > 1 {
-		b.args[s.lengthSlot(in.param)] = bound[1]
+		b.args[s.lengthSlot(in.runArg)] = bound[1]
 	}
 	return nil
 }
@@ -131,7 +134,7 @@ func (s *Recording) bindInput(b *Binding, index int, arg any) *misfit {
 func isPointer(arg *requests.Arg) bool { return arg.IsSlice || arg.Buffer != 0 }
 
 // checkMemory checks the argument for a ParamBuffer. v is its view, if it is a buffer.
-func (in *input) checkMemory(arg any, v *View) *misfit {
+func (in *input) checkMemory(arg any, v *View) *argError {
 	var element reflect.Type
 	var length int
 	var isWritable bool
@@ -147,9 +150,9 @@ func (in *input) checkMemory(arg any, v *View) *misfit {
 	want := func() string { return fmt.Sprintf("a buffer or a slice of %d %s", in.length, typeName(in.element)) }
 	switch {
 	case element == nil || !sameElement(element, in.element) || length != in.length:
-		return newMisfit("is not "+want()+", as it was recorded", "pass "+want())
+		return newArgError("is not "+want()+", as it was recorded", "pass "+want())
 	case in.isKnownWrite && !isWritable:
-		return newMisfit("is read-only or vyre.In, but the step writes to it", "pass one that can be written")
+		return newArgError("is read-only or vyre.In, but the step writes to it", "pass one that can be written")
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// Options are complete: package vyre fills in the defaults.
+// Options are the settings of a runtime. Package vyre has already filled in the defaults.
 type Options struct {
 	Tree requests.Settings
 	// Signatures is a folder of device signatures, or empty.
@@ -30,34 +30,34 @@ type Options struct {
 
 	// ViewOf returns the view behind an argument that is a caller's buffer, and otherwise nil.
 	ViewOf func(arg any) *View
-	// OnOperation hears of each operation as it ends. If it is nil, none is recorded.
+	// OnOperation is called as each operation ends. If it is nil, operations are not recorded.
 	OnOperation func(context.Context, *messages.Operation)
-	// OnRelease hears of each kernel that is released.
+	// OnRelease is called for each kernel that is released.
 	OnRelease func(*Kernel)
 }
 
 // Runtime is safe for concurrent use.
 type Runtime struct {
 	Tree requests.Tree
-	// Compiles runs those that several callers may be waiting for.
+	// Compiles runs in the background the compiles that several callers may be waiting for.
 	Compiles codecache.Background
 
 	options   Options
-	spares    *standby.Set
+	standbys  *standby.Set
 	admission admission
 	lastID    atomic.Uint64
 	builtins  codecache.Cache[builtinKey, *Kernel]
 	moves     codecache.Cache[moveKey, *Recording]
 	modules   modules
 	garbage   garbage
-	// calls holds those that the tree has done with. One pool for the package
-	// would carry their channels between the bubbles of a service's synctest tests.
+	// calls has requests for reuse. Each runtime has its own pool, since a shared one would pass channels
+	// from one testing/synctest bubble to another, which Go forbids.
 	calls sync.Pool
 }
 
 // Start opens the devices, and returns a runtime that has to be closed.
 func Start(ctx context.Context, options Options) (*Runtime, error) {
-	r := &Runtime{options: options, spares: standby.NewSet(options.Standby, options.Tree.Log)}
+	r := &Runtime{options: options, standbys: standby.NewSet(options.Standby, options.Tree.Log)}
 	r.admission.maxRequests = options.QueueRequests
 	r.admission.maxBytes = options.QueueBytes
 
@@ -66,7 +66,7 @@ func Start(ctx context.Context, options Options) (*Runtime, error) {
 		r.Tree, err = actors.Spawn(ctx, settings)
 	}
 	if err != nil {
-		r.spares.Close()
+		r.standbys.Close()
 		return nil, err
 	}
 	r.garbage.releaseRegularly()
@@ -75,8 +75,8 @@ func Start(ctx context.Context, options Options) (*Runtime, error) {
 
 // Close lets accepted work finish until ctx ends, and then stops the tree.
 func (r *Runtime) Close(ctx context.Context) error {
-	defer r.spares.Close()
-	defer r.Compiles.Close() // They end soon after the tree has.
+	defer r.standbys.Close()
+	defer r.Compiles.Close() // This waits for them, but they end soon after the tree stops.
 	r.garbage.stop()
 	r.admission.close()
 	r.Tree.Send(&requests.Shutdown{})

@@ -33,7 +33,7 @@ func bytesOf(v reflect.Value) []byte {
 	return unsafe.Slice((*byte)(copied.UnsafePointer()), v.Type().Size())
 }
 
-// isPlain reports whether a type's bytes are all that there is to its values.
+// isPlain reports whether a type is made only of numbers and booleans, so that it can be copied to a device as bytes.
 func isPlain(t reflect.Type) bool {
 	switch kind := t.Kind(); kind {
 	case reflect.Array:

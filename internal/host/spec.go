@@ -8,14 +8,14 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// LaunchSpec is what a caller's Shape stands for.
+// LaunchSpec is the state behind a vyre.Shape.
 type LaunchSpec struct {
 	requests.LaunchConfig
 	// NoWait refuses the launch if the queue is full.
 	NoWait bool
-	// Repeatable is set for a launch of a megakernel whose jobs all are.
+	// Repeatable is set for a launch of a megakernel if all its items are repeatable.
 	Repeatable bool
-	// Err is a mistake in making the shape, and is the answer to any use of it.
+	// Err is set if the shape was built wrongly. Any use of the shape returns it.
 	Err error
 }
 
@@ -27,7 +27,8 @@ func threads(count int) LaunchSpec {
 	return LaunchSpec{LaunchConfig: requests.LaunchConfig{Size: [3]int{count, 1, 1}, InThreads: true}}
 }
 
-// TotalTimeLimit adds up the limits of launches that run as one, and the default once if any has none.
+// TotalTimeLimit returns the time limit for several launches that run as one. It is the sum of their limits.
+// If any of them has none, the default limit is added once.
 func (r *Runtime) TotalTimeLimit(limits []time.Duration) (sum time.Duration) {
 	for _, limit := range limits {
 		sum += min(limit, math.MaxInt64-sum)

@@ -22,13 +22,13 @@ type Stream struct {
 	shared  *requests.Stream
 
 	mu sync.Mutex
-	// changed follows the end of a dispatch that somebody may be waiting for.
+	// changed is signalled when the queue becomes empty, or has room for many more dispatches.
 	changed sync.Cond
-	// queued are under way, oldest first. While there are any, collect is running.
+	// queued has the dispatches under way, oldest first. The collect goroutine runs while there are any.
 	queued  []queued
 	reports []messages.Report
-	// failure is that of a queued dispatch, and refusal that of a later one.
-	failure, refusal error
+	// runErr is the first error from a queued dispatch. submitErr is the first from one that could not be queued.
+	runErr, submitErr error
 }
 
 type queued struct {
@@ -46,30 +46,30 @@ func (r *Runtime) NewStream(ctx context.Context) *Stream {
 	return s
 }
 
-// Dispatch queues a run of a kernel, which may be nil. An error means that the stream has failed.
+// Dispatch queues a launch of a kernel. After any error, including one for a nil k, the stream has failed.
 func (s *Stream) Dispatch(k *Kernel, shape LaunchSpec, args []any) error {
-	var seen *observation
+	var observed *observation
 	if k != nil {
-		seen = s.runtime.beginOperation(messages.OperationDispatch, k.name)
+		observed = s.runtime.beginOperation(messages.OperationDispatch, k.name)
 	}
-	err := s.dispatch(k, shape, args, seen)
+	err := s.dispatch(k, shape, args, observed)
 	runtime.KeepAlive(args)
 	if err != nil {
-		s.runtime.endOperation(s.ctx, seen, messages.Report{}, err)
+		s.runtime.endOperation(s.ctx, observed, messages.Report{}, err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.refusal = cmp.Or(s.refusal, err)
+		s.submitErr = cmp.Or(s.submitErr, err)
 	}
 	return err
 }
 
-func (s *Stream) dispatch(k *Kernel, shape LaunchSpec, args []any, seen *observation) error {
+func (s *Stream) dispatch(k *Kernel, shape LaunchSpec, args []any, observed *observation) error {
 	r := s.runtime
 	unusable := r.CheckKernel(k)
 	if unusable == nil {
-		args = k.spread(args)
+		args = k.flatten(args)
 	}
-	if err := cmp.Or(s.makeRoom(args, !shape.NoWait), unusable); err != nil {
+	if err := cmp.Or(s.waitForRoom(args, !shape.NoWait), unusable); err != nil {
 		return err
 	}
 	l, err := k.prepare(s.ctx, &shape, args)
@@ -80,43 +80,44 @@ func (s *Stream) dispatch(k *Kernel, shape LaunchSpec, args []any, seen *observa
 	if err := r.admission.enter(s.ctx, l.sliceBytes, !shape.NoWait); err != nil {
 		return err
 	}
-	l.Stream, l.Trail = s.shared, seen.trailOrNil()
+	l.Stream = s.shared
+	l.Trail = observed.trailOrNil()
 	r.send(l.call)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queued = append(s.queued, queued{l.call, l.outputs, l.sliceBytes, seen})
+	s.queued = append(s.queued, queued{l.call, l.outputs, l.sliceBytes, observed})
 	if len(s.queued) == 1 {
 		go s.collect(s.queued[0])
 	}
 	return nil
 }
 
-// makeRoom waits until a dispatch can join the stream, or returns why none can.
-func (s *Stream) makeRoom(args []any, wait bool) error {
+// waitForRoom waits until a dispatch can join the stream, or returns why none can.
+func (s *Stream) waitForRoom(args []any, wait bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	most := streamDepth - 1
-	if len(s.queued) > most && !wait {
-		return cmp.Or(s.failure, s.refusal, requests.ErrQueueFull)
+	limit := streamDepth - 1
+	if len(s.queued) > limit && !wait {
+		return cmp.Or(s.runErr, s.submitErr, requests.ErrQueueFull)
 	}
-	if slices.ContainsFunc(args, s.isOutput) {
-		most = 0
+	if slices.ContainsFunc(args, s.readsPendingOutput) {
+		limit = 0
 	}
-	for len(s.queued) > most {
+	for len(s.queued) > limit {
 		s.changed.Wait()
 	}
-	return cmp.Or(s.failure, s.refusal)
+	return cmp.Or(s.runErr, s.submitErr)
 }
 
-// isOutput reports whether an argument is to be read, and is yet to be written.
-func (s *Stream) isOutput(arg any) bool {
+// readsPendingOutput reports whether an argument is an input slice that a queued dispatch has yet to write.
+func (s *Stream) readsPendingOutput(arg any) bool {
 	slice, ok := arg.(Slice)
 	return ok && slice.in && slices.ContainsFunc(s.queued, func(q queued) bool { return slices.ContainsFunc(q.outputs, slice.overlaps) })
 }
 
-// collect takes the answers in order, so that a stream which nobody waits for
-// holds no place in the runtime's queue.
+// collect receives the answers in order, as they come. So finished dispatches give up their places in the
+// runtime's queue even if nobody calls Wait.
 func (s *Stream) collect(q queued) {
 	for more := true; more; {
 		answer, err := s.runtime.receive(s.ctx, q.request)
@@ -128,7 +129,7 @@ func (s *Stream) collect(q queued) {
 		s.runtime.endOperation(s.ctx, q.seen, report, err)
 
 		s.mu.Lock()
-		s.failure = cmp.Or(s.failure, err)
+		s.runErr = cmp.Or(s.runErr, err)
 		if err == nil {
 			s.reports = append(s.reports, report)
 		}
@@ -138,7 +139,7 @@ func (s *Stream) collect(q queued) {
 		if more {
 			q = s.queued[0]
 		}
-		// A caller that waits for room is woken only once it can queue many.
+		// To save wake-ups, a caller that is waiting for room is woken only once there is room for many.
 		if !more || len(s.queued) == streamDepth*3/4 {
 			s.changed.Broadcast()
 		}
@@ -157,5 +158,5 @@ func (s *Stream) Wait() ([]messages.Report, error) {
 	}
 	reports := s.reports
 	s.reports = nil
-	return reports, cmp.Or(s.failure, s.refusal)
+	return reports, cmp.Or(s.runErr, s.submitErr)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/messages"
 )
 
-// largeRead is the most bytes that a read gathers before the caller sees any.
+// largeRead is the size above which a read is copied into the caller's slice piece by piece, and not all at the end.
 const largeRead = 64 << 20
 
 // part returns the argument for count elements of a view, from an index on.
@@ -62,14 +62,15 @@ func (v *View) Initialize(ctx context.Context, index int, from Slice) error {
 	if err != nil {
 		return err
 	}
-	arg.Written, arg.Data = true, from.bytes
+	arg.Written = true
+	arg.Data = from.bytes
 	_, err = v.transfer(ctx, requests.Write, arg)
 	return err
 }
 
 // Prefetch puts the whole buffer on a device.
 func (v *View) Prefetch(ctx context.Context) error {
-	arg, err := v.part(0, 0) // It waits for no other work on the buffer.
+	arg, err := v.part(0, 0) // An empty range, so that the prefetch waits for no other work on the buffer.
 	if err != nil {
 		return err
 	}
@@ -81,12 +82,12 @@ var transferKinds = map[requests.Op]messages.OperationKind{
 	requests.Read: messages.OperationRead, requests.Write: messages.OperationWrite, requests.Prefetch: messages.OperationPrefetch,
 }
 
-// transfer sends a request that is no launch, and waits for it.
+// transfer sends a read, a write or a prefetch, and waits for it.
 func (v *View) transfer(ctx context.Context, op requests.Op, arg requests.Arg) (answer requests.Dispatched, err error) {
 	defer runtime.KeepAlive(v)
 	r := v.runtime
-	seen := r.beginOperation(transferKinds[op], "")
-	defer func() { r.endOperation(ctx, seen, messages.Report{Device: answer.Device}, err) }()
+	observed := r.beginOperation(transferKinds[op], "")
+	defer func() { r.endOperation(ctx, observed, messages.Report{Device: answer.Device}, err) }()
 	if err := r.admission.enter(ctx, arg.Size, true); err != nil {
 		return answer, err
 	}
@@ -94,7 +95,10 @@ func (v *View) transfer(ctx context.Context, op requests.Op, arg requests.Arg) (
 
 	arg.Data = bytes.Clone(arg.Data) // It becomes part of a checkpoint or a journal.
 	request := r.newCall()
-	request.Op, request.Args, request.Trail = op, []requests.Arg{arg}, seen.trailOrNil()
-	request.ViewOffset, request.ViewSize = v.offset, v.bytes()
+	request.Op = op
+	request.Args = []requests.Arg{arg}
+	request.Trail = observed.trailOrNil()
+	request.ViewOffset = v.offset
+	request.ViewSize = v.bytes()
 	return r.submit(ctx, request)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// View is a buffer of any element type: some elements of an allocation.
+// View is the state behind a vyre.Buffer of any element type: a range of the elements of an allocation.
 type View struct {
 	*allocation
 	// offset is in bytes, and length in elements.
@@ -18,13 +18,14 @@ type View struct {
 	element reflect.Type
 
 	readOnly bool
-	// only is for a megakernel: see [requests.Arg].
+	// only, if set, lists the ranges that a megakernel uses. See [requests.Arg].
 	only []requests.Range
-	// owns means that its Release frees the allocation.
+	// owns means that releasing this view frees the allocation.
 	owns bool
-	// keeps is the caller's handle on the pipeline whose variable it is, which must not be collected before it.
-	keeps any
-	// err is why it could not be made, and is the answer to any use.
+	// keepAlive is set in the view of a PTX variable. It is the caller's pipeline, which must not be garbage
+	// collected while the view is in use.
+	keepAlive any
+	// err is set if the view could not be made. Any use of the view returns it.
 	err error
 }
 
@@ -50,7 +51,7 @@ func (v *View) RangeOfBuffer(bytes span.Span, readOnly bool, only []requests.Ran
 	return &part
 }
 
-// whole returns the view of all of an allocation, whose size the element's divides.
+// whole returns a view of a whole allocation. The allocation's size must be a multiple of the element's.
 func (a *allocation) whole(element reflect.Type) View {
 	return View{allocation: a, element: element, length: int(a.size / int64(element.Size())), readOnly: a.options.ReadOnly, owns: a.recorded == nil}
 }
@@ -62,7 +63,7 @@ func (v *View) Slice(lo, hi int) View {
 	switch {
 	case v.err != nil:
 	case lo < 0 || hi < lo || hi > v.length:
-		part.refuse(fmt.Sprintf("Slice(%d, %d) does not lie within a buffer of %d elements", lo, hi, v.length), "keep 0 <= lo <= hi <= Len()")
+		part.setError(fmt.Sprintf("Slice(%d, %d) does not lie within a buffer of %d elements", lo, hi, v.length), "keep 0 <= lo <= hi <= Len()")
 	default:
 		part.offset += int64(lo) * int64(v.element.Size())
 		part.length = hi - lo
@@ -78,20 +79,21 @@ func (v *View) As(element reflect.Type) View {
 	}
 	cast.element = element
 	cast.err = checkElement(element)
-	switch size := int64(element.Size()); {
+	size := int64(element.Size())
+	switch {
 	case cast.err != nil:
 		cast.length = 0
 	case v.bytes()%size != 0:
-		cast.refuse(fmt.Sprintf("%d bytes are not a whole number of %s, which has %d", v.bytes(), element, size), "take a Slice that is")
+		cast.setError(fmt.Sprintf("%d bytes are not a whole number of %s, which has %d", v.bytes(), element, size), "take a Slice that is")
 	case !v.isAlignedTo(int64(element.Align())):
-		cast.refuse(fmt.Sprintf("the view is not aligned to %d bytes, as %s needs", element.Align(), element), "start the Slice at a multiple of that")
+		cast.setError(fmt.Sprintf("the view is not aligned to %d bytes, as %s needs", element.Align(), element), "start the Slice at a multiple of that")
 	default:
 		cast.length = int(v.bytes() / size)
 	}
 	return cast
 }
 
-// ReadOnly returns the same elements, through which nothing is written.
+// ReadOnly returns a read-only view of the same elements.
 func (v *View) ReadOnly() View {
 	same := *v
 	same.readOnly = true
@@ -112,7 +114,7 @@ func (v *View) Overlaps(w *View) bool {
 // Err returns why the buffer cannot be used, if it is unset or is a view that could not be made.
 func (v *View) Err() error { return v.err }
 
-func (v *View) refuse(message, fix string) {
+func (v *View) setError(message, fix string) {
 	v.length = 0
 	v.err = diag.New(message, fix)
 }

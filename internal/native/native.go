@@ -1,5 +1,5 @@
-// Package native marks the devices of this module that understand more of a launch
-// than a user's device has to.
+// Package native marks this module's own devices, which support more kinds of launch than a user's
+// device has to.
 //
 // A device is marked by embedding [Views] or [Sequences]. Their methods belong to no
 // public interface, so a wrapper that embeds gpu.Device or gpu.Batcher is not marked.

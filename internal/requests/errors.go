@@ -2,7 +2,7 @@ package requests
 
 import "github.com/vyre-runtime/vyre/internal/diag"
 
-// These answers are no fault of a program or of one device. Package vyre says when each is given.
+// These errors are not caused by a program or by one device. Package vyre documents when each is returned.
 var (
 	ErrClosed          = diag.Failure("the runtime is closed", "finish the work before Close, or start a new runtime")
 	ErrReleased        = diag.Failure("the pipeline or buffer was released", "release it only after its last use")

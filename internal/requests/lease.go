@@ -5,14 +5,15 @@ import (
 	"sync/atomic"
 )
 
-// Lease lends a caller's memory to the tree of actors until the caller takes it back.
-// It also settles the race between a dispatch succeeding and its caller giving up.
+// Lease lets the actors read a caller's slices until the caller returns and revokes it.
+// It also settles the race between a dispatch succeeding and its caller cancelling it.
 // The zero value is a valid lease.
 type Lease struct {
 	mu      sync.RWMutex
 	revoked bool
+	decided atomic.Bool
 	// abandoned means that the dispatch was answered while a device was still running it.
-	decided, abandoned atomic.Bool
+	abandoned atomic.Bool
 }
 
 // Abandon tells a device that the dispatch is no longer wanted.
@@ -21,12 +22,12 @@ func (l *Lease) Abandon() { l.abandoned.Store(true) }
 // Abandoned reports whether [Lease.Abandon] was called.
 func (l *Lease) Abandoned() bool { return l.abandoned.Load() }
 
-// Decide reports true to its first caller only. If that is the tree, the dispatch takes effect
-// and the caller must wait for its answer. If it is the caller, the dispatch is undone.
+// Decide returns true only the first time that it is called. If the supervisor calls it first, the
+// dispatch takes effect, and the caller must wait for the answer. If the cancelling caller is first,
+// the dispatch is undone.
 func (l *Lease) Decide() bool { return l.decided.CompareAndSwap(false, true) }
 
-// Borrow reports whether the memory may be read. If so, [Lease.Return] must
-// follow.
+// Borrow reports whether the caller's memory may be read. If so, call [Lease.Return] when done.
 func (l *Lease) Borrow() bool {
 	l.mu.RLock()
 	if l.revoked || l.Abandoned() {
@@ -50,7 +51,7 @@ func (l *Lease) Fill(memory, piece []byte) bool {
 	return true
 }
 
-// Revoke waits for the present borrowers and refuses all others.
+// Revoke waits until every borrower has returned, and makes all later borrows fail.
 func (l *Lease) Revoke() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

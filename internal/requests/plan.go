@@ -6,8 +6,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/frontier"
 )
 
-// Plan asks the planner actor for a plan. The actor fills in the request's device,
-// its launch overhead, the measured parts of its sample, and a budget of 0.
+// Plan asks the planner actor for a plan. The actor fills in the request's device, its launch overhead
+// and the measured parts of its sample. It also replaces a budget of 0 with the device's memory.
 type Plan struct {
 	Request frontier.Request
 	// HasPressure keeps the request's fusion pressure in place of the measured one.
@@ -27,9 +27,9 @@ type Measured struct {
 	LayoutHash uint64
 	Kind       frontier.Kind
 	Device     string
-	// Waves is how many the launch ran, at least 1.
+	// Waves is how many waves the launch ran. It is at least 1.
 	Waves int
-	// Overhead is what the launch took beside KernelTime, or 0 if that is unknown.
+	// Overhead is the time that the launch took in addition to KernelTime, or 0 if that is unknown.
 	KernelTime, Overhead time.Duration
 	ReadbackBytes        uint64
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/trail"
 )
 
-// ID names a request. The sender chooses it: never zero, and never twice in
-// the life of a tree. A pipeline is known by the ID of its [Compile].
+// ID identifies a request. The sender chooses it. It is never zero, and is never used twice in one
+// tree. A pipeline has the ID of the [Compile] that made it.
 type ID uint64
 
 // Compile asks the supervisor to make a program ready on every device that can
@@ -23,7 +23,7 @@ type Compile struct {
 	// Program is the kernel, unless Sequence is set.
 	Program  *engine.Program
 	Sequence *Sequence
-	// Repeatable vouches that the same inputs always give the same outputs.
+	// Repeatable declares that the same inputs always give the same outputs.
 	Repeatable bool
 	// IsInternal leaves the pipeline out of [messages.Stats.Pipelines], since no caller asked for it.
 	IsInternal bool
@@ -75,21 +75,21 @@ const (
 type Dispatch struct {
 	ID ID
 	Op Op
-	// Pipeline and Shape are those of a launch.
+	// Pipeline and Shape are set only for a launch.
 	Pipeline ID
 	Shape    LaunchConfig
-	// Args follow the parameters of the PTX entry, without a status pointer. Those that
-	// are fields of a struct come last.
+	// Args has one element for each parameter of the PTX entry, except the pointer to the status record.
+	// After those come the pointers that are fields of a struct argument.
 	Args []Arg
 	// Grid, if set, is the buffer among Args whose first three uint32 replace the shape's Size.
 	Grid *Arg
-	// Repeatable vouches that the same inputs always give this launch the same outputs.
+	// Repeatable declares that the same inputs always give this launch the same outputs.
 	Repeatable bool
-	// ViewOffset and ViewSize are the bytes of the view that a Read or a Write goes through.
-	// A caller is told once that a view's content was lost.
+	// ViewOffset and ViewSize locate, in bytes, the view that a Read or a Write goes through. A loss of
+	// content is reported for a whole view, even if the request covers only part of it.
 	ViewOffset, ViewSize int64
-	// Stream, if set, has the dispatch take effect after the earlier ones of the same
-	// Stream, and only if they all did.
+	// Stream, if set, makes the dispatch run after the earlier ones of the same Stream, and only
+	// if they all succeeded.
 	Stream *Stream
 	// Lease guards the Data of the slices among Args.
 	Lease Lease
@@ -125,8 +125,8 @@ type LaunchConfig struct {
 	Timed bool
 }
 
-// Arg is a value, a slice, which has device memory for one launch, or a device
-// buffer.
+// Arg is one of three things: a value, a slice, or part of a device buffer. A slice is given device
+// memory for just one launch.
 type Arg struct {
 	IsSlice bool
 	// Data is a value's little-endian bytes, a slice's initial content, or the bytes that a copy
@@ -136,8 +136,8 @@ type Arg struct {
 	Size int64
 	// ReadBack puts those bytes in [Dispatched.Outputs].
 	ReadBack bool
-	// Into, if set, lets a device give a copy's bytes there piece by piece instead.
-	// The Lease guards it, and Outputs is then empty.
+	// Into, if set, is the caller's memory for a large read. The device copies into it piece by piece,
+	// under the Lease, and [Dispatched.Outputs] stays empty.
 	Into []byte
 
 	Buffer ID
@@ -145,7 +145,7 @@ type Arg struct {
 	Written bool
 	// Offset is where in the buffer the part starts.
 	Offset int64
-	// IsView means that a launch's part is less than the whole buffer.
+	// IsView means that a launch is given only part of the buffer.
 	IsView bool
 	// Field, if set, is where in a struct argument the pointer to the slice or the buffer goes.
 	Field *gpu.Field
@@ -188,7 +188,7 @@ type Dispatched struct {
 	Outputs []byte
 	// Pieces replace Outputs for a large Read that a checkpoint serves. They must not be changed.
 	Pieces []Piece
-	// Reusable means that the tree no longer refers to the request, so its memory can serve another.
+	// Reusable means that no actor refers to the request any more, so the caller may reuse its memory.
 	Reusable   bool
 	Device     string
 	KernelTime time.Duration
@@ -203,6 +203,6 @@ type Cancel struct {
 // Shutdown makes the tree refuse new work, and stop once it has answered the
 // work it has.
 type Shutdown struct {
-	// Abort answers that work with [ErrClosed] at once.
+	// Abort fails the accepted work with [ErrClosed] at once, instead of waiting for it.
 	Abort bool
 }

@@ -25,7 +25,7 @@ type Step struct {
 	Origin Origin
 }
 
-// Origin is the call of a recorder that made a step.
+// Origin identifies the line of the caller's code that recorded a step.
 type Origin struct {
 	// Step counts the recorder's calls, from 0.
 	Step int
@@ -33,7 +33,7 @@ type Origin struct {
 	Line int
 }
 
-// Wrap returns an error that names the step, and has a cause.
+// Wrap adds the step's number and source line to an error.
 func (o Origin) Wrap(cause error) error {
 	return &messages.StepError{Step: o.Step, File: o.File, Line: o.Line, Err: cause}
 }

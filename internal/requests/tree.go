@@ -38,16 +38,16 @@ type Store interface {
 
 // Tree is a running tree of actors. It is safe for concurrent use.
 type Tree interface {
-	// Send hands the supervisor a request of this package, whose fields it trusts. It does not
-	// wait for the work. A request that meets a stopping tree may go unanswered, so wait for
-	// Done as well as for its reply.
+	// Send gives the supervisor one of this package's requests, and does not wait for the work. The
+	// request's fields are not checked. A tree that is stopping may never answer, so wait for Done as
+	// well as for the reply.
 	Send(request any)
 	// Done is closed when the tree has stopped and its devices are closed.
 	Done() <-chan struct{}
 
 	// Devices describes the devices as they are now. The list must not be changed.
 	Devices() []messages.DeviceInfo
-	// State includes every request that has been answered.
+	// State returns the counters. They include every request that has been answered.
 	State() State
 	// Status asks the supervisor for the parts of a status that only it knows: Closing, Devices,
 	// Supervisor and Validation. It fails with [ErrClosed] once the tree has stopped.
@@ -56,19 +56,19 @@ type Tree interface {
 	// device that can take it, or why none can. It sends no message.
 	Fit(shape LaunchConfig, program *engine.Program) (grid, block [3]int, err error)
 
-	// Plan asks the planner, and waits for it but for no device. It sets the request's Reply
-	// itself, and asks again if the planner crashes.
+	// Plan asks the planner and waits for its answer, which needs no device. It sets the request's
+	// Reply itself, and asks again if the planner crashes.
 	Plan(request Plan) Planned
 	// Measure tells the planner of a launch, without waiting.
 	Measure(launch *Measured)
-	// PlannerStats includes every plan that has been answered.
+	// PlannerStats returns the planner's statistics. They include every plan that has been answered.
 	PlannerStats() messages.PlannerStats
 }
 
 // State is what a tree publishes after each message.
 type State struct {
 	messages.Stats
-	// Ready means that it takes work, and Open that some device is up.
+	// Ready means that the tree takes work. Open means that some device is up.
 	Ready, Open bool
 	// Aborted counts the requests that an aborting [Shutdown] cut short.
 	Aborted int

@@ -22,8 +22,8 @@ type Slot struct {
 	// Buffer is 0 for memory that the run has to itself, such as a slice's.
 	Buffer requests.ID
 	Span   span.Span
-	// Varies means that other runs with the same plan give another view. That one has the same
-	// alignment, and the same [Overlap] with each other slot.
+	// Varies means that other runs with the same plan may pass another view. Such a view has the same
+	// alignment, and the same [Overlap] with every other slot.
 	Varies bool
 }
 
@@ -90,8 +90,8 @@ func (s Slots) Layout(operands []Operand) (layout engine.Layout) {
 	return layout
 }
 
-// Order returns, for each step, the fewest earlier steps that it has to follow so that the
-// steps have the effect of running one by one.
+// Order returns, for each step, the earlier steps that it has to wait for. Steps that wait for just those
+// have the same effect as if all ran one by one. No list names a step that is already implied by another.
 func (s Slots) Order(steps [][]Operand) [][]int {
 	after := make([][]int, len(steps))
 	// ancestors has a bit for each step that one follows, directly or through others.

@@ -14,14 +14,15 @@ const maxPhases = 256
 // Interval is when a step of a compile ran.
 type Interval struct{ Start, End time.Time }
 
-// Trail collects the phases of one request from the actors that handle it, and
-// fills the gaps between them with waits. It is safe for concurrent use. A nil
-// Trail is that of a request which nobody observes, and does nothing.
+// Trail collects the phases of one request from the actors that handle it, and fills the gaps between
+// them with waits. It is safe for concurrent use. A request that nobody observes has a nil Trail, whose
+// methods do nothing.
 type Trail struct {
 	mu     sync.Mutex
 	phases []messages.Phase
-	room   [4]messages.Phase
-	// reached is the end of the latest phase. open, unless zero, has not ended.
+	// firstPhases is the initial memory of phases, which saves an allocation.
+	firstPhases [4]messages.Phase
+	// reached is the end of the latest phase. open is a phase that has begun and not ended, or is zero.
 	reached time.Time
 	open    messages.Phase
 	// pendingRetry has the failure after which the request is waiting for its next attempt.
@@ -33,7 +34,7 @@ type Trail struct {
 // New returns the trail of a request that was made at start.
 func New(start time.Time) *Trail {
 	t := &Trail{reached: start}
-	t.phases = t.room[:0]
+	t.phases = t.firstPhases[:0]
 	return t
 }
 
@@ -48,8 +49,8 @@ func (t *Trail) change(do func()) {
 	}
 }
 
-// Begin says that a device has started on the request. The phase stands only if
-// [Trail.Interrupt] or [Trail.Close] comes before the next [Trail.Add].
+// Begin notes that a device has started on the request. The phase is recorded only if the device never
+// finishes it, that is, if [Trail.Interrupt] or [Trail.Close] comes before [Trail.Add] adds a device's phase.
 func (t *Trail) Begin(p messages.Phase) { t.change(func() { t.open = p }) }
 
 // Interrupt ends the phase that was begun, if there is one.
@@ -57,7 +58,8 @@ func (t *Trail) Interrupt(at time.Time, err error) { t.change(func() { t.interru
 
 func (t *Trail) interrupt(at time.Time, err error) {
 	if p := t.open; p.Kind != "" {
-		p.End, p.Err = at, err
+		p.End = at
+		p.Err = err
 		t.add(p)
 	}
 }
@@ -71,15 +73,15 @@ func (t *Trail) Add(phases ...messages.Phase) {
 	})
 }
 
-// Retry makes the gaps until the next attempt a retry's.
+// Retry counts a retry. Any gap before the next attempt is then recorded as a retry phase, and not as a wait.
 func (t *Trail) Retry(device string, cause error) {
 	t.change(func() {
 		t.pendingRetry = messages.Phase{Kind: messages.PhaseRetry, Device: device, Err: cause}
-		t.retries = t.retries + 1
+		t.retries++
 	})
 }
 
-// Retries counts the calls of [Trail.Retry]. It is for a trail that is closed.
+// Retries counts the calls of [Trail.Retry]. Call it only after [Trail.Close].
 func (t *Trail) Retries() int { return t.retries }
 
 func (t *Trail) add(p messages.Phase) {
@@ -107,11 +109,13 @@ func (t *Trail) add(p messages.Phase) {
 func (t *Trail) fill(until time.Time) {
 	if until.After(t.reached) {
 		gap := t.pendingRetry
-		gap.Start, gap.End = t.reached, until
+		gap.Start = t.reached
+		gap.End = until
 		if gap.Kind == "" {
 			gap.Kind = messages.PhaseWait
 		}
-		t.phases, t.reached = append(t.phases, gap), until
+		t.phases = append(t.phases, gap)
+		t.reached = until
 	}
 }
 
@@ -127,7 +131,8 @@ func (t *Trail) Close(end time.Time, err error) (phases []messages.Phase) {
 		case t.phases[last].Kind == messages.PhaseCopy:
 			t.phases[last].End = end // The caller has since copied the results to its slices.
 		}
-		phases, t.closed = t.phases, true
+		phases = t.phases
+		t.closed = true
 	})
 	return phases
 }

@@ -13,27 +13,28 @@ func takesFields(params []engine.Param) bool {
 	return slices.ContainsFunc(params, func(p engine.Param) bool { return p.Kind != engine.Raw && strings.ContainsAny(p.Name, ".[") })
 }
 
-// spread replaces each struct or array that holds buffers or slices with its parts.
-func (k *Kernel) spread(args []any) []any {
+// flatten replaces each struct or array that holds buffers or slices with its fields or elements, to
+// match the kernel's parameters.
+func (k *Kernel) flatten(args []any) []any {
 	if !k.takesFields {
 		return args
 	}
 	parts := make([]any, 0, len(k.params))
 	for _, arg := range args {
-		parts = appendParts(parts, arg, maxSpreadDepth)
+		parts = appendParts(parts, arg, maxFlattenDepth)
 	}
 	return parts
 }
 
-// maxSpreadDepth is more than any kernel's parameter has.
-const maxSpreadDepth = 64
+// maxFlattenDepth bounds the nesting of an argument. No kernel's parameter is nested this deeply.
+const maxFlattenDepth = 64
 
 func appendParts(parts []any, arg any, depth int) []any {
 	v := reflect.ValueOf(arg)
 	if depth == 0 || !v.IsValid() || !hasParts(v.Type()) {
 		return append(parts, arg)
 	}
-	// Only a copy's unexported fields can be read.
+	// Reading an unexported field needs its address, and only a copy is addressable.
 	copied := reflect.New(v.Type()).Elem()
 	copied.Set(v)
 	count, part := copied.Len, copied.Index
