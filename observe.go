@@ -14,8 +14,8 @@ import (
 type Observer struct {
 	// Started is called as [Start] succeeds.
 	Started func(*Runtime)
-	// Operation is called as each one ends, before its caller hears of that, with the
-	// caller's context. It must not change the operation, and may keep it.
+	// Operation is called when an operation ends, before its caller gets the result. It is given the
+	// caller's context. It must not change the operation, but may keep it.
 	Operation func(context.Context, *Operation)
 	// Event is called for each step of a recovery. The whole runtime waits for it, so
 	// it must not block or call the runtime.
