@@ -52,7 +52,7 @@ func (p *Pipeline) isSet() bool { return p != nil && p.kernel != nil }
 // Arguments or a shape that do not fit are an [*InputError], and launch nothing.
 // When the queue is full it waits, unless the shape says [Shape.NoWait]. If ctx
 // ends, Dispatch returns its error without waiting for the kernel. Whatever the
-// error, neither a slice nor a buffer has changed.
+// error, neither a slice nor a buffer has changed, unless it is a [Scratch] buffer.
 func (p *Pipeline) Dispatch(ctx context.Context, shape Shape, args ...any) error {
 	_, err := p.dispatch(ctx, shape, args)
 	return err

@@ -57,7 +57,7 @@ func (r *Runtime) record(ctx context.Context, record func(*Recorder)) (*Sequence
 
 // Run runs the sequence once, and waits until the results are in the caller's slices. It takes one
 // argument for each [Param], as [Pipeline.Dispatch] would. Whatever the error, neither a slice nor
-// a buffer has changed. A bad argument or a trap is a [*StepError] that wraps the usual error.
+// a buffer has changed, unless it is a [Scratch] buffer. A bad argument or a trap is a [*StepError] that wraps the usual error.
 //
 // The first run whose views are aligned or overlap in a new way waits for a compile. The time limit
 // is the sum of the steps' own, and [Config.KernelTimeout] once if any step has none.

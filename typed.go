@@ -1,5 +1,7 @@
 package vyre
 
+import "github.com/vyre-runtime/vyre/internal/host"
+
 // This file has the typed arguments of the code that "vyre-runtime generate" writes.
 
 // Memory is an argument for a kernel's slice of E, in generated code. It is a [*Buffer] or a
@@ -28,24 +30,27 @@ func Untyped(typed TypedArgument) any {
 }
 
 // Host passes a Go slice. It is copied to the device, and back if the kernel writes to it.
-func Host[E any](s []E) Memory[E] { return typedArgument[E]{InOut(s)} }
+func Host[E any](s []E) Memory[E] { return typedArgument[E]{untyped: InOut(s)} }
 
 // HostOut passes a Go slice that the kernel fills, as [Out] does.
-func HostOut[E any](s []E) Memory[E] { return typedArgument[E]{Out(s)} }
+func HostOut[E any](s []E) Memory[E] { return typedArgument[E]{untyped: Out(s)} }
 
 // Fixed passes a scalar that is the same in every run of a sequence.
-func Fixed[T any](value T) Value[T] { return typedArgument[T]{value} }
+func Fixed[T any](value T) Value[T] { return typedArgument[T]{untyped: value} }
 
 // TypedPlaceholder is both a [Memory] of T and a [Value] of T.
 type TypedPlaceholder[T any] struct{ typedArgument[T] }
 
 // ParamOf is [Param] for a scalar of type T, or for a slice or a buffer of T.
 func ParamOf[T any](i int) TypedPlaceholder[T] {
-	return TypedPlaceholder[T]{typedArgument[T]{Param(i)}}
+	return TypedPlaceholder[T]{typedArgument[T]{untyped: Param(i)}}
 }
 
 // typedArgument adds a type to an argument of [Pipeline.Dispatch].
-type typedArgument[T any] struct{ untyped any }
+type typedArgument[T any] struct {
+	host.Typed
+	untyped any
+}
 
 func (a typedArgument[T]) argument() any { return a.untyped }
 func (typedArgument[T]) holdsElements(T) {}

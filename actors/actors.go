@@ -44,7 +44,7 @@ func checkNames(devices []gpu.Opener) error {
 		}
 		name := device.Name()
 		if names[name] {
-			return diag.New(fmt.Sprintf("two devices are named %q", name), "list a GPU once, and give each CPU device its own name")
+			return diag.New(fmt.Sprintf("two devices are named %q", name), "list a GPU once, and give each CPU device its own cpu.Options.Name")
 		}
 		names[name] = true
 	}

@@ -164,7 +164,7 @@ func checkDevices(devices []gpu.Opener) error {
 	names := map[string]bool{}
 	for _, d := range devices {
 		if names[d.Name()] {
-			return diag.New(fmt.Sprintf("two devices are named %q", d.Name()), "list a GPU once, and give each CPU device its own name")
+			return diag.New(fmt.Sprintf("two devices are named %q", d.Name()), "list a GPU once, and give each CPU device its own cpu.Options.Name")
 		}
 		names[d.Name()] = true
 	}

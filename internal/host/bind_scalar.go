@@ -19,6 +19,9 @@ func (b *Binding) addValue(r *Runtime, p *engine.Param, arg any) *argError {
 		return mismatch("nil", *p)
 	case v.Kind() == reflect.Slice:
 		return newArgError(fmt.Sprintf("is a bare %s", v.Type()), "wrap it in vyre.In, vyre.Out or vyre.InOut")
+	case v.Kind() == reflect.Struct && isTyped(arg):
+		return newArgError("is a typed argument, which only generated launch functions take",
+			"wrap a slice in vyre.In, vyre.Out or vyre.InOut, pass a scalar as it is, or call vyre.Untyped")
 	case p.Kind == engine.Raw && !isPlain(v.Type()):
 		return b.addStruct(r, p, v)
 	case p.Kind == engine.Buffer || !isPlain(v.Type()):
@@ -51,6 +54,17 @@ func (b *Binding) addValue(r *Runtime, p *engine.Param, arg any) *argError {
 		b.args = append(b.args, requests.Arg{Data: bytesOf(v)})
 	}
 	return nil
+}
+
+// Typed is embedded in the arguments of generated launch functions, such as the result of vyre.Host.
+// It lets a plain dispatch recognise one, and say what to pass instead.
+type Typed struct{}
+
+func (Typed) typed() {}
+
+func isTyped(arg any) bool {
+	_, ok := arg.(interface{ typed() })
+	return ok
 }
 
 func takesInt(p *engine.Param) bool {
