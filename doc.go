@@ -18,9 +18,11 @@
 //
 // Everything here is safe for concurrent use. A dispatch that succeeds took
 // effect once. One that fails changed no slice and no [Buffer], though a [Scratch]
-// buffer may lose its content. Once a dispatch returns, for whatever reason, the runtime never touches its slices
-// again. A [Pipeline] or a [Buffer] stays valid when its device is restarted or
-// goes down, and a recovery never changes a value that a caller has already read.
+// buffer may lose its content. Once a dispatch returns, for whatever reason, the
+// runtime never touches its slices again.
+//
+// A [Pipeline] or a [Buffer] stays valid when its device is restarted or goes down,
+// and a recovery never changes a value that a caller has already read.
 //
 // # Errors
 //

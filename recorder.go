@@ -26,9 +26,8 @@ type Placeholder = host.Placeholder
 // or a scalar, as long as it suits every step that is given this.
 func Param(i int) Placeholder { return host.Param(i) }
 
-// Temp returns a buffer that lives for one run of the sequence, and starts each run as zeros. It is never
-// checkpointed. If the device is lost, the whole run is retried, so its content is never missed. Only the
-// recorder's methods accept it.
+// Temp returns a buffer that lives for one run of the sequence, and starts each run as zeros. It needs no
+// checkpoint, since a run that is retried starts again from its first step. Only the recorder's methods accept it.
 func Temp[E any](r *Recorder, length int) *Buffer[E] {
 	r = cmp.Or(r, new(Recorder))
 	return &Buffer[E]{r.host.Temp(reflect.TypeFor[E](), length), r.Runtime()}

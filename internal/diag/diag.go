@@ -8,7 +8,7 @@ import (
 	"strconv"
 )
 
-// Error says what is wrong with an input, where, and how to mend it.
+// Error says what is wrong with an input, where, and how to fix it.
 type Error struct {
 	File    string // empty when the input is not a file
 	Line    int    // from 1; 0 when there is none

@@ -79,7 +79,7 @@ func (k *Kernel) Dispatch(ctx context.Context, shape LaunchSpec, args []any) (re
 }
 
 // Check binds the arguments of a dispatch that will run inside a megakernel, and reuses the memory of b.
-// It returns the same errors as Dispatch would, except that it does not check the shape against a device.
+// It refuses bad arguments and bad shapes as Dispatch would, but does not check the shape against a device.
 func (k *Kernel) Check(b *Binding, shape *LaunchSpec, args []any) error {
 	if shape.Err != nil {
 		return shape.Err

@@ -15,7 +15,7 @@ const garbageInterval = time.Second
 //
 // The garbage collector's goroutine only adds to the list, and the runtime releases them later. In a test
 // that uses testing/synctest, the runtime's channels belong to the test's bubble. Go ends the process
-// if another goroutine uses them, as the garbage collector's would if it sent the releases itself.
+// if a goroutine outside the bubble uses them, as the garbage collector's would if it sent the releases itself.
 type garbage struct {
 	mu    sync.Mutex
 	found []codecache.Releaser

@@ -21,8 +21,8 @@ const (
 	maxParams = 256
 )
 
-// Recorder builds a [Recording]. Each method of vyre.Recorder makes one [Recorder.Call], and uses the Add
-// methods inside it.
+// Recorder builds a [Recording]. Each method of vyre.Recorder that records something makes one
+// [Recorder.Call], and uses the Add methods inside it.
 type Recorder struct {
 	ctx context.Context
 	// Recording is nil once the user's function has returned.
@@ -31,7 +31,7 @@ type Recorder struct {
 	calls  int
 	origin requests.Origin
 	err    error
-	// references has the memory arguments of the step that is being bound. See [Recorder.refer].
+	// references has the arguments of the step being bound that are not constants. See [Recorder.refer].
 	references []stepArg
 	// fillType is set while a fill of a struct or array type is being added. The fill's value must have this type.
 	fillType reflect.Type

@@ -32,9 +32,9 @@ func (r *Recorder) resolve(args []requests.Arg) []stepArg {
 	return resolved
 }
 
-// bindView returns the argument for a view. written means that the kernel may write it. isKnownWrite
-// means that the kernel is a Go or IR kernel, for which written is certain, so a read-only buffer is an error.
-func (r *Recorder) bindView(v *View, written, isKnownWrite bool) requests.Arg {
+// bindView returns the argument for a view. written means that the kernel may write it. For a Go or IR
+// kernel that is certain, so Run refuses a read-only buffer.
+func (r *Recorder) bindView(v *View, written, isGoOrIR bool) requests.Arg {
 	arg := stepArg{span: v.span(), written: written}
 	switch m := v.recorded; {
 	case m == nil:
@@ -45,7 +45,7 @@ func (r *Recorder) bindView(v *View, written, isKnownWrite bool) requests.Arg {
 		arg.source = paramMemory
 		arg.index = m.param
 		pointer := engine.Param{Name: "of the sequence", Kind: engine.Raw, Size: pointerBytes, Written: written}
-		r.addInput(input{runArg: m.param, param: pointer, element: m.element, length: m.length, isKnownWrite: written && isKnownWrite})
+		r.addInput(input{runArg: m.param, param: pointer, element: m.element, length: m.length, isKnownWrite: written && isGoOrIR})
 	default:
 		arg.source = temporary
 		arg.span = span.Of(m.tempOffset+v.offset, v.bytes())

@@ -94,7 +94,8 @@ type input struct {
 	origin    requests.Origin
 }
 
-// Record calls record, and returns the steps that it added. Nothing is compiled until [Recording.Prepare] or a run.
+// Record calls record, and returns the steps that it added. The sequence itself is not compiled until
+// [Recording.Prepare] or a run.
 func (r *Runtime) Record(ctx context.Context, record func(*Recorder)) (recorded *Recording, err error) {
 	s := &Recording{runtime: r, name: "sequence", capturedAt: map[sequence.Slot]int{}, inputAt: map[input]int{}}
 	defer func() {

@@ -82,7 +82,7 @@ func (s *Recording) describeParam(key []byte, args []requests.Arg, param int, re
 	return binary.AppendUvarint(key, uint64(variable))
 }
 
-// mayWrite reports whether some step writes the argument in a slot, provided that it is not read-only.
+// mayWrite reports whether some step may write the argument in a slot. It ignores whether a run's buffer is read-only.
 func (s *Recording) mayWrite(slot int) bool {
 	return slices.ContainsFunc(s.inputs, func(in input) bool { return in.param.Written && s.memorySlot(in.runArg) == slot })
 }

@@ -76,7 +76,7 @@ func Start(ctx context.Context, options Options) (*Runtime, error) {
 // Close lets accepted work finish until ctx ends, and then stops the tree.
 func (r *Runtime) Close(ctx context.Context) error {
 	defer r.standbys.Close()
-	defer r.Compiles.Close() // This waits for them, but they end soon after the tree stops.
+	defer r.Compiles.Close() // This waits for the background compiles, which end soon after the tree stops.
 	r.garbage.stop()
 	r.admission.close()
 	r.Tree.Send(&requests.Shutdown{})

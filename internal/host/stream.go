@@ -22,7 +22,7 @@ type Stream struct {
 	shared  *requests.Stream
 
 	mu sync.Mutex
-	// changed is signalled when the queue becomes empty, or has room for many more dispatches.
+	// changed is signalled when queued becomes empty, or has room for many more dispatches.
 	changed sync.Cond
 	// queued has the dispatches under way, oldest first. The collect goroutine runs while there are any.
 	queued  []queued
@@ -32,10 +32,10 @@ type Stream struct {
 }
 
 type queued struct {
-	request *call
-	outputs [][]byte
-	bytes   int64
-	seen    *observation
+	request  *call
+	outputs  [][]byte
+	bytes    int64
+	observed *observation
 }
 
 // NewStream returns an empty stream. When ctx ends, the dispatches that have not
@@ -126,7 +126,7 @@ func (s *Stream) collect(q queued) {
 			report = deliver(answer, q.outputs)
 		}
 		s.runtime.admission.leave(q.bytes)
-		s.runtime.endOperation(s.ctx, q.seen, report, err)
+		s.runtime.endOperation(s.ctx, q.observed, report, err)
 
 		s.mu.Lock()
 		s.runErr = cmp.Or(s.runErr, err)

@@ -7,7 +7,7 @@ import (
 )
 
 // Plan asks the planner actor for a plan. The actor fills in the request's device, its launch overhead
-// and the measured parts of its sample. It also replaces a budget of 0 with the device's memory.
+// and the measured parts of its sample. It also replaces a budget of 0 with the device's usable memory.
 type Plan struct {
 	Request frontier.Request
 	// HasPressure keeps the request's fusion pressure in place of the measured one.

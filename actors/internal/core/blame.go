@@ -12,12 +12,13 @@ import (
 )
 
 // This file decides whether a device or a kernel is to blame when a device has to be restarted.
-// A kernel "kills" a device if the device fails that way while the kernel is running.
+// A kernel "kills" a device if the device is spoiled while the kernel is running.
 //
 // One pipeline serves many callers, and a kill is usually the fault of one caller's arguments.
-// So the pipeline is not refused as a whole. It becomes a suspect: until one of its launches
-// finishes, its jobs run alone and let other work go first. If one dispatch keeps killing a device
-// that passes its probe, that dispatch is quarantined, and repeats of it are refused for a time.
+// So the pipeline is not refused as a whole. After a kill, its jobs run alone until one of them finishes.
+// If the kill was a kernel fault, or the second in a row, the pipeline is a suspect, and its jobs also let
+// other work go first. If one dispatch keeps killing a device that passes its probe, that dispatch is
+// quarantined: repeats of it are refused for a time.
 
 // jobsBetweenSuspects is how many other jobs may start before a suspect pipeline gets its next turn.
 const jobsBetweenSuspects = 32
@@ -45,7 +46,7 @@ type fatalDispatch struct {
 	quarantine error
 }
 
-// suspect is a pipeline that was the only thing running or loading when a device died.
+// suspect is a pipeline whose launch or first load is the only work that can have killed a device.
 type suspect struct {
 	pipeline *pipeline
 	// dispatch is nil if the device died while it was loading the pipeline.
@@ -71,7 +72,7 @@ func (r *killHistory) launchFinished(j *job) {
 	}
 }
 
-// forget ends a dispatch's quarantine, unless it has killed another device since m was scheduled.
+// forget drops a dispatch's kills and any quarantine, unless it has killed again since m was scheduled.
 func (r *killHistory) forget(m *protocol.ForgetKills) {
 	if k := r.fatalDispatches[m.Fingerprint]; k != nil && k.lastKill == m.Kill {
 		delete(r.fatalDispatches, m.Fingerprint)
@@ -136,8 +137,8 @@ func (c *Core) failIfQuarantined(j *job) bool {
 	return err != nil
 }
 
-// restartAfterJob restarts a device that was spoiled while it ran a job. The restart is not charged
-// to the device if a kernel faulted, or if the runtime itself stopped a cancelled kernel.
+// restartAfterJob restarts a device that was spoiled while it ran a job. The restart is never charged to the
+// device after a kernel fault. After a cancelled job it is charged only if the device was lost.
 func (c *Core) restartAfterJob(j *job, d *device, failed failure, inKernel, wasAbandoned bool) {
 	mayBeTheDevice := failed.Class == gpu.Lost || (!wasAbandoned && failed.Class != gpu.KernelFault)
 	mayBeALoad := failed.duringLoad && failed.Class != gpu.KernelFault
@@ -168,9 +169,11 @@ func (c *Core) recordKill(j *job) *fatalDispatch {
 	return fatal
 }
 
-// restartWithSuspect restarts a device that died with one pipeline as the only suspect. One loss could
-// be the hardware's fault, so the first is charged to the device. After a second, the device is probed
-// as it reopens, and the result of the probe decides which of the two is to blame.
+// restartWithSuspect restarts a device that died with one pipeline as the only suspect.
+//
+// If mayBeTheDevice is set, the pipeline's first kill is charged to the device. After a later one the device
+// is probed as it reopens, and the probe decides which of the two is to blame. Otherwise the pipeline is
+// blamed at once. A device is also probed before a dispatch is quarantined.
 func (c *Core) restartWithSuspect(s suspect, d *device, cause error, mayBeTheDevice bool) {
 	history := &s.pipeline.history
 	history.killsInARow++
@@ -227,6 +230,6 @@ func (c *Core) decideOnSuspect(d *device, passedProbe bool) {
 	s.dispatch.quarantine = refusal(requests.ErrQuarantined,
 		fmt.Sprintf("this dispatch of kernel %q is quarantined for %v: with the same arguments it has killed a healthy device %d times, last with: %s",
 			name, c.policy.QuarantineTime, s.dispatch.kills, diag.WithoutFix(d.LastError)),
-		"mend the kernel or its arguments; it is tried again when the quarantine ends")
+		"correct the kernel or its arguments; it is tried again when the quarantine ends")
 	c.event(messages.PipelineQuarantined, d, name, d.LastError)
 }

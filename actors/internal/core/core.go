@@ -4,7 +4,7 @@
 // The core has no goroutine, clock or I/O. Messages go in through [Core.Handle], and the core acts by
 // calling a [Shell]. One core belongs to one tree, which is a supervisor and the actors below it.
 //
-// Four packages below it each own one kind of state, and know nothing of each other:
+// Four subpackages each own one kind of state, and know nothing of each other:
 //
 //	queue      the order of accepted work, and what each request waits for
 //	ledger     what each buffer holds, where that is, and how to restore it
@@ -19,7 +19,7 @@
 //	follow.go    or the task is sent to a busy device, behind other tasks
 //	outcome.go   the device answers, and a success is committed to the ledger
 //	retry.go     a failure leads to another attempt or to an error
-//	blame.go     a failure that spoiled the device is put down to the device or to a kernel
+//	blame.go     a failure that spoiled the device is blamed on the device or on a kernel
 //	device.go    the device is closed and opened again
 //	maintain.go  between jobs, devices take checkpoints and replay journals
 //
@@ -53,7 +53,7 @@ type Shell interface {
 	// After passes a message to [Core.Handle] after a delay.
 	After(delay time.Duration, message any)
 
-	// Started is called once: with nil when the tree is ready for work, or with an error if no device opens.
+	// Started is called once: with nil when the tree is ready for work, or with the reason why it cannot start.
 	Started(error)
 	// Compiled, Created and Dispatched each answer a caller's request.
 	Compiled(*requests.Compile, requests.Compiled)
@@ -197,7 +197,6 @@ func (c *Core) shutDown(abort bool) {
 	}
 }
 
-// hasUnansweredRequests reports whether any request is unanswered.
 func (c *Core) hasUnansweredRequests() bool { return len(c.jobs) > 0 || len(c.compiling) > 0 }
 
 // finish ends a shutdown, once every request has been answered.

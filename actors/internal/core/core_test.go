@@ -279,7 +279,7 @@ func TestAKernelIsNotBlamedForADeviceThatFailsItsProbe(t *testing.T) {
 	w.wantAnswer(id, nil)
 }
 
-func TestADispatchBesideATrialLoadKeepsItsRetryAndRerunsAlone(t *testing.T) {
+func TestADispatchBesideAFirstLoadKeepsItsRetryAndRerunsAlone(t *testing.T) {
 	w, pipeline := started(t, testPolicy, 1)
 	id, other := w.dispatch(pipeline), w.compile()
 	for len(w.tasks) > 1 && w.tasks[1].name != fmt.Sprint("load ", other) {

@@ -199,8 +199,8 @@ func (c *Core) restartWhenIdle(d *device, cause error) {
 	}
 }
 
-// restart closes a spoiled device, and charges the restart to its budget. The device is opened again
-// once it reports that it has closed, unless it is out of restarts.
+// restart closes a spoiled device, and charges the restart to its budget. A device that is then out of
+// restarts is marked down. Either way, [Core.closed] opens it again, unless it is leaving.
 func (c *Core) restart(d *device, cause error) { c.restartChargingIf(true, d, cause) }
 
 // restartChargingIf is like restart, but charges the device only if the failure may be its own fault.

@@ -35,7 +35,7 @@ func afterFailureInStream(err error) error {
 	}
 	return refusal(requests.ErrDependency,
 		"it did not run, because an earlier dispatch of its stream failed: "+diag.WithoutFix(err),
-		"mend that dispatch, and run both again")
+		"correct that dispatch, and run both again")
 }
 
 // noDevice returns the error for work that cannot run because every device is down.

@@ -57,7 +57,7 @@ func (c *Core) sendFollowers() {
 			c.queue.Take(&j.Item)
 			c.send(c.newJobTask(j, d), d)
 		default:
-			// The job has to wait until d is idle. d gets no more followers, which would overtake it.
+			// The job cannot follow on d yet. d gets no more followers in this search, since they would overtake it.
 			passedOver++
 			candidates = slices.Delete(candidates, i, i+1)
 		}

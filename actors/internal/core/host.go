@@ -58,8 +58,7 @@ func (c *Core) serveFromImage(j *job) {
 	c.answer(j, result)
 }
 
-// view returns the span of the view through which the job's caller made a use. A read or a write
-// may use only part of its view.
+// view returns the span of the caller's view that u belongs to. For a read or a write, u may cover only part of it.
 func (j *job) view(u ledger.Use) span.Span {
 	if j.request.Op == requests.Read || j.request.Op == requests.Write {
 		return span.Of(j.request.ViewOffset, j.request.ViewSize)

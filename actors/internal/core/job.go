@@ -27,7 +27,8 @@ type job struct {
 	pipeline *pipeline
 	geometry
 
-	// device is where the job is the next to start, or is running as task. Both are nil while it is queued.
+	// device is the device that the job is assigned to or is running on. task is its attempt in flight, if any.
+	// Both are nil while the job is queued.
 	device *device
 	task   *task
 	// firstTask is the task of the first attempt. It is kept here to save an allocation.
@@ -43,9 +44,9 @@ const (
 	accepted
 	// committing lasts while the job's result is entered in the ledger. See [Core.Recover].
 	committing
-	// An answered job may still be running, if it was cancelled. Other jobs wait for it until it stops.
+	// An answered job may still be running, as after a cancel. Other jobs wait for it until it stops.
 	answered
-	// A removed job has left the queue.
+	// A removed job has been answered and has stopped, so nothing waits for it.
 	removed
 )
 
@@ -189,8 +190,8 @@ func (c *Core) fail(j *job, err error) {
 	}
 }
 
-// answer sends a job's result to its caller. If the job is still running, it stays in the queue,
-// and blocks the jobs that depend on it, until its device reports that it has stopped.
+// answer sends a job's result to its caller. If the job is still running, it goes on blocking the jobs
+// that depend on it, until its device reports that it has stopped.
 func (c *Core) answer(j *job, result requests.Dispatched) {
 	request := j.request
 	wasAccepted := j.state != notAccepted
@@ -202,7 +203,7 @@ func (c *Core) answer(j *job, result requests.Dispatched) {
 	case wasAccepted:
 		c.remove(j)
 	}
-	if result.Err != errCancelled { //nolint:errorlint // a wrapped one is for a later job of the stream, whose caller is waiting
+	if result.Err != errCancelled { //nolint:errorlint // errCancelled is never wrapped
 		c.shell.Dispatched(request, result)
 	}
 }

@@ -196,8 +196,9 @@ func (c *Core) replayEnded(t *task, d *device, m *protocol.Ran) {
 	}
 }
 
-// restartAfterMaintenance restarts a device that was spoiled by a checkpoint or a replay. Only a journal's
-// first failure is charged to the device. After that the journal may be the cause, so the device is probed.
+// restartAfterMaintenance restarts a device that was spoiled during a checkpoint or a replay. A journal's
+// first failure is charged to the device, unless it is a kernel fault. After a later one the journal may
+// be the cause, so the device is probed instead.
 func (c *Core) restartAfterMaintenance(journal *ledger.Journal, d *device, fault protocol.Fault) {
 	d.RequestProbe(journal.Failures > 1)
 	mayBeTheDevice := fault.Class != gpu.KernelFault && journal.Failures == 1

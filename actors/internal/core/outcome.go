@@ -50,7 +50,7 @@ func (c *Core) ran(m *protocol.Ran) {
 func (c *Core) jobEnded(t *task, d *device, m *protocol.Ran) {
 	j, fault := t.job, m.Fault
 	// A follower may have read what a failed job left half done, so even a trap may not be its own fault.
-	followedAFailure := !j.isAnswered() && !fault.Spoiled && t.run.Follows && !j.canCommit(d)
+	followedAFailure := !m.Skipped && !j.isAnswered() && !fault.Spoiled && t.run.Follows && !j.canCommit(d)
 	if m.Skipped || followedAFailure {
 		c.runAgain(j, d, m)
 		return

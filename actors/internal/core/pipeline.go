@@ -151,8 +151,8 @@ func (c *Core) loaded(m *protocol.Loaded) {
 	}
 }
 
-// loadFailed retries a load if the device was lost during it, or if memory can be freed for it.
-// Otherwise it fails the work that is waiting for the code.
+// loadFailed retries a load, a limited number of times, if the device was lost or memory can be freed.
+// Otherwise the work that is waiting for the code goes to another device, or fails.
 func (c *Core) loadFailed(code *placement.Code, d *device, fault protocol.Fault) {
 	failure := placement.LoadFailure{Fault: fault, DuringKernel: d.isRunning()}
 	if fault.Class == gpu.OutOfMemory && !code.HasFreedMemory(d.index) {

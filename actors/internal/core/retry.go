@@ -18,8 +18,8 @@ const maxEvictionsPerJob = 4
 
 // attempts records a job's failed attempts, and what they mean for the next one.
 type attempts struct {
-	// retries counts all the failed attempts. losses counts those that met a lost device, and
-	// staleRetries those that met a stale pipeline.
+	// retries counts the failed attempts that were followed by another. staleRetries counts those that met a
+	// stale pipeline. losses is 1 once the job has used its one retry for a lost device.
 	retries, losses, staleRetries int
 	// hasFreedMemory means that memory was freed for the job on the device that it is assigned to.
 	// It is reset when the job goes back to the queue, since other jobs may then take that memory.
@@ -38,7 +38,7 @@ type attempts struct {
 // failure is a job's fault, with what else was happening on the device.
 type failure struct {
 	protocol.Fault
-	// duringLoad means that a load may have caused the fault.
+	// duringLoad means that a first load was under way, or a loss was already pending, so the job may not be the cause.
 	duringLoad bool
 	// hasOtherSuspects means that other jobs in the batch may have caused the fault.
 	hasOtherSuspects bool

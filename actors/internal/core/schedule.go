@@ -160,8 +160,8 @@ func (c *Core) chooseDevice(j *job) (best *device) {
 }
 
 // delayOn estimates how long a job would wait for a device, and for its buffers to move there. It also
-// returns how many bytes of those buffers are there already. Uploading a buffer that the job only reads
-// adds no delay, because the copy stays on the device and serves later jobs too.
+// returns how many bytes of those buffers are there already. A buffer that the job only reads adds no delay
+// unless it has dirty bytes on another device, because the uploaded copy stays and serves later jobs too.
 func (c *Core) delayOn(j *job, d *device) (delay time.Duration, resident int64) {
 	if !d.isFree() {
 		delay = time.Duration(d.waiting+max(1, len(d.inFlight.tasks))) * (d.stepTime + 1)

@@ -125,8 +125,8 @@ func (j *job) waitsFor(journal *ledger.Journal, d *device) bool {
 	return false
 }
 
-// endBlockingJournals begins to checkpoint or replay each journal that a job waits for. ready means that
-// there is none. changed has the same meaning as in [Core.start].
+// endBlockingJournals replays on d, or marks as due, the journals that a job waits for. ready means that
+// there are none. changed has the same meaning as in [Core.start].
 func (c *Core) endBlockingJournals(j *job, d *device) (ready, changed bool) {
 	ready = true
 	for _, journal := range j.work.Related() {

@@ -151,7 +151,7 @@ func (c *Core) abort(j *job) {
 
 // timing estimates how long a pipeline's launches take.
 type timing struct {
-	// stepTime is the estimate for a launch with as many blocks as the field below.
+	// stepTime is the estimated time of a launch, and blocks is the size of the grid that it applies to.
 	stepTime time.Duration
 	blocks   float64
 }

@@ -446,7 +446,7 @@ func (w *world) Lower(m *protocol.Lower) {
 }
 
 func (w *world) After(delay time.Duration, m any) {
-	if _, isOverdue := m.(*protocol.StartTimedOut); isOverdue {
+	if _, isStartTimeout := m.(*protocol.StartTimedOut); isStartTimeout {
 		return
 	}
 	if _, isTimer := m.(*protocol.ForgetKills); isTimer {

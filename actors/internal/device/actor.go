@@ -61,7 +61,7 @@ type Actor struct {
 	watchdog watchdog
 	executor
 
-	// inbox is what the executor has yet to do, and wake says that it is not empty.
+	// mu guards inbox.
 	mu sync.Mutex
 	// inbox has the messages that the executor has yet to handle. wake signals that one has been added.
 	inbox mailbox.Queue

@@ -11,7 +11,7 @@ import (
 
 var errDidNothing = &gpu.Error{
 	Message: "the device took a batch and did nothing with it",
-	Fix:     "mend its Submit: the first command must end Done or with an error",
+	Fix:     "correct its Submit: the first command must end Done or with an error",
 }
 
 // finishTasks answers the tasks that did not succeed, and resets the executor. Its caller defers it,
@@ -75,8 +75,8 @@ func (a *Actor) assignFaults() (unowned protocol.Fault) {
 	return unowned
 }
 
-// faultOf returns why a command did not succeed, or no fault if it never began. If the device began no
-// command at all, the batch's fault goes to the first command, for which isFirstOfIdleBatch is set.
+// faultOf returns why a command did not succeed, or no fault if the batch merely stopped before it. If the device
+// began no command at all, the batch's fault goes to the first command, for which isFirstOfIdleBatch is set.
 func (a *Actor) faultOf(c *command, isFirstOfIdleBatch bool) protocol.Fault {
 	wasUnderWay := c.Stage != gpu.Done && (c.Stage > gpu.Waiting || isFirstOfIdleBatch)
 	switch {
@@ -155,8 +155,8 @@ func (a *Actor) answerRemainingTasks(unowned protocol.Fault) {
 
 // reportHang reports a device call that has gone on after its context was cancelled. Only closing
 // the device can end such a call.
-func (a *Actor) reportHang(v interruption, dispatch requests.ID, needsAnswer bool) {
-	fault := v.explain(protocol.Fault{Err: context.Canceled, Spoiled: true})
+func (a *Actor) reportHang(why interruption, dispatch requests.ID, needsAnswer bool) {
+	fault := why.explain(protocol.Fault{Err: context.Canceled, Spoiled: true})
 	if needsAnswer {
 		a.Report(&protocol.Ran{Generation: a.Generation, Dispatch: dispatch, Fault: fault, InKernel: fault.Class == gpu.KernelFault})
 	}

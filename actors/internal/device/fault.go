@@ -20,7 +20,7 @@ func (a *Actor) try(fault *protocol.Fault, calls func() error) {
 			crash := guard.Caught(&a.Log, "the device", recover())
 			*fault = protocol.Fault{Class: gpu.Lost, Spoiled: true, Err: &gpu.Error{
 				Class: gpu.Lost, Spoiled: true, Message: "the device panicked", Detail: crash.Reason,
-				Fix: "mend the device's code; the runtime's logger was given the stack",
+				Fix: "correct the device's code; the runtime's logger was given the stack",
 			}}
 		}
 	}()

@@ -40,10 +40,10 @@ func (a *Actor) joinGroup(c *command, expected time.Duration) {
 
 // sharesExpiredLimit reports whether c is a later member of the group whose time limit expired.
 func (a *Actor) sharesExpiredLimit(c *command) bool {
-	v := &a.interruption
-	if v.culprit == nil || !v.overLimit || !v.inKernel {
+	why := &a.interruption
+	if why.culprit == nil || !why.overLimit || !why.inKernel {
 		return false
 	}
-	behind := c.index - v.culprit.index
+	behind := c.index - why.culprit.index
 	return behind > 0 && behind < c.groupSize
 }

@@ -34,7 +34,7 @@ type watchdog struct {
 	parent context.Context
 	// onHang is called if a device call goes on after its context has been cancelled. needsAnswer means
 	// that the call was for a task.
-	onHang func(v interruption, dispatch requests.ID, isOwed bool)
+	onHang func(why interruption, dispatch requests.ID, needsAnswer bool)
 	epoch  time.Time
 
 	mu     sync.Mutex
@@ -210,15 +210,15 @@ func (w *watchdog) fire() {
 
 // explain replaces the error of an interrupted command with one that names the time limit. A loss is
 // left as it is, since a frozen worker is not the kernel's fault.
-func (v *interruption) explain(own protocol.Fault) protocol.Fault {
+func (why *interruption) explain(own protocol.Fault) protocol.Fault {
 	switch {
-	case !v.overLimit || own.Class == gpu.Lost:
+	case !why.overLimit || own.Class == gpu.Lost:
 		return own
-	case v.inKernel:
-		return overTime(v.limit, own.Spoiled)
+	case why.inKernel:
+		return overTime(why.limit, own.Spoiled)
 	default:
 		return protocol.Fault{Class: gpu.Lost, Spoiled: true, Err: &gpu.Error{
-			Class: gpu.Lost, Spoiled: true, Message: fmt.Sprintf("the device did not finish an allocation or a copy in %v", v.limit),
+			Class: gpu.Lost, Spoiled: true, Message: fmt.Sprintf("the device did not finish an allocation or a copy in %v", why.limit),
 		}}
 	}
 }

@@ -13,8 +13,8 @@ const (
 )
 
 // yielder gives the callers that were answered by one batch time to send their next tasks, before the
-// next batch is made. Go first runs the goroutine that was woken last. Without a yield, the executor and
-// one caller would pass a core back and forth in batches of one, while the other callers waited for a core.
+// next batch is made. Go's scheduler prefers the goroutine that was woken last. Without a yield, the executor
+// and one caller would pass a CPU back and forth in batches of one, while the other callers waited.
 type yielder struct {
 	// pausedUntil is when to try yielding again. Yields can be costly: in a service whose cores are busy,
 	// one puts the executor behind all the other work.

@@ -34,7 +34,7 @@ func (r *Record) Stats(statuses []messages.DeviceInfo) messages.PlannerStats {
 	return stats
 }
 
-// publish publishes the state of one of a core's devices, and a choice if there is one.
+// publish stores the state of one of a core's devices, and a choice if there is one, for [Record.Stats].
 func (r *Record) publish(c *core, d *device, choice *messages.PlannerChoice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -90,7 +90,7 @@ type Load struct {
 	Module   gpu.Module
 	// Replaces is a stale handle to unload first, or zero.
 	Replaces gpu.Pipeline
-	// AfterFrees makes the load wait until the Unload and Free messages before it have been handled.
+	// AfterFrees makes the load wait for the messages before it, so that it can use the memory that they free.
 	AfterFrees bool
 }
 
@@ -230,8 +230,8 @@ type Reopen struct {
 	Generation Generation
 }
 
-// ForgetKills is a delayed message from the supervisor to itself: a dispatch's quarantine is over.
-// It is ignored if the dispatch has killed another device since.
+// ForgetKills is a delayed message from the supervisor to itself: forget a dispatch's kills, and end its
+// quarantine if it has one. It is ignored if the dispatch has killed another device since.
 type ForgetKills struct {
 	Pipeline    requests.ID
 	Fingerprint uint64

@@ -40,7 +40,7 @@ func (t *Tree) watch(ctx context.Context, settings *requests.Settings) {
 	switch {
 	case ctx.Err() != nil:
 	case !begun:
-		trySend(t.started, cmp.Or(err, error(diag.New("the provider of devices ended before it made an offer", "mend its Watch"))))
+		trySend(t.started, cmp.Or(err, error(diag.New("the provider of devices ended before it made an offer", "correct its Watch"))))
 		t.Send(&requests.Shutdown{Abort: true})
 	case err != nil:
 		_ = guard.Call(&settings.Log, "the logger", func() {

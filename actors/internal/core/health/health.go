@@ -162,7 +162,7 @@ func (d *Device) KernelFinished() { d.restarts = 0 }
 // MarkDown takes the device out of service until it passes a probe.
 func (d *Device) MarkDown() { d.down = true }
 
-// BeginLeaving takes a withdrawn device out of service for good.
+// BeginLeaving takes a withdrawn device out of service. It ends when it has closed, unless it is offered again first.
 func (d *Device) BeginLeaving() {
 	d.Membership = Leaving
 	d.down = true

@@ -155,17 +155,17 @@ func (l *Ledger) writeImage(b *Buffer, offset int64, data []byte, isLent bool, s
 	}
 }
 
-// placeholderIDs is the first ID of a placeholder buffer. Callers' IDs never get that high.
-const placeholderIDs requests.ID = 1 << 62
+// substituteIDs is the first ID of a substitute buffer. Callers' IDs never get that high.
+const substituteIDs requests.ID = 1 << 62
 
-// detach takes a buffer that is about to be overwritten out of its unloaded journals. A placeholder
+// detach takes a buffer that is about to be overwritten out of its unloaded journals. A substitute
 // buffer takes its place in them, with the old image. So overwriting a whole buffer works even if its
 // journal cannot be replayed.
 func (l *Ledger) detach(b *Buffer) {
 	l.dropCopies(b)
 	l.lastSerial++
-	placeholder := &Buffer{
-		ID: placeholderIDs + requests.ID(l.lastSerial), Size: b.Size, image: b.image,
+	substitute := &Buffer{
+		ID: substituteIDs + requests.ID(l.lastSerial), Size: b.Size, image: b.image,
 		journal: b.journal, dirty: b.dirty, inexact: b.inexact, readers: b.readers,
 	}
 	b.image = image{size: b.Size}
@@ -173,16 +173,16 @@ func (l *Ledger) detach(b *Buffer) {
 	b.readers = set.Set[*Journal]{}
 	b.dirty, b.inexact = span.Set{}, span.Set{}
 
-	if j := placeholder.journal; j != nil {
-		j.written[slices.Index(j.written, b)] = placeholder
-		j.rename(b.ID, placeholder.ID)
+	if j := substitute.journal; j != nil {
+		j.written[slices.Index(j.written, b)] = substitute
+		j.rename(b.ID, substitute.ID)
 	}
-	for _, j := range placeholder.readers.Members() {
+	for _, j := range substitute.readers.Members() {
 		j.sources.Remove(b)
-		j.sources.Add(placeholder)
-		j.rename(b.ID, placeholder.ID)
+		j.sources.Add(substitute)
+		j.rename(b.ID, substitute.ID)
 	}
-	l.markReleased(placeholder)
+	l.markReleased(substitute)
 	l.listener.HostMayServe(b.ID)
 }
 

@@ -44,6 +44,7 @@ func (l *Ledger) CanEvict(device int, e Eviction) bool {
 }
 
 // Evict drops a device's copies until they take at most goal bytes, or nothing more can be evicted.
+// If it comes to a copy with dirty bytes, it stops and returns the journal to checkpoint first.
 func (l *Ledger) Evict(device int, e Eviction, goal int64) (first *Journal) {
 	for b := range l.evictable(device, e) {
 		if l.devices[device].usedBytes <= goal {

@@ -45,7 +45,7 @@ type Journal struct {
 
 // Entry is a committed launch or write. A launch keeps the grid and the block that it ran with.
 type Entry struct {
-	// Pipeline is the caller's pipeline, and Code is the variant of it that ran. Both are 0 for a write.
+	// Pipeline is the caller's pipeline. Code is what ran: its general code or a variant. Both are 0 for a write.
 	Pipeline, Code requests.ID
 	Step           protocol.Step
 	// ExtraBytes is the device memory that the step needs beside its buffers.

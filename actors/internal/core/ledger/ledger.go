@@ -19,8 +19,8 @@
 //
 // These rules ensure that replaying a journal's entries over the images gives the true content:
 //
-//   - Work takes effect only in [Ledger.Commit]. Anything else that may have touched a
-//     device's copy is followed by [Ledger.Undo].
+//   - Work on a device takes effect only in [Ledger.Commit] or [Ledger.CommitWithCheckpoint]. Anything
+//     else that may have touched a device's copy is followed by [Ledger.Undo].
 //   - A device's copy equals the image, except where it is marked stale, and where it is
 //     dirty on the home device. Stale bytes are uploaded again before they are used.
 //   - Work runs only on a device that is the home of all its related journals (see [Work.Related]).
@@ -72,7 +72,7 @@ type Ledger struct {
 	dueReplays set.Set[*Journal]
 	// pins counts the journals that need each pipeline.
 	pins map[requests.ID]int
-	// lastSerial is the last number given to a Work or to a placeholder buffer.
+	// lastSerial is the last number given to a Work or to a substitute buffer.
 	lastSerial uint64
 }
 
@@ -83,7 +83,7 @@ type deviceMemory struct {
 	usedBytes int64
 	// journals have this device as their home. due has those of them that are waiting for a checkpoint.
 	journals, due set.Set[*Journal]
-	// replayTime is how long it would take to replay all of journals.
+	// replayTime is how long it would take to replay all of this device's journals.
 	replayTime time.Duration
 }
 

@@ -185,7 +185,7 @@ func (l *Ledger) writeScratch(b *Buffer, part span.Span, device int) {
 
 // Undo rolls back work that may have changed a device's copies, but will not be committed. If the bytes
 // that it wrote were clean, they only have to be uploaded again. If they were dirty, their journal is
-// unloaded, and has to be replayed.
+// unloaded, and has to be replayed. In a scratch buffer they are lost instead.
 func (l *Ledger) Undo(w *Work, device int) {
 	for _, u := range w.Uses {
 		b := u.Buffer

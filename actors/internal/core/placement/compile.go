@@ -45,8 +45,8 @@ func (t *Table) RequestLoad(c *Code, device int) bool {
 		}
 		t.ask(c, device, validating)
 	case ready:
-		if !slices.Contains(d.wanted, c) {
-			d.wanted = append(d.wanted, c)
+		if !slices.Contains(d.requested, c) {
+			d.requested = append(d.requested, c)
 		}
 	}
 	return true

@@ -21,10 +21,10 @@ func (t *Table) FirstLoads(device int) int { return t.devices[device].firstLoads
 // SendLoads sends a device the loads that have been requested. First loads are held back unless allowFirstLoads is set.
 func (t *Table) SendLoads(device int, allowFirstLoads bool) {
 	d := t.devices[device]
-	if len(d.wanted) == 0 {
+	if len(d.requested) == 0 {
 		return
 	}
-	d.wanted = slices.DeleteFunc(d.wanted, func(c *Code) (done bool) {
+	d.requested = slices.DeleteFunc(d.requested, func(c *Code) (done bool) {
 		at := c.on(device)
 		if t.codes[c.ID] != c || at.stage != ready {
 			return true
@@ -48,7 +48,7 @@ func (t *Table) SendLoads(device int, allowFirstLoads bool) {
 // if there is none, or while any other load is requested or under way.
 func (t *Table) NextToReload(device int) *Code {
 	d := t.devices[device]
-	for d.loads == 0 && len(d.wanted) == 0 && len(d.backlog) > 0 {
+	for d.loads == 0 && len(d.requested) == 0 && len(d.backlog) > 0 {
 		c := d.backlog[0]
 		d.backlog[0] = nil
 		d.backlog = d.backlog[1:]

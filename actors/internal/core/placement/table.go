@@ -35,9 +35,9 @@ type target struct {
 	// loads counts the unanswered Loads. firstLoads has those whose code has never loaded on this device.
 	loads      int
 	firstLoads set.Set[requests.ID]
-	// wanted has the code to load as soon as that is allowed. backlog has the code to reload after a
-	// restart, whenever no other load is wanted.
-	wanted, backlog []*Code
+	// requested has the code to load as soon as that is allowed. backlog has the code to reload after a
+	// restart, whenever no other load is requested.
+	requested, backlog []*Code
 }
 
 // NewTable returns an empty table.
@@ -123,7 +123,7 @@ func (t *Table) DeviceOpened(device int, profile devices.Profile) (changed bool)
 	d := t.devices[device]
 	changed = !takesSamePTX(d.profile, profile)
 	d.profile = profile
-	d.wanted = nil
+	d.requested = nil
 	d.backlog = t.all()
 	if changed {
 		for _, c := range t.codes {

@@ -56,7 +56,7 @@ func (f *fixture) nextLoad(c *Code, allowFirstLoads bool) *protocol.Load {
 	return nil
 }
 
-func TestOnlyTheFirstLoadIsATrialAndNeedsALowering(t *testing.T) {
+func TestOnlyTheFirstLoadIsHeldBackAndNeedsALowering(t *testing.T) {
 	f, program := newFixture(t)
 	c := f.Add(&requests.Compile{ID: 1, Program: program})
 	if f.nextLoad(c, false) != nil || f.nextLoad(c, true) == nil || f.FirstLoads(0) != 1 {
@@ -69,7 +69,7 @@ func TestOnlyTheFirstLoadIsATrialAndNeedsALowering(t *testing.T) {
 	}
 }
 
-func TestCodeThatKeepsLosingTheDeviceIsRefusedUntilReconsidered(t *testing.T) {
+func TestCodeThatKeepsLosingTheDeviceIsRefusedUntilItsLoadIsRetried(t *testing.T) {
 	f, program := newFixture(t)
 	c := f.Add(&requests.Compile{ID: 1, Program: program})
 	lost := protocol.Fault{Err: errors.New("lost"), Class: gpu.Lost}

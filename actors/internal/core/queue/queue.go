@@ -28,7 +28,7 @@ type Queue[T any] struct {
 // Item is an entry in a [Queue]. The owner embeds it in a type of its own, and sets Value to point back to that.
 type Item[T any] struct {
 	Value T
-	// MayRunOnHost marks a read or a write, which may need no device. [Queue.NextHostCandidate] returns such items.
+	// MayRunOnHost marks an item that is not a launch, and so may need no device. [Queue.NextHostCandidate] returns such items.
 	MayRunOnHost bool
 
 	order  uint64
@@ -182,7 +182,7 @@ func (q *Queue[T]) AddHostCandidates(b *Buffer[T]) {
 	}
 }
 
-// HasHostCandidates reports whether [Queue.NextToReview] may have an item.
+// HasHostCandidates reports whether [Queue.NextHostCandidate] may have an item.
 func (q *Queue[T]) HasHostCandidates() bool { return q.hostCandidates.Len() > 0 }
 
 // NextHostCandidate returns an unblocked item that has MayRunOnHost, or nil. It returns an item once each
