@@ -6,9 +6,9 @@
 //	provider, err := cluster.NewProvider(cluster.Options{Etcd: cluster.Etcd{Endpoints: endpoints}, TLS: files})
 //	rt, err := vyre.Start(ctx, vyre.Config{Provider: provider})
 //
-// A remote device is one more device. The journal stays with the caller, so a node
-// that dies, freezes or is cut off is a lost device, and its work moves to the others.
+// The runtime treats a remote device like a local one, and the journal stays in the service. If a node
+// dies, freezes or is cut off, its devices count as lost, and their work moves to other devices.
 //
-// A node runs code for whoever can reach it, so anywhere but on loopback it needs
-// mutual TLS. See docs/cluster.md.
+// A node runs code for anyone who can reach it, so it requires mutual TLS unless it listens on loopback.
+// See docs/cluster.md.
 package cluster

@@ -34,7 +34,7 @@ type Secret string
 
 const redacted = "[redacted]"
 
-// Format hides the text from every verb.
+// Format prints "[redacted]" for every fmt verb.
 func (Secret) Format(to fmt.State, _ rune) { _, _ = to.Write([]byte(redacted)) }
 
 // MarshalText hides the text from JSON, TOML and structured logs.
@@ -46,8 +46,8 @@ func isPlainName(name string, maxLength int) bool {
 	return name != "" && len(name) <= maxLength && strings.Trim(name, allowed) == ""
 }
 
-// membership checks the settings, and converts them to the options of package members.
-func (e *Etcd) membership(log zerolog.Logger) (members.Options, error) {
+// memberOptions checks the settings, and converts them to the options of package members.
+func (e *Etcd) memberOptions(log zerolog.Logger) (members.Options, error) {
 	password := string(e.Password)
 	o := members.Options{
 		Cluster:  cmp.Or(e.Cluster, "default"),

@@ -29,7 +29,7 @@ const (
 	minClientTimeout      = 2 * time.Second
 )
 
-// NodeOptions configure a [Node]. Only Devices is needed.
+// NodeOptions configure a [Node]. Only Devices is required.
 type NodeOptions struct {
 	// Devices are what the node offers. Each is opened once for every runtime that
 	// uses it, and those instances must share no state.
@@ -37,25 +37,24 @@ type NodeOptions struct {
 	// Listen is HOST:PORT. Anything but loopback needs TLS. The default is a free
 	// port on 127.0.0.1.
 	Listen string
-	// Advertise is the HOST:PORT that clients dial, whose host the node's certificate
-	// must name. The default is Listen, unless that is every interface.
+	// Advertise is the HOST:PORT that clients dial. The node's certificate must name its host. The default
+	// is Listen, unless Listen is on every interface.
 	Advertise string
 	// TLS makes the node refuse any client without a certificate from its authority.
 	TLS TLS
 	// Etcd, if it has endpoints, is where the node lists itself.
 	Etcd Etcd
 
-	// Sessions bounds the runtimes that use one device at a time. The default is 32.
-	// One client, which is one certificate, or without TLS one connection, may have
-	// three quarters of them.
+	// Sessions bounds how many runtimes use one device at a time. The default is 32. One client may have
+	// three quarters of them. A client is identified by its certificate or, without TLS, by its connection.
 	Sessions int
 	// ClientMemoryBytes bounds one client's memory on one device. The default is
 	// three quarters of the device's.
 	ClientMemoryBytes int64
 	// ClientRequests bounds a session's unanswered requests. The default is 64.
 	ClientRequests int
-	// ClientTimeout is how long a client may be silent before it counts as gone, and all
-	// that it held is freed. The default is 15 seconds.
+	// ClientTimeout is how long a client may be silent before the node treats it as gone, and frees
+	// everything that it held. The default is 15 seconds.
 	ClientTimeout time.Duration
 
 	// Logger records lost devices, refused connections and etcd outages. The default is silent.
@@ -68,7 +67,7 @@ type Node struct {
 	address string
 	joined  atomic.Bool
 
-	// leave ends the node's membership in etcd, and membership waits for that to finish.
+	// leave ends the node's membership in etcd. membership waits for the goroutine that maintains it.
 	leave      context.CancelFunc
 	membership sync.WaitGroup
 	stop       sync.Once
@@ -77,14 +76,14 @@ type Node struct {
 // StartNode listens, and joins the cluster in the background. While etcd is unreachable it
 // keeps trying. The context bounds the start, and not the node's lifetime.
 //
-// Proto.Actor silences gRPC's own logger for the whole process when it listens, so
-// call this before any other use of gRPC. A provider has no such effect.
+// Proto.Actor replaces gRPC's process-wide logger with a silent one when it listens, so call StartNode
+// before any other use of gRPC. [NewProvider] has no such effect.
 func StartNode(ctx context.Context, o NodeOptions) (*Node, error) {
 	resolved, err := o.resolve()
 	if err != nil {
 		return nil, err
 	}
-	membership, err := o.Etcd.membership(o.Logger)
+	membership, err := o.Etcd.memberOptions(o.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +96,8 @@ func StartNode(ctx context.Context, o NodeOptions) (*Node, error) {
 	n := &Node{inner: inner, address: address}
 	ctx, n.leave = context.WithCancel(context.Background())
 	if len(membership.Endpoints) > 0 {
-		membership.Address, membership.HasGPU = n.address, inner.HasGPU()
+		membership.Address = n.address
+		membership.HasGPU = inner.HasGPU()
 		membership.OnSession = func(err error) { n.joined.Store(err == nil) }
 		n.membership.Go(func() {
 			members.Run(ctx, membership)
@@ -121,11 +121,13 @@ func (o *NodeOptions) resolve() (resolved node.Options, err error) {
 	if resolved.Listen, err = net.ResolveTCPAddr("tcp", o.Listen); err != nil {
 		return resolved, diag.New(fmt.Sprintf("cannot listen on %.100q: %v", o.Listen, err), "write HOST:PORT, such as 127.0.0.1:7400")
 	}
-	switch ip := resolved.Listen.IP; {
+	ip := resolved.Listen.IP
+	onEveryInterface := ip == nil || ip.IsUnspecified()
+	switch {
 	case o.TLS == (TLS{}) && !ip.IsLoopback():
 		return resolved, diag.New(fmt.Sprintf("a node runs code for whoever can reach it, so it needs mutual TLS to listen on %s", o.Listen),
 			"give it a certificate, its key and the clients' authority, or listen on 127.0.0.1")
-	case (ip == nil || ip.IsUnspecified()) && o.Advertise == "" && len(o.Etcd.Endpoints) > 0:
+	case onEveryInterface && o.Advertise == "" && len(o.Etcd.Endpoints) > 0:
 		return resolved, diag.New("the node listens on every interface, so it cannot tell which address clients should dial", "advertise one, or listen on one")
 	case o.Sessions < 0 || o.ClientMemoryBytes < 0:
 		return resolved, diag.New("the limit of sessions, or of a client's memory, is negative", "give a positive value, or 0 for the default")

@@ -26,21 +26,21 @@ type Options struct {
 	Nodes []string
 	// TLS is needed for any node that is not on loopback.
 	TLS TLS
-	// Heartbeat says how soon a node that is frozen or cut off counts as lost. One
-	// that has died is noticed at once.
+	// Heartbeat sets how soon a node that is frozen or cut off counts as lost. A node whose process has
+	// died is noticed at once.
 	Heartbeat gpu.Heartbeat
 	// Logger records nodes joining and leaving, and etcd outages. The default is silent.
 	Logger zerolog.Logger
 }
 
-// NewProvider returns the devices of a cluster, for a runtime's Config.Provider.
-// It only checks the options: each runtime that uses it has its own connections.
+// NewProvider returns a provider of a cluster's devices, for a runtime's Config.Provider. It checks the
+// options, but does not connect. Each runtime that uses the provider makes its own connections.
 //
-// The devices are the cluster's GPUs, or its CPU devices for as long as it has never
-// had a GPU. Each is named after its node, as in "10.0.0.5:7400/cuda:0".
+// The provider offers the cluster's GPUs. It offers CPU devices only until the cluster first has a GPU.
+// Each device is named after its node, as in "10.0.0.5:7400/cuda:0".
 //
-// A runtime fails to start if etcd does not answer, or if there are nodes and none
-// answers. With no node it starts, and is not ready until one joins.
+// A runtime fails to start if etcd does not answer, or if there are nodes and none answers. If the cluster
+// has no nodes, the runtime starts, but is not ready until a node joins.
 func NewProvider(o Options) (gpu.Provider, error) {
 	p := &provider{nodes: slices.Clone(o.Nodes), log: o.Logger}
 	limit := cmp.Or(o.Heartbeat.Limit, max(defaultHeartbeatLimit, 3*o.Heartbeat.Interval))
@@ -59,7 +59,7 @@ func NewProvider(o Options) (gpu.Provider, error) {
 		}
 	}
 	var err error
-	if p.membership, err = o.Etcd.membership(o.Logger); err != nil {
+	if p.membership, err = o.Etcd.memberOptions(o.Logger); err != nil {
 		return nil, err
 	}
 	if p.dialOptions.TLS, err = o.TLS.mutualLoader(x509.ExtKeyUsageClientAuth, ""); err != nil {
@@ -85,9 +85,10 @@ func (p *provider) Watch(ctx context.Context, offer func([]gpu.Opener)) error {
 	defer cancel()
 
 	if o := p.membership; len(o.Endpoints) == 0 {
-		fleet.List(p.nodes, false)
+		const hasGPU = false // not known until a node answers
+		fleet.SetNodes(p.nodes, hasGPU)
 	} else {
-		o.OnMembers = func(addresses []string, hasGPU bool) { fleet.List(append(addresses, p.nodes...), hasGPU) }
+		o.OnMembers = func(addresses []string, hasGPU bool) { fleet.SetNodes(append(addresses, p.nodes...), hasGPU) }
 		if err := join(ctx, o, &membership); err != nil {
 			return err
 		}
@@ -112,8 +113,8 @@ func (p *provider) Watch(ctx context.Context, offer func([]gpu.Opener)) error {
 	}
 }
 
-// join starts a goroutine that follows the cluster in etcd until ctx ends. It returns the
-// result of the first attempt to connect.
+// join starts a goroutine that watches the cluster's members in etcd until ctx ends. It returns the result
+// of the first attempt to connect.
 func join(ctx context.Context, o members.Options, work *sync.WaitGroup) error {
 	first := make(chan error, 1)
 	o.OnSession = func(err error) {

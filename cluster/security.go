@@ -39,12 +39,12 @@ func (t TLS) mutualLoader(use x509.ExtKeyUsage, host string) (func() (*tls.Confi
 	if err != nil {
 		return nil, err
 	}
-	return load, t.checkOwn(config.Certificates[0].Certificate[0], use, host)
+	return load, t.checkOwnCertificate(config.Certificates[0].Certificate[0], use, host)
 }
 
-// checkOwn refuses this side's certificate if every peer would refuse it, whoever signed it.
-// That is so if it has expired, or is for another use or host.
-func (t TLS) checkOwn(der []byte, use x509.ExtKeyUsage, host string) error {
+// checkOwnCertificate returns an error if every peer would refuse this side's certificate, whoever signed
+// it. That is so if the certificate has expired, or is for another use or host.
+func (t TLS) checkOwnCertificate(der []byte, use x509.ExtKeyUsage, host string) error {
 	own, err := x509.ParseCertificate(der)
 	if err == nil {
 		o := x509.VerifyOptions{Roots: x509.NewCertPool(), DNSName: host, KeyUsages: []x509.ExtKeyUsage{use}}
@@ -98,8 +98,8 @@ func (t TLS) load(minVersion uint16) (*tls.Config, error) {
 		return nil, diag.New(fmt.Sprintf("%s and %s are not a certificate and its key: %v", t.CertFile, t.KeyFile, err), "give both in PEM form, the key with no passphrase")
 	}
 	config.Certificates = []tls.Certificate{pair}
-	// By default Go withholds a client certificate from an authority that the server does not
-	// list. The server would then log that there was no certificate, which misleads.
+	// By default Go sends no client certificate unless the server lists its authority. The server would
+	// then log that the client had no certificate, which is misleading.
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	return config, nil
 }

@@ -24,8 +24,8 @@ type DeviceStatus struct {
 	Profile devices.Profile
 	// Down means that the last attempt to open the device failed.
 	Down bool
-	// Sessions counts the runtimes that have it open, Pending their unanswered
-	// requests, and MemoryBytes what they hold: buffers, slices, pools and working memory.
+	// Sessions counts the runtimes that have the device open, and Pending counts their unanswered requests.
+	// MemoryBytes is the memory that they hold: buffers, slices, pools and working memory.
 	Sessions, Pending int
 	MemoryBytes       int64
 	// Launches counts the kernels since the node started, and Failed those among them
@@ -35,7 +35,7 @@ type DeviceStatus struct {
 	KernelTime time.Duration
 }
 
-// Loss is the failure of one session's device. The client's runtime opens it again.
+// Loss records the failure of one session's device. The client's runtime then opens the device again.
 type Loss struct {
 	Time time.Time
 	// Client is the client's address, preceded by the name in its certificate if it has one.

@@ -11,8 +11,8 @@ import (
 // trips, and lets it overlap the commands that are independent. [Batching] makes
 // a Batcher of any device.
 //
-// The runtime does not look for a Batcher through Unwrap, so a wrapper without a Submit method
-// sees every call. A wrapper that wants to pass batches on embeds the result of Batching.
+// The runtime does not look for a Batcher through Unwrap, so a wrapper without a Submit method sees each
+// operation as a separate call. A wrapper that wants to pass batches on embeds the result of Batching.
 type Batcher interface {
 	Device
 
@@ -28,9 +28,9 @@ type Batcher interface {
 	// has changed nothing and will be submitted again. The first command is always Done
 	// or has an Err.
 	//
-	// An error that spoils the device is given to every command that may have caused it.
-	// Any other error must be the command's own. So a device that is out of memory first
-	// waits for the earlier commands and frees its pooled memory, before it fails one.
+	// An error that spoils the device (see [Spoils]) is given to every command that may have caused it. Any
+	// other error must be the command's own. So a device that is out of memory first waits for the earlier
+	// commands and frees its pooled memory, before it fails one.
 	//
 	// The returned error is a failure that belongs to no command, such as a failure to free memory.
 	Submit(ctx context.Context, commands []*Command) error
@@ -64,14 +64,15 @@ type Command struct {
 
 	// Stream, unless it is zero, orders the command after the earlier commands with the same Stream.
 	Stream uint64
-	// Timed asks for an exact KernelTime. Without it a device may give a cheaper
-	// estimate, which errs on the long side.
+	// Timed asks for an exact KernelTime. Without it a device may give a cheaper estimate, which may be too
+	// long.
 	Timed bool
 	// JoinsNext lets the device wait for this launch and the next one together, which saves a
 	// GPU two driver calls. It may then report this command Done only when the next is, and
 	// split their total time equally between them.
 	JoinsNext bool
-	// Owner may be nil. A device reaches it through the command's methods.
+	// Owner is told of the command's progress, and may be nil. A device does not call it directly, but uses
+	// [Command.Borrow], [Command.Return] and [Command.Advance].
 	Owner Owner
 
 	// The device sets the remaining fields. It sets Stage through [Command.Advance], and the
@@ -109,12 +110,13 @@ const (
 	Running
 	// Reading means that the kernel has ended, and its results are being read back.
 	Reading
-	// Done returns the command to its owner, and the device must not touch it again.
-	// It is reported without waiting for later commands.
+	// Done hands the command back to its owner, and the device must not touch it again. A device reports
+	// Done without waiting for later commands.
 	Done
 )
 
-// Owner is whoever waits for a [Command].
+// Owner is the caller that waits for a [Command]. The command's input slices belong to the Owner, which may
+// cancel and reuse them. So a device borrows them for as long as it reads them.
 type Owner interface {
 	// Borrow reports whether the command is still wanted. If so, the device may read the
 	// In of its temporaries, or the Data of an OpWrite, until it calls Return.
@@ -148,8 +150,8 @@ func (c *Command) Advance(to Stage) {
 	}
 }
 
-// Trapped reports whether the kernel trapped, which is so if the first 32 bits read back from
-// its status are not zero. Such a command is Done with no Err, and its other outputs may be unread.
+// Trapped reports whether the kernel trapped, that is, whether the first 32 bits read back from its status
+// are not zero. A trapped command is Done with no Err, and its other outputs may be unread.
 func (c *Command) Trapped() bool {
 	return slices.ContainsFunc(c.Temporaries, func(t Temporary) bool { return t.trapped() })
 }

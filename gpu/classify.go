@@ -11,10 +11,9 @@ import (
 
 // Classify says what kind of failure a device's error is.
 //
-// The class of an [Error] decides. When that is [Other], or err is of another
-// type, its text is searched for the error names, messages and numbers of CUDA,
-// NVML, Xid reports, Vulkan, Direct3D and Metal, and for extraLostMarkers, which
-// match as substrings. ASCII case is ignored.
+// If err is an [Error] with a class other than [Other], that class is returned. Otherwise the error's text
+// is searched for the error names, messages and numbers of CUDA, NVML, Xid reports, Vulkan, Direct3D and
+// Metal, and for extraLostMarkers, which match as substrings. ASCII case is ignored.
 //
 // Text that a user may have written is never searched: an Error's Detail, Fix
 // and cause, a path, an error about bad input, and whatever wraps one of
@@ -39,9 +38,9 @@ func IsStale(err error) bool {
 	return containsAny(lower, staleMarker) && !containsAny(lower, lostMarkers...)
 }
 
-// Spoils reports whether a device that returned err has to be opened again: the error
-// is marked [Error.Spoiled], or it is a loss that is more than a stale pipeline.
-// extraLostMarkers are as in [Classify].
+// Spoils reports whether err leaves its device unusable, so that the device has to be opened again. That is
+// so if the error is marked [Error.Spoiled], or is of class [Lost] for a reason other than a stale
+// pipeline. extraLostMarkers are as in [Classify].
 func Spoils(err error, extraLostMarkers ...string) bool {
 	if err == nil {
 		return false
@@ -52,7 +51,8 @@ func Spoils(err error, extraLostMarkers ...string) bool {
 	return Classify(err, extraLostMarkers...) == Lost && !IsStale(err)
 }
 
-// evidence is the part of an error that may decide its class.
+// evidence is what [Classify] collects from a chain of errors. It leaves out text that a user may have
+// written.
 type evidence struct {
 	class   Class
 	spoiled bool
@@ -82,8 +82,8 @@ func (e *evidence) add(err error) {
 	}
 }
 
-// addTyped adds an *Error, but not its cause. The cause may be that of a context, which a
-// caller is free to set to the error of some other dispatch.
+// addTyped adds an *Error, but not its cause. The cause may come from a cancelled context, and a caller is
+// free to cancel a context with the error of some other dispatch.
 func (e *evidence) addTyped(err *Error) {
 	if err == nil {
 		return

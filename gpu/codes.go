@@ -9,7 +9,7 @@ import (
 
 // codeFormat is one way in which an API's error codes appear in text.
 type codeFormat struct {
-	// hint is a substring of every match. Looking for it first is far quicker than the pattern.
+	// hint is a substring of every match. Looking for it first is far quicker than running the pattern.
 	hint string
 	// pattern matches text in lower case. Its first group is the code.
 	pattern string

@@ -11,8 +11,8 @@ import (
 	"github.com/vyre-runtime/vyre/devices"
 )
 
-// Opener stands for one device for as long as a runtime runs, and opens it again
-// after each loss.
+// Opener identifies one device for the life of a runtime. The runtime uses it to open the device, and to
+// open it again after each loss.
 type Opener interface {
 	// Name identifies the device in logs and results, as "cpu:0" or "cuda:1".
 	Name() string
@@ -50,10 +50,9 @@ type Device interface {
 	Close() error
 }
 
-// LossWatcher is a [Device] that can report its loss while no call is running, as
-// one in a worker process can. The runtime then replaces it at once, and no dispatch uses up
-// its retry to find out. A device that wraps one passes this on by offering the
-// method Unwrap() Device.
+// LossWatcher is a [Device] that can report its loss while no call is running, as a device in a worker
+// process can. The runtime then replaces the device at once, so no dispatch uses up its retry in
+// discovering the loss. A wrapper passes this ability on by having the method Unwrap() Device.
 type LossWatcher interface {
 	// AwaitLoss blocks until the device is lost or ctx ends, and says why.
 	AwaitLoss(ctx context.Context) error
@@ -71,8 +70,8 @@ type Module struct {
 	File  string
 	PTX   string
 	Entry string
-	// Sequence, if set, is loaded in place of PTX. A device of your own never sees one: it
-	// gets a sequence as one launch for each step.
+	// Sequence, if set, is loaded in place of PTX. It is never set for a device that is implemented outside
+	// vyre. Such a device gets a sequence as one launch for each step.
 	Sequence *Sequence
 }
 
@@ -88,12 +87,12 @@ type Launch struct {
 	// Args has one element for each parameter of the PTX entry. The pointers that are
 	// embedded in struct parameters follow: see [Arg.Field].
 	Args []Arg
-	// Purpose says why the runtime launches. A device runs every launch alike, but drops
-	// what a replay prints.
+	// Purpose says why the runtime makes this launch. A device runs every launch in the same way, except
+	// that it drops what a replay prints.
 	Purpose Purpose
 }
 
-// Purpose tells the launches that callers asked for from the runtime's own.
+// Purpose distinguishes the launches that callers asked for from those that the runtime makes itself.
 type Purpose uint8
 
 // The purposes of a launch.
@@ -114,9 +113,9 @@ type Arg struct {
 	// ReadOnly promises that the kernel does not change Memory through this argument.
 	ReadOnly bool
 
-	// A device of your own, or your wrapper around one of ours, always finds Offset, Size and
-	// Field zero. For a launch that needs them, the runtime loads a copy of the PTX that takes
-	// the offsets as further parameters.
+	// Offset, Size and Field are always zero for a device that is implemented outside vyre, including your
+	// own wrapper around one of vyre's. For a launch that needs them, the runtime loads a copy of the PTX
+	// that takes the offsets as extra parameters.
 
 	// Offset is how many bytes into Memory the pointer points. Size is how many bytes from
 	// there the kernel may use, or 0 for all of them.
@@ -130,8 +129,8 @@ type Arg struct {
 
 // Field is the place of a pointer within a struct argument.
 type Field struct {
-	// Arg is the index of the struct among the launch's Args. The device sets 8 bytes
-	// from Offset on, in its own copy of that Value.
+	// Arg is the index of the struct among the launch's Args. The device copies that argument's Value, and
+	// writes the 8-byte pointer into the copy at Offset.
 	Arg, Offset int
 }
 

@@ -40,13 +40,12 @@ func (c Class) String() string {
 // device is. Loading it again is enough.
 var ErrStalePipeline = errors.New("stale pipeline")
 
-// ErrNotResident is the cause of the refusal of a cooperative launch whose
-// blocks the device cannot hold all at once. Nothing has run.
+// ErrNotResident is the cause of the error when a cooperative launch is refused because the device cannot
+// hold all its blocks at once. Nothing has run.
 var ErrNotResident = errors.New("the grid cannot be resident")
 
-// ErrPartlyRun is among the causes of an error that a [Sequence] met after one of its steps
-// had run. Without it, a launch that is refused as stale, not resident or out of memory
-// has changed nothing.
+// ErrPartlyRun is among an error's causes if a [Sequence] failed after one of its steps had run. Without
+// this cause, a launch that is refused as stale, not resident or out of memory has changed nothing.
 var ErrPartlyRun = errors.New("part of the sequence has run")
 
 // Error is a failure that a device reports.
@@ -54,8 +53,8 @@ type Error struct {
 	Class Class
 	// Code is the driver's number for the error, or 0.
 	Code int
-	// Message holds the words of the device or its driver. When Class is Other
-	// it is searched for the markers of a lost device.
+	// Message is the text from the device or its driver. When Class is Other, [Classify] searches it for
+	// known error names and codes.
 	Message string
 	// Detail is never searched, so it is the place for anything that a user
 	// wrote: a kernel's name, a path, a compiler's log.

@@ -2,12 +2,10 @@ package gpu
 
 import "time"
 
-// Heartbeat says how a worker process that has frozen is noticed. The zero
-// value works.
+// Heartbeat configures how a frozen worker process is detected. The zero value works.
 //
-// A worker sends heartbeats whatever its device is doing, so a long kernel is
-// not silence. A silent worker that is using a core, or waiting for one, is
-// given a further minute.
+// A worker sends heartbeats whatever its device is doing, so a long kernel does not make it look frozen. A
+// silent worker that is using a core, or waiting for one, is given a further minute.
 type Heartbeat struct {
 	// Interval is the time between heartbeats. The default is a tenth of Limit.
 	Interval time.Duration

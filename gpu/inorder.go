@@ -29,6 +29,7 @@ func (p *pool) Submit(ctx context.Context, commands []*Command) (err error) {
 	return err
 }
 
+// perform runs one command. It leaves the blocks of the command's temporaries in p.held.
 func (p *pool) perform(ctx context.Context, c *Command) error {
 	p.held = p.held[:0]
 	switch {
@@ -68,7 +69,8 @@ func (p *pool) launch(ctx context.Context, c *Command) error {
 	for i := len(c.Temporaries) - 1; i >= 0; i-- {
 		t := &c.Temporaries[i]
 		if len(t.Out) == 0 {
-			p.held[i].zeroed = t.Status // A status with no Out is that of a kernel which cannot trap, so it stays zero.
+			// A status with no Out belongs to a kernel that cannot trap, so it stays zero.
+			p.held[i].zeroed = t.Status
 			continue
 		}
 		if err := p.Read(ctx, p.held[i].memory, 0, t.Out); err != nil || t.trapped() {

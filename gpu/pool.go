@@ -17,10 +17,10 @@ const (
 	poolBlocks = 256
 )
 
-// Batching returns d if it is a [Batcher]. Otherwise it wraps d in one that runs
-// commands one after another, and reuses the memory of their temporaries. It keeps
-// at most an eighth of the device's memory, and at most 512 MiB. It frees that when a
-// pipeline is unloaded, and before any call fails for lack of memory.
+// Batching returns d if it is a [Batcher]. Otherwise it wraps d in a Batcher that runs commands one after
+// another, and reuses the memory of their temporaries. The wrapper keeps at most an eighth of the device's
+// memory idle, and at most 512 MiB. It frees the idle memory when a pipeline is unloaded, and before it
+// lets any call fail for lack of memory.
 func Batching(d Device) Batcher {
 	if b, ok := d.(Batcher); ok {
 		return b
@@ -38,7 +38,8 @@ func newPool(d Device) *pool {
 type pool struct {
 	Device
 	limit int64
-	// meter is nil unless the device has one. Its limit then also bounds what the pool keeps.
+	// meter is the device's memory meter, or nil if it has none. The meter's limit also bounds how much
+	// idle memory the pool keeps.
 	meter native.Meter
 	// held holds the blocks of the running command's temporaries.
 	held []block
@@ -82,7 +83,7 @@ func (p *pool) Launch(ctx context.Context, l Launch) (Result, error) {
 }
 
 func (p *pool) Unload(ctx context.Context, handle Pipeline) error {
-	_, trimErr := p.trim(ctx, 0, 0)
+	_, trimErr := p.freeIdle(ctx, 0, 0)
 	return worse(p.Device.Unload(ctx, handle), trimErr)
 }
 
@@ -92,7 +93,7 @@ func (p *pool) freeForRetry(ctx context.Context, failure *error) bool {
 	if Classify(*failure) != OutOfMemory || Spoils(*failure) {
 		return false
 	}
-	freed, err := p.trim(ctx, 0, 0)
+	freed, err := p.freeIdle(ctx, 0, 0)
 	if Spoils(err) {
 		*failure = err
 		return false
@@ -143,12 +144,12 @@ func (p *pool) release(ctx context.Context, c *Command) (err error) {
 		p.bytes += b.size
 		p.mu.Unlock()
 	}
-	_, trimErr := p.trim(ctx, limit, poolBlocks)
+	_, trimErr := p.freeIdle(ctx, limit, poolBlocks)
 	return worse(err, trimErr)
 }
 
-// trim frees the oldest idle blocks until the rest are within the given bytes and number.
-func (p *pool) trim(ctx context.Context, bytes int64, blocks int) (freed bool, err error) {
+// freeIdle frees the oldest idle blocks until the rest are within the given bytes and number.
+func (p *pool) freeIdle(ctx context.Context, bytes int64, blocks int) (freed bool, err error) {
 	for {
 		p.mu.Lock()
 		if p.bytes <= bytes && len(p.idle) <= blocks {
@@ -164,7 +165,8 @@ func (p *pool) trim(ctx context.Context, bytes int64, blocks int) (freed bool, e
 	}
 }
 
-// worse returns the first error that is not nil, unless only the second spoils the device.
+// worse returns the more serious of two errors. That is the first, unless the first is nil or only the
+// second spoils the device.
 func worse(first, second error) error {
 	if first == nil || (!Spoils(first) && Spoils(second)) {
 		return second

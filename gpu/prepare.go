@@ -2,12 +2,11 @@ package gpu
 
 import "context"
 
-// Preparer is a [Device] that compiles a pipeline again for some launches, as the CPU
-// device does for each shape of block. A device that wraps one passes this on by
-// offering the method Unwrap() Device.
+// Preparer is a [Device] that compiles a pipeline again for some launches, as the CPU device does for each
+// shape of block. A wrapper passes this ability on by having the method Unwrap() Device.
 type Preparer interface {
-	// Prepare does ahead of a launch the work that its time limit should not count. It
-	// changes no Memory, and leaves any error for the launch to report.
+	// Prepare does work ahead of a launch, such as compiling, that should not count against the launch's
+	// time limit. It changes no Memory, and leaves any error for the launch to report.
 	Prepare(ctx context.Context, l Launch)
 }
 

@@ -2,9 +2,8 @@ package gpu
 
 // Sequence is a fixed list of launches, which is loaded and launched like one kernel.
 //
-// Its launch has a grid and a block of 1. The steps take their memory, and the values
-// that change from run to run, from that launch's Args. The last of those is a status of
-// [SequenceStatusBytes].
+// Its launch has a grid and a block of 1. The steps take their memory, and the values that change from run
+// to run, from that launch's Args. The last argument is a status of [SequenceStatusBytes] bytes.
 type Sequence struct {
 	// Kernels are the modules that the steps launch.
 	Kernels []Module

@@ -60,7 +60,8 @@ func readWords(text string) words {
 		case current != nonWord:
 			continuesWord := previous == current || (previous == upperLetter && current == lowerLetter)
 			followsAcronym := current == upperLetter && next == lowerLetter // as the E of "CUDAError" does
-			letters = append(letters, c|0x20)                               // This makes a letter lower case, and leaves a digit as it is.
+			// Setting this bit makes a letter lower case, and leaves a digit as it is.
+			letters = append(letters, c|0x20)
 			begins = append(begins, !continuesWord || followsAcronym)
 		case endsClause:
 			letters = append(letters, '\n')

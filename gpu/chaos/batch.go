@@ -14,8 +14,8 @@ import (
 func (d *device) Submit(ctx context.Context, commands []*gpu.Command) (err error) {
 	injector := d.opener.injector
 	for len(commands) > 0 {
-		healthy := commands[:d.countUnaffected(commands)]
-		count, serial := injector.reserve(healthy)
+		unaffected := commands[:d.countUnaffected(commands)]
+		count, serial := injector.reserve(unaffected)
 		batch := commands[:max(count, 1)]
 		if count == 0 {
 			err = gpu.SubmitInOrder(ctx, d, batch)
@@ -31,7 +31,8 @@ func (d *device) Submit(ctx context.Context, commands []*gpu.Command) (err error
 	return nil
 }
 
-// countUnaffected returns how many of the first commands are not bound to fail from an earlier fault.
+// countUnaffected returns how many leading commands are unaffected by earlier faults. An earlier fault
+// affects a command if it has lost the device, hit the worker, or made the command's pipeline stale.
 func (d *device) countUnaffected(commands []*gpu.Command) int {
 	for i, c := range commands {
 		if d.lost.Load() || d.workerHit.Load() || (c.Op == gpu.OpLaunch && d.isStale(c.Launch.Pipeline)) {
@@ -41,7 +42,7 @@ func (d *device) countUnaffected(commands []*gpu.Command) int {
 	return len(commands)
 }
 
-// callsIn counts the calls of a command that are in a set.
+// callsIn counts the plain device calls that a command stands for, taking only those in set.
 func callsIn(c *gpu.Command, set Calls) (count int) {
 	add := func(call Calls, made bool) {
 		if made && set&call != 0 {
@@ -60,8 +61,8 @@ func callsIn(c *gpu.Command, set Calls) (count int) {
 	return count
 }
 
-// reserve counts the calls of the first commands, and stops before a command that a fault hits.
-// It returns how many commands it counted, and the serial number of the newest fault.
+// reserve counts the calls of the leading commands in advance, and stops before the first command that a
+// fault will hit. It returns how many commands it counted, and the serial number of the newest fault.
 func (in *Injector) reserve(commands []*gpu.Command) (count, serial int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -86,6 +87,8 @@ func (in *Injector) refund(commands []*gpu.Command, serial int) {
 	}
 }
 
+// count adds a command's calls, multiplied by times, to the statistics and to the countdown of each fault
+// up to serial. A times of -1 undoes an earlier count.
 func (in *Injector) count(c *gpu.Command, times, serial int) {
 	in.calls += times * callsIn(c, AnyCall)
 	in.launches += times * callsIn(c, Launch)

@@ -1,8 +1,8 @@
 // Package chaos makes devices fail on purpose, so that a service can be tested
 // against the faults that it will meet in production.
 //
-// An [Injector] wraps any device, and the faults are real: a lost device is
-// closed in mid-kernel, and what it held is gone.
+// An [Injector] wraps any device, and the faults are real: a lost device is closed in mid-kernel, and its
+// memory and pipelines are gone.
 //
 //	faults := chaos.New(seed, chaos.Fault{Kind: chaos.Lost, Percent: 5})
 //	device := faults.Wrap(cpu.New(cpu.Options{}))
@@ -44,8 +44,9 @@ type scheduled struct {
 
 func (f Fault) calls() Calls { return cmp.Or(f.On, Launch) }
 
-// callsUntil returns how many calls from now a fault hits. For a random fault that is drawn in advance,
-// from a geometric distribution, so that a batch is known to be free of faults before it is sent.
+// callsUntil returns the number of calls from now until a fault hits. For a random fault the number is
+// drawn in advance, from a geometric distribution, so that a batch is known to be free of faults before it
+// is sent.
 func (in *Injector) callsUntil(f Fault) int {
 	const never = math.MaxInt / 2
 	if f.At > 0 || f.Percent == 0 {
@@ -75,8 +76,7 @@ func (in *Injector) Wrap(device gpu.Opener) gpu.Opener {
 	return &opener{Opener: device, injector: in}
 }
 
-// Add schedules another fault, with At counted from now: 1 is the next of the
-// calls that it is on.
+// Add schedules another fault. Its At is counted from now, so 1 means the next call in the fault's On set.
 func (in *Injector) Add(f Fault) error {
 	if err := f.check(f.String()); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (in *Injector) next(call Calls) (chosen Fault, found bool) {
 	return chosen, found
 }
 
-// workerFault returns the kind of a coming fault that needs a worker, or "".
+// workerFault returns the kind of a scheduled fault that needs a worker process, or "" if there is none.
 func (in *Injector) workerFault() Kind {
 	in.mu.Lock()
 	defer in.mu.Unlock()

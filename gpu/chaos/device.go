@@ -18,6 +18,7 @@ const halfLaunchTimeout = 100 * time.Millisecond
 
 const injectedFix = "this fault was injected on purpose; inject fewer, or leave retries on"
 
+// device wraps an open device, and asks the injector before each call whether a fault hits it.
 type device struct {
 	native.Sequences
 	inner  gpu.Batcher
@@ -28,7 +29,7 @@ type device struct {
 
 	mu        sync.Mutex
 	stale     map[gpu.Pipeline]bool // holds every loaded pipeline
-	staleNext bool
+	staleNext bool                  // the next pipeline to be loaded will be stale
 }
 
 func injected(class gpu.Class, message string) *gpu.Error {
@@ -66,7 +67,7 @@ func (f Fault) failure() *gpu.Error {
 	}
 }
 
-// step is one call of the inner device.
+// step is one call of the inner device, which a fault may hit.
 type step struct {
 	call Calls
 	run  func() error
@@ -95,8 +96,8 @@ func (d *device) do(s step) error {
 	return err
 }
 
-// inject applies a fault to the device. It returns the call's error, or nil if the call
-// should still be made, and meet the fault's effects by itself.
+// inject applies a fault to the device and returns the call's error. It returns nil if the call should
+// still be made, as after a worker is killed, when the inner device reports the failure itself.
 func (d *device) inject(fault Fault, s step) error {
 	if fault.Kind.needsWorker() {
 		return d.hitWorker(fault.Kind, s)

@@ -36,7 +36,7 @@ const (
 
 func (k Kind) needsWorker() bool { return k == Kill || k == Hang }
 
-// Calls is a set of the calls that are made of a device.
+// Calls is a set of kinds of call to a device.
 type Calls uint16
 
 // The calls that a fault can hit.
@@ -65,7 +65,7 @@ type Fault struct {
 	Kind Kind
 	// Text is the message of an [Error] fault.
 	Text string
-	// On is the calls that count, and can fail. The default is [Launch].
+	// On selects the calls that are counted and can fail. The default is [Launch].
 	On Calls
 	// At is the call that fails, counted from 1 over all the devices of an
 	// [Injector].
@@ -134,7 +134,8 @@ func (f Fault) check(written string) error {
 	default:
 		return invalid(written, fmt.Sprintf("has the unknown kind %q", f.Kind), kindsFix)
 	}
-	switch inRange := f.Percent >= 0 && f.Percent <= 100; {
+	inRange := f.Percent >= 0 && f.Percent <= 100
+	switch {
 	case f.On&^AnyCall != 0:
 		return invalid(written, "is on a call that does not exist", "build On from this package's constants")
 	case f.At < 0:

@@ -1,9 +1,8 @@
 // Package cuda offers NVIDIA GPUs as devices.
 //
-// Each open GPU lives in a worker process, because CUDA's worst errors spoil
-// the whole process and a hung kernel can be ended only by killing it. The
-// worker is the vyre-runtime program. This package loads no driver itself, so a
-// service that imports it can be a static binary.
+// Each open GPU lives in a worker process, because CUDA's worst errors make CUDA unusable for the whole
+// process, and a hung kernel can be ended only by killing it. The worker is the vyre-runtime program. This
+// package loads no driver itself, so a service that imports it can be a static binary.
 package cuda
 
 import (
@@ -52,8 +51,8 @@ func Discover(ctx context.Context, options Options) ([]gpu.Opener, error) {
 		return nil, nil
 	}
 	if signs.none() {
-		// Without a sign of a GPU, only a worker that was asked for is worth starting.
-		if worker, _ := remote.NewLookup(options.Worker).Find(); !worker.Chosen || runtime.GOOS != "linux" {
+		// With no sign of a GPU, start a worker only if the user has named one.
+		if worker, _ := remote.NewLookup(options.Worker).Find(); !worker.Explicit || runtime.GOOS != "linux" {
 			return nil, nil
 		}
 	}
@@ -86,10 +85,9 @@ func isNoGPU(err error) bool {
 	return ok && (device.Code == int(cucode.StubLibrary) || device.Code == int(cucode.NoDevice))
 }
 
-// New returns the GPU "cuda:N", numbered as CUDA numbers those that
-// CUDA_VISIBLE_DEVICES leaves. Opening it fails if the worker, the driver or
-// the GPU is missing. It is reopened by UUID, so a neighbour that drops off the
-// bus cannot take its place.
+// New returns the GPU "cuda:N", where N is CUDA's ordinal among the GPUs that CUDA_VISIBLE_DEVICES leaves
+// visible. Opening it fails if the worker, the driver or the GPU is missing. It is reopened by UUID, so it
+// stays the same GPU even if another drops off the bus and the ordinals shift.
 func New(ordinal int, options Options) gpu.Opener {
 	return &opener{ordinal: ordinal, options: options, program: new(remote.Program)}
 }
@@ -101,13 +99,14 @@ func ByUUID(uuid string, options Options) gpu.Opener {
 	return &opener{uuidPrefix: cmp.Or(uuid, `""`), options: options, program: new(remote.Program)}
 }
 
+// opener opens one GPU, each time in a new worker process.
 type opener struct {
 	ordinal    int
 	uuidPrefix string // a prefix of the GPU's UUID, which is used in place of the ordinal
 	options    Options
 	program    *remote.Program
-	known      atomic.Pointer[location]
-	images     remote.Images
+	known      atomic.Pointer[location] // where the GPU was last found, or nil
+	images     remote.ImageCache
 }
 
 func (o *opener) Name() string { return backend + ":" + cmp.Or(o.uuidPrefix, strconv.Itoa(o.ordinal)) }
@@ -140,12 +139,13 @@ func (o *opener) start(ctx context.Context) (gpu.Device, error) {
 	return device, nil
 }
 
-// open starts a worker for the GPU. If its UUID is known, the worker is shown only that GPU. It then
-// initialises no other, and it does not matter if the indices in CUDA_VISIBLE_DEVICES have moved.
+// open starts a worker for the GPU. If the GPU's UUID is known, the worker is shown only that GPU. The
+// worker then initialises no other GPU, and it does not matter if the indices in CUDA_VISIBLE_DEVICES have
+// moved.
 func (l location) open(ctx context.Context, command remote.Command) (gpu.Device, error) {
 	if l.uuid != "" {
 		alone := location{entry: l.uuid, uuid: l.uuid}
-		// If the driver does not accept this UUID in the variable, it may still offer the GPU.
+		// A driver that does not accept this UUID in CUDA_VISIBLE_DEVICES may still offer the GPU.
 		if device, err := remote.Open(ctx, alone.applyTo(command), backend, alone.id()); !isNoGPU(err) {
 			return device, err
 		}
@@ -162,7 +162,7 @@ func (o *opener) locate(ctx context.Context, command remote.Command) (location, 
 	if known := o.known.Load(); known != nil {
 		return *known, nil
 	}
-	if o.uuidPrefix == "" && !listsInstances() {
+	if o.uuidPrefix == "" && !listsMIGInstances() {
 		return location{ordinal: o.ordinal}, nil
 	}
 	locations, err := listGPUs(ctx, command)

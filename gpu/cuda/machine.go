@@ -9,7 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// machine is what can be learnt of GPUs without loading a driver.
+// machine looks for GPUs in the file system and the environment, without loading a driver.
 type machine struct {
 	root      string // the top of the file system
 	lookupEnv func(string) (string, bool)
@@ -17,7 +17,7 @@ type machine struct {
 
 func thisMachine() machine { return machine{root: "/", lookupEnv: os.LookupEnv} }
 
-// signs are the reasons to expect a GPU.
+// signs is the evidence that a machine has a GPU.
 type signs struct {
 	// hidden means that CUDA_VISIBLE_DEVICES asks for no GPU at all.
 	hidden bool
@@ -30,7 +30,7 @@ type signs struct {
 
 func (s signs) none() bool { return s.hardware == "" && s.library == "" }
 
-// hardwareFiles are patterns below the root.
+// hardwareFiles are glob patterns for a GPU's device nodes, relative to machine.root.
 var hardwareFiles = []string{
 	"dev/nvidia[0-9]*",
 	"dev/nvgpu", // Jetson
@@ -60,7 +60,8 @@ func (m machine) hardware() string {
 		return listed[0]
 	}
 	// WSL 2 has /dev/dxg for any maker's GPU, and this library for NVIDIA's.
-	if wsl := filepath.Join(m.root, "usr/lib/wsl/lib", driverLibrary); exists(wsl) && exists(filepath.Join(m.root, "dev/dxg")) {
+	wsl := filepath.Join(m.root, "usr/lib/wsl/lib", driverLibrary)
+	if exists(wsl) && exists(filepath.Join(m.root, "dev/dxg")) {
 		return wsl
 	}
 	if windows, _ := m.lookupEnv("SystemRoot"); windows != "" {
@@ -77,11 +78,12 @@ func (m machine) isContainer() bool {
 	return inPod || exists(filepath.Join(m.root, ".dockerenv")) || exists(filepath.Join(m.root, "run/.containerenv"))
 }
 
-// libraryFolders are patterns below the root. The last is NixOS's.
+// libraryFolders are glob patterns for the system's library folders, relative to machine.root. The last is
+// NixOS's.
 var libraryFolders = []string{"usr/lib", "usr/lib64", "usr/lib/*-linux-gnu", "run/opengl-driver/lib"}
 
-// hasDriver reports whether the driver's library is installed. Any kind of container
-// usually gets it only along with a GPU.
+// hasDriver reports whether the driver's library is installed. A container usually has the library only if
+// it has been given a GPU.
 func (m machine) hasDriver() bool {
 	for _, folder := range libraryFolders {
 		if found, _ := filepath.Glob(filepath.Join(m.root, folder, driverLibrary)); len(found) > 0 {
@@ -95,7 +97,7 @@ func (m machine) hasDriver() bool {
 func (m machine) library() string {
 	folders, _ := m.lookupEnv("LD_LIBRARY_PATH")
 	for _, folder := range filepath.SplitList(folders) {
-		// The toolkit's stub library is no driver, even behind a symbolic link.
+		// The toolkit's stub library does not count as a driver, even behind a symbolic link.
 		path := filepath.Join(folder, driverLibrary)
 		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(filepath.Dir(target)) != "stubs" {
 			return path

@@ -22,8 +22,8 @@ func entries(visible string) []string {
 	return all
 }
 
-// hidesAll reports whether a value of the variable asks for no GPU. CUDA stops at the first entry
-// that is not a GPU. Slurm writes NoDevFiles for that, and container tools write none or void.
+// hidesAll reports whether a value of CUDA_VISIBLE_DEVICES asks for no GPU. CUDA stops at the first entry
+// that is not a GPU. To hide all GPUs, Slurm writes NoDevFiles, and container tools write none or void.
 func hidesAll(visible string) bool {
 	first := strings.ToLower(entries(visible)[0])
 	return strings.HasPrefix(first, "-") || slices.Contains([]string{"", "nodevfiles", "none", "void"}, first)
@@ -31,16 +31,16 @@ func hidesAll(visible string) bool {
 
 func isMIG(entry string) bool { return strings.HasPrefix(entry, "MIG-") }
 
-// listsInstances reports whether the variable has several entries, with a MIG instance among them.
+// listsMIGInstances reports whether CUDA_VISIBLE_DEVICES has several entries, with a MIG instance among them.
 // The driver shows a process only some of the listed instances, and most drivers show only one.
-func listsInstances() bool {
+func listsMIGInstances() bool {
 	all := entries(os.Getenv(visibleVariable))
 	return len(all) > 1 && slices.ContainsFunc(all, isMIG)
 }
 
 // location says how a worker finds one GPU.
 type location struct {
-	// entry is the CUDA_VISIBLE_DEVICES to run with. Empty leaves it as it is.
+	// entry is the worker's value of CUDA_VISIBLE_DEVICES. If it is empty, the worker inherits the value.
 	entry   string
 	ordinal int
 	// uuid is the one that the GPU must have, if that is known.
@@ -60,7 +60,7 @@ func (l location) id() string { return strconv.Itoa(l.ordinal) + " " + l.uuid }
 // listGPUs returns the GPUs that this process may use, in the order of their numbers.
 func listGPUs(ctx context.Context, command remote.Command) ([]location, error) {
 	views := []string{""}
-	if listsInstances() {
+	if listsMIGInstances() {
 		views = entries(os.Getenv(visibleVariable))
 	}
 	var locations []location

@@ -10,8 +10,8 @@ import (
 
 // Options says how to run a worker. The zero value works.
 type Options struct {
-	// Program is the worker. The default is the one that VYRE_WORKER names, else
-	// vyre-runtime beside this executable or on PATH. The runner is its own.
+	// Program is the worker program. The default is the one that VYRE_WORKER names, else vyre-runtime
+	// beside this executable or on PATH. The runner is its own worker.
 	Program string
 	// Heartbeat says when a silent worker counts as frozen.
 	Heartbeat gpu.Heartbeat
@@ -24,7 +24,8 @@ func CPU(device cpu.Options, options Options) gpu.Opener {
 	return remote.CPU(device, remote.Options(options))
 }
 
-// New returns the device of that name which the worker program passes to [Serve].
+// New returns a device that runs in a worker. The worker program must pass a device of this name to
+// [Serve].
 func New(name string, options Options) gpu.Opener {
 	return remote.Hosted(name, remote.Options(options))
 }

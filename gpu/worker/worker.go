@@ -30,8 +30,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/nvrtc"
 )
 
-// Requested reports whether this process was started to be a worker, which is
-// with the one argument "worker".
+// Requested reports whether this process was started as a worker, that is, with the single argument
+// "worker".
 func Requested() bool { return len(os.Args) == 2 && os.Args[1] == remote.WorkerArgument }
 
 // HasCUDA reports whether this program has a binding of the CUDA driver, so that it can host GPUs.

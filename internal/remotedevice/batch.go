@@ -7,7 +7,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice/codec"
 )
 
-// MaxCommands is the most commands in one batch.
+// MaxCommands is the largest number of commands in one batch.
 const MaxCommands = 256
 
 // Parts yields the data of a command, in the order in which it is sent. A copy has one part, and
@@ -30,8 +30,8 @@ func Parts(c *gpu.Command) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// PartSpan returns the bytes that one part needs if its input and output share them,
-// rounded up to whole cache lines.
+// PartSpan returns the bytes that one part needs if its input and output share memory, rounded up to whole
+// cache lines.
 func PartSpan(inBytes, outBytes int) int {
 	const cacheLine = 64
 	return (max(inBytes, outBytes) + cacheLine - 1) &^ (cacheLine - 1)
@@ -59,7 +59,8 @@ type batch struct {
 	resetHistory bool
 	history      argHistory
 
-	// Only decoding uses these. For it, commands must have a capacity of MaxCommands, with no nil element.
+	// allocate and argBytes are used only in decoding. Decoding also needs commands to have a capacity of
+	// MaxCommands, with no nil element.
 	allocate PartAllocator
 	argBytes int
 }

@@ -1,12 +1,12 @@
-// Package remotedevice is a device in another process or on another machine.
+// Package remotedevice implements a device that is in another process or on another machine.
 //
-// A [Device] turns the calls of a gpu.Batcher into messages, and a [Server] makes them on the
-// real device. Between the two is a [Transport], which moves the messages and their data and
-// says when the other side is gone. There are two: a worker's sockets and shared memory,
-// and a node's stream.
+// A [Device] turns the calls of a gpu.Batcher into messages, and a [Server] performs those calls on the
+// real device. Between the two is a [Transport], which moves the messages and their data, and reports when
+// the other side is gone. There are two transports: a worker's sockets and shared memory, and a cluster
+// node's stream. A "plain call" is a single method of gpu.Device, as opposed to a batch.
 //
-// A new operation is an [Op]: its fields in Request.Code, a method of Device, and a case
-// in Server.Perform.
+// To add an operation, add an [Op], its fields in Request.Code, a method of plainDevice, and a case in
+// Server.Perform.
 package remotedevice
 
 import (
@@ -42,8 +42,8 @@ type Transport interface {
 
 // Limits are the sizes that a transport can carry.
 type Limits struct {
-	// CommandBytes bounds the [Span] of a command that goes in a batch, and BatchBytes
-	// that of all together. A larger command is made of plain calls.
+	// CommandBytes bounds the [Span] of one command in a batch, and BatchBytes bounds the sum of the spans.
+	// A larger command is run as plain calls.
 	CommandBytes, BatchBytes int
 	// ArgBytes bounds the memory that the arguments of a batch take once they are decoded.
 	ArgBytes int
@@ -83,7 +83,8 @@ func (d *Device) AwaitLoss(ctx context.Context) error { return d.plain.transport
 // noLimit means that the device has no memory limit but its own.
 const noLimit = -1
 
-// memoryState holds the limit that is sent with each request, and the use that came with the last reply.
+// memoryState holds the memory limit that is sent with each request, and the memory in use that the last
+// reply reported.
 type memoryState struct{ limit, inUse atomic.Int64 }
 
 // plainDevice is a [gpu.Device] that makes each call as one request.

@@ -11,22 +11,22 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice/codec"
 )
 
-// ErrUnavailable is the cause of an error which says that a worker has no
-// device of a kind to offer, as opposed to one that is broken.
+// ErrUnavailable is the cause of the error when a worker has no device of the requested kind, as opposed to
+// a broken one.
 var ErrUnavailable = errors.New("no such device is available")
 
 // ErrNotBuilt is the [ErrUnavailable] of a worker that was built without CUDA.
 var ErrNotBuilt = fmt.Errorf("%w in this build", ErrUnavailable)
 
-// sentinels are the causes that errors.Is still finds on the other side. Their order is
-// part of both protocols.
+// sentinels are the errors that errors.Is still finds in an error after it has been sent. Their order is
+// part of both the worker protocol and the cluster protocol.
 var sentinels = []error{
 	context.Canceled, context.DeadlineExceeded, ErrUnavailable, ErrNotBuilt,
 	gpu.ErrStalePipeline, gpu.ErrNotResident, gpu.ErrPartlyRun, gpu.ErrAlreadyLost,
 }
 
-// Each text of an error is clipped, so that all the errors of a batch fit in one message.
-// The first error of a batch may have long texts, and the others brief ones.
+// These are the lengths to which an error's texts are clipped, so that all the errors of a batch fit in one
+// message. The batch's first error gets longText, and the others briefText.
 const (
 	longText  = 64 << 10
 	briefText = 512
@@ -34,7 +34,7 @@ const (
 
 // EncodeError encodes an error for sending.
 func EncodeError(err error) []byte {
-	// A clipped error cannot pass the codec's limits.
+	// A clipped error cannot exceed the codec's limits.
 	data, _ := new(codec.Codec).Append(nil, func(c *codec.Codec) { codeError(c, &err, longText) })
 	return data
 }
@@ -48,32 +48,39 @@ func DecodeError(data []byte) (decoded error) {
 	return decoded
 }
 
-// Interrupted is the error of a call whose context has ended.
-func Interrupted(ctx context.Context, spoiled bool) *gpu.Error {
+// Interrupted returns the error of a call whose context has ended. The error does not spoil the device.
+func Interrupted(ctx context.Context) *gpu.Error {
 	cause := context.Cause(ctx)
 	return &gpu.Error{
 		Message: "the call was stopped",
 		Detail:  diag.WithoutFix(cause),
 		Fix:     "allow it more time, or check that the kernel ends",
-		Spoiled: spoiled,
 		Err:     errors.Join(ctx.Err(), cause),
 	}
 }
 
-// withCause replaces a cancellation that the other side reports with one that wraps ctx's cause,
-// which only this side knows.
+// Aborted is like [Interrupted], for a call that could be stopped only by giving up the device.
+func Aborted(ctx context.Context) *gpu.Error {
+	err := Interrupted(ctx)
+	err.Spoiled = true
+	return err
+}
+
+// withCause adds ctx's cause to a cancellation that the other side reports, since only this side knows the
+// cause. It returns any other error unchanged.
 func withCause(ctx context.Context, err error) error {
 	if ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err
 	}
-	own := Interrupted(ctx, gpu.Spoils(err))
+	interrupted := Interrupted(ctx)
+	interrupted.Spoiled = gpu.Spoils(err)
 	if errors.Is(err, gpu.ErrPartlyRun) {
-		own.Err = errors.Join(own.Err, gpu.ErrPartlyRun)
+		interrupted.Err = errors.Join(interrupted.Err, gpu.ErrPartlyRun)
 	}
-	return own
+	return interrupted
 }
 
-// TooLarge is the error of a call that passes a limit of its transport.
+// TooLarge returns the error of a call that exceeds a limit of its transport.
 func TooLarge(cause error) error {
 	return diag.New(cause.Error(), "split the kernel or the sequence, or pass it less")
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice/codec"
 )
 
-// Exchange is a batch on its way to a device and back.
+// Exchange is the client's state for one batch: from packing the batch until its final report has been
+// applied.
 type Exchange struct {
 	batch  batch
 	memory *memoryState
-	// unfinished holds the batch's commands. One that is done is set to nil, since it belongs
-	// to its owner again.
+	// unfinished holds the batch's commands. An element is set to nil when its command is done, since the
+	// command then belongs to its owner again.
 	unfinished []*gpu.Command
 	done       int
 	trapped    bool
@@ -23,7 +24,9 @@ type Exchange struct {
 
 func (e *Exchange) begin(commands []*gpu.Command) {
 	e.unfinished = append(e.unfinished[:0], commands...)
-	e.done, e.trapped, e.batchErr = 0, false, nil
+	e.done = 0
+	e.trapped = false
+	e.batchErr = nil
 }
 
 // Pack appends the batch to a message. It passes each command to store, which copies the
@@ -43,7 +46,8 @@ func (e *Exchange) Pack(message []byte, store func(index int, c *gpu.Command)) (
 	}
 	clear(e.unfinished[wanted:])
 	e.unfinished = e.unfinished[:wanted]
-	e.batch.commands, e.batch.memoryLimit = e.unfinished, e.memory.limit.Load()
+	e.batch.commands = e.unfinished
+	e.batch.memoryLimit = e.memory.limit.Load()
 	message, err := e.batch.codec.Append(message, e.batch.code)
 	if err != nil {
 		return nil, TooLarge(err)
@@ -81,8 +85,8 @@ func (e *Exchange) Apply(report *Report, fetch func(index int, c *gpu.Command) (
 	return nil
 }
 
-// RecoverFromTable ends an exchange whose worker has died. The table says exactly how far each
-// command got, and those that were under way get the failure. fetch is as in [Exchange.Apply].
+// RecoverFromTable ends an exchange whose worker has died. The table says exactly how far each command got,
+// and the commands that were under way fail with failure. fetch is as in [Exchange.Apply].
 func (e *Exchange) RecoverFromTable(failure error, table *Table, fetch func(index int, c *gpu.Command) bool) {
 	var last Report
 	for index, c := range slices.Backward(e.unfinished) {

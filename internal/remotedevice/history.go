@@ -40,7 +40,8 @@ func (h *argHistory) begin(reset bool, budget int) {
 	if reset {
 		clear(h.slots[:])
 	}
-	h.values, h.budget = h.values[:0], budget
+	h.values = h.values[:0]
+	h.budget = budget
 }
 
 // code codes the number of arguments. Each changed argument follows, preceded by its index
@@ -61,14 +62,15 @@ func (h *argHistory) code(c *codec.Codec, l *gpu.Launch) {
 		return
 	}
 	for i := range l.Args {
-		if arg, last := &l.Args[i], &(*slot)[i]; !sameArg(arg, last) {
+		arg, last := &l.Args[i], &(*slot)[i]
+		if !sameArg(arg, last) {
 			position := i + 1
 			codec.Number(c, &position)
 			codeArg(c, arg)
 			remember(last, arg)
 		}
 	}
-	codec.Number(c, new(int))
+	codec.Number(c, new(int)) // the zero that ends the list
 }
 
 func (h *argHistory) decode(c *codec.Codec, last []gpu.Arg, l *gpu.Launch) {
@@ -85,7 +87,7 @@ func (h *argHistory) decode(c *codec.Codec, last []gpu.Arg, l *gpu.Launch) {
 	l.Args = append(l.Args[:0], last...)
 	for i := range l.Args {
 		// The value is copied, since a later launch of this batch may change the remembered one.
-		arg, start := &l.Args[i], len(h.values)
+		arg := &l.Args[i]
 		h.budget -= bytesPerArg + len(arg.Value)
 		if !c.Require(h.budget >= 0) {
 			clear(last)
@@ -95,6 +97,7 @@ func (h *argHistory) decode(c *codec.Codec, last []gpu.Arg, l *gpu.Launch) {
 			arg.Value = nil
 			continue
 		}
+		start := len(h.values)
 		h.values = append(h.values, arg.Value...)
 		arg.Value = slices.Clip(h.values[start:])
 	}

@@ -27,7 +27,7 @@ type Progress struct {
 	Err                  error
 }
 
-// Code describes the report to a codec. Decoding reuses the report's memory.
+// Code encodes or decodes the report. Decoding reuses the report's memory.
 func (r *Report) Code(c *codec.Codec) {
 	if c.Decoding() {
 		r.Err = nil

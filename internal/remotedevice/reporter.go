@@ -10,17 +10,18 @@ import (
 )
 
 const (
-	// longCommand is a duration next to which a cheap message costs little. The end of a
-	// command that took this long is reported at once.
+	// longCommand is the duration above which the end of a command is reported at once. Next to such a
+	// command, a cheap message costs little.
 	longCommand = 100 * time.Microsecond
 	// reportEvery is how many short commands share one report, so that the client can answer
 	// their callers while the others run.
 	reportEvery = 16
 )
 
-// Reporting says how a [Server] reports a batch's progress.
+// Reporting configures how a [Server] reports a batch's progress.
 type Reporting struct {
-	// Table must be reset for each command before its batch is run.
+	// Table receives each command's progress. The caller must reset a command's entry before its batch is
+	// run.
 	Table *Table
 	// Interval is the longest that a command's progress goes unreported.
 	Interval time.Duration
@@ -31,8 +32,9 @@ type Reporting struct {
 	Send func(report *Report, commands []*gpu.Command) error
 }
 
-// reporter tells the client how far its batch has got, so that the client's clock runs for
-// the right kernel. Short commands share one message, and a long one holds back nobody's answer.
+// reporter tells the client how far its batch has got, so that the client applies the time limit to the
+// right kernel. Short commands share one message, and a long command does not delay the answers to earlier
+// ones.
 type reporter struct {
 	Reporting
 	owners [MaxCommands]owner
@@ -141,7 +143,8 @@ func (r *reporter) end(batchErr error, memoryInUse int64) error {
 	r.hasProgress.Store(false)
 	r.running.Store(false)
 	r.collect(true)
-	r.report.Err, r.report.MemoryInUse = batchErr, memoryInUse
+	r.report.Err = batchErr
+	r.report.MemoryInUse = memoryInUse
 	return r.Send(&r.report, r.commands)
 }
 

@@ -22,20 +22,21 @@ const (
 	Launch
 )
 
-// Creates reports whether the operation is answered with a handle.
+// Creates reports whether the operation returns a new handle.
 func (op Op) Creates() bool { return op == Load || op == Alloc }
 
 // HasData reports whether the operation uses a request's Data.
 func (op Op) HasData() bool { return op == Write || op == Read }
 
-// Releases reports whether the operation frees a handle. It is then performed even if it is
-// cancelled, since dropping it would leak.
+// Releases reports whether the operation frees a handle. Such an operation is performed even if it is
+// cancelled, since dropping it would leak the handle.
 func (op Op) Releases() bool { return op == Unload || op == Free }
 
 // Request is a plain call. Only the fields of its Op are sent.
 type Request struct {
 	Op Op
-	// MemoryLimit, unless it is negative, is for the device's native.Meter.
+	// MemoryLimit is the limit to set on the device's native.Meter. A negative value leaves the limit as it
+	// is.
 	MemoryLimit int64
 
 	Module gpu.Module // Load
@@ -48,7 +49,7 @@ type Request struct {
 	Data []byte
 }
 
-// Code describes the request to a codec.
+// Code encodes or decodes the request.
 func (r *Request) Code(c *codec.Codec) {
 	codec.Number(c, &r.Op)
 	codec.Number(c, &r.MemoryLimit)
@@ -81,7 +82,7 @@ type Reply struct {
 	Err error
 }
 
-// Code describes the reply to a codec.
+// Code encodes or decodes the reply.
 func (r *Reply) Code(c *codec.Codec) {
 	codec.Number(c, &r.Handle)
 	codec.Number(c, &r.Elapsed)

@@ -41,7 +41,8 @@ func (l *Limits) countFitting(commands []*gpu.Command) int {
 	return len(commands)
 }
 
-// submitLarge runs one command as plain calls, whose chunks the two sides copy at the same time.
+// submitLarge runs one command as plain calls. Its data moves in chunks, so that the two sides copy at the
+// same time.
 func (d *Device) submitLarge(ctx context.Context, one []*gpu.Command) (succeeded bool, err error) {
 	d.usedBulk = true
 	err = d.bulk.Submit(ctx, one)
@@ -65,7 +66,8 @@ func (d *Device) submitBatch(ctx context.Context, commands []*gpu.Command) (allS
 		}
 		c.Err = withCause(ctx, c.Err)
 		if err == nil && d.usedBulk && wasRefusedForMemory(c) {
-			// The bulk pool may hold the missing memory. Running the command there frees it.
+			// The memory that the launch lacked may be idle in the bulk pool. Running the command through
+			// the pool frees that memory and retries.
 			_, err = d.submitLarge(ctx, commands[i:i+1])
 		}
 	}

@@ -29,8 +29,8 @@ type Entry struct {
 // Reset marks the entry's command as not begun.
 func (e *Entry) Reset() { e.stage.Store(uint32(gpu.Waiting)) }
 
-// progress reads the entry. Read a table from its last command to its first, so that no
-// command is seen done before one that it waited for.
+// progress reads the entry. Callers read a table from its last command to its first, so that a command
+// never appears done while an earlier one that it waited for appears unfinished.
 func (e *Entry) progress(index int) Progress {
 	p := Progress{Index: index, Stage: gpu.Stage(min(e.stage.Load(), uint32(gpu.Done)))}
 	if p.Stage == gpu.Done {

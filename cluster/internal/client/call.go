@@ -46,7 +46,7 @@ func (s *session) Call(ctx context.Context, r remotedevice.Request, release func
 	default:
 		c.abandon()
 	}
-	return remotedevice.Reply{Err: remotedevice.Interrupted(ctx, false)}
+	return remotedevice.Reply{Err: remotedevice.Interrupted(ctx)}
 }
 
 // startCall encodes and sends a request. onReply is as in [call].
@@ -72,7 +72,7 @@ func (s *session) startInPieces(ctx context.Context, encoded []byte, onReply fun
 	select {
 	case s.sendingPieces <- struct{}{}:
 	case <-ctx.Done():
-		return nil, remotedevice.Interrupted(ctx, false)
+		return nil, remotedevice.Interrupted(ctx)
 	}
 	defer func() { <-s.sendingPieces }()
 	for at := 0; ; at += wire.ChunkBytes {
@@ -87,7 +87,7 @@ func (s *session) startInPieces(ctx context.Context, encoded []byte, onReply fun
 		}
 		ended, err := s.await(ctx, c)
 		if !ended {
-			err = remotedevice.Interrupted(ctx, false)
+			err = remotedevice.Interrupted(ctx)
 		}
 		if err != nil {
 			return nil, err

@@ -10,8 +10,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice/codec"
 )
 
-// cancelTimeout is how long a node gets to stop a cancelled batch, before its session is
-// ended instead. It is below the five seconds that a runtime waits for a cancelled device.
+// cancelTimeout is how long a node gets to stop a cancelled batch. After that the client ends the session.
+// It is below the five seconds that a runtime waits for a cancelled device.
 const cancelTimeout = 4 * time.Second
 
 // batchMemory holds the buffers that each batch of a session reuses.
@@ -74,7 +74,7 @@ func (s *session) awaitOrCancel(ctx context.Context, c *call) error {
 		if s.link.socketReads.Load() == reads {
 			s.fail(s.link.lostError("does not answer", ""))
 		}
-		s.fail(remotedevice.Interrupted(ctx, true)) // This has no effect if the session has just failed.
+		s.fail(remotedevice.Aborted(ctx)) // This has no effect if the session has just failed.
 	})
 	defer timeout.Stop()
 	_, err = s.await(context.Background(), c)

@@ -28,9 +28,8 @@ const (
 
 // Fleet keeps a link to each node, and decides which devices the cluster offers.
 //
-// A node's devices are offered from its first answer until it drains, or is both
-// unlisted and unreachable. So neither an etcd outage nor an expired lease takes a
-// working node away.
+// A node's devices are offered from its first answer until it drains, or is both missing from the list of
+// nodes and unreachable. So neither an etcd outage nor an expired lease takes a working node away.
 type Fleet struct {
 	ctx         context.Context
 	dialOptions DialOptions
@@ -54,7 +53,7 @@ type peer struct {
 	listed  bool
 	// redial is signalled to end the wait before the next dial.
 	redial chan struct{}
-	// link is nil while the node is unreachable. linked is closed when it is reached again.
+	// link is nil while the node is unreachable. linked is closed when the node is connected again.
 	link   *Link
 	linked chan struct{}
 	offer  *wire.Offer
@@ -89,8 +88,8 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// List sets the addresses of the cluster's nodes, and whether any is known to have a GPU.
-func (f *Fleet) List(addresses []string, hasGPU bool) {
+// SetNodes sets the addresses of the cluster's nodes, and whether any is known to have a GPU.
+func (f *Fleet) SetNodes(addresses []string, hasGPU bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.hasGPU = f.hasGPU || hasGPU
@@ -155,7 +154,9 @@ func (f *Fleet) recordOffer(p *peer, link *Link, offer *wire.Offer) {
 	if p.link == nil {
 		close(p.linked)
 	}
-	p.link, p.offer, p.tried = link, offer, true
+	p.link = link
+	p.offer = offer
+	p.tried = true
 	f.hasGPU = f.hasGPU || slices.Contains(offer.Gpus, true)
 	signal(f.changed)
 }
@@ -166,7 +167,8 @@ func (f *Fleet) recordLinkEnd(p *peer, err error) (wasLinked bool) {
 	wasLinked = p.link != nil
 	worthLogging := (wasLinked || !p.tried) && !p.offer.GetDraining()
 	if wasLinked {
-		p.link, p.linked = nil, make(chan struct{})
+		p.link = nil
+		p.linked = make(chan struct{})
 	}
 	p.err = err
 	if !p.tried {
@@ -191,8 +193,8 @@ func (f *Fleet) forgetUnlisted(p *peer) bool {
 	return !p.listed
 }
 
-// Devices returns the devices on offer, ordered by their nodes' addresses. allTried reports
-// that every node has been dialled once. The error is set if no node has ever answered.
+// Devices returns the devices on offer, ordered by their nodes' addresses. allTried reports that every node
+// has been dialled at least once. If no node has ever answered, err says why one of them did not.
 func (f *Fleet) Devices() (devices []gpu.Opener, allTried bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -246,13 +248,13 @@ func (o opener) Open(ctx context.Context) (gpu.Device, error) {
 		case <-timeout.C:
 			return nil, err
 		case <-ctx.Done():
-			return nil, remotedevice.Interrupted(ctx, false)
+			return nil, remotedevice.Interrupted(ctx)
 		}
 	}
 }
 
-// linkTo returns the link to a node. If that is nil, the channel is closed when there is a
-// link again, and the error says why there is none.
+// linkTo returns the link to a node. If the link is nil, the channel is closed once the node is connected
+// again, and the error says why it is not connected.
 func (f *Fleet) linkTo(address string) (*Link, <-chan struct{}, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,8 +1,9 @@
-// Package client makes the devices of nodes into devices of this process.
+// Package client connects to a cluster's nodes, and presents their devices as gpu.Devices. A [Fleet] keeps
+// one [Link] to each node, and each open device is a session on that link.
 //
-// It speaks the protocol of Proto.Actor's remote, and takes the replies on the
-// stream that it opened. So a client listens on no port, and starts no Remote,
-// which would silence gRPC's logger for the whole process.
+// The client speaks the protocol of Proto.Actor's remote package, but receives the replies on the stream
+// that it opened. So it listens on no port, and does not start a Remote, which would silence gRPC's logger
+// for the whole process.
 package client
 
 import (
@@ -26,14 +27,14 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// maxDevices bounds what one node may offer.
+// maxDevices bounds the number of devices that one node may offer.
 const maxDevices = 1024
 
 // DialOptions say how nodes are reached.
 type DialOptions struct {
-	// TLS is called for each connection. Without it only loopback is dialled.
+	// TLS is called for each connection. If it is nil, only loopback addresses may be dialled.
 	TLS func() (*tls.Config, error)
-	// Heartbeat has both of its fields set.
+	// Heartbeat must have both of its fields set.
 	Heartbeat gpu.Heartbeat
 }
 
@@ -41,8 +42,8 @@ type DialOptions struct {
 // and they all end when it does.
 type Link struct {
 	address string
-	// owner identifies the runtime, and number rises with each of its links. The node closes
-	// any link of the same owner that has a lower number.
+	// owner identifies the runtime, and number increases with each link that the runtime makes. The node
+	// closes any link of the same owner that has a lower number.
 	owner     string
 	number    uint64
 	heartbeat gpu.Heartbeat
@@ -90,7 +91,7 @@ func (t expiringTLS) ClientHandshake(ctx context.Context, authority string, raw 
 	if err != nil {
 		return nil, nil, err
 	}
-	return wire.EndAtExpiry(conn, info), info, nil
+	return wire.CloseAtExpiry(conn, info), info, nil
 }
 
 func (t expiringTLS) Clone() credentials.TransportCredentials {
@@ -196,7 +197,8 @@ func (l *Link) exchangeHeartbeats(beats <-chan struct{}, onOffer func(*wire.Offe
 	}()
 	var frame wire.Frame
 	defer frame.Free()
-	isFirst, draining := true, false
+	isFirst := true
+	draining := false
 	for {
 		var reply wire.Envelope
 		if err := receive(stream, &frame, &reply); err != nil {
@@ -223,7 +225,8 @@ func receive(stream grpc.ClientStream, frame *wire.Frame, e *wire.Envelope) erro
 
 var errProtocol = errors.New("it broke the protocol")
 
-// lostError is the error of a device whose node is lost. what completes "the node at ADDRESS".
+// lostError returns the error of a device whose node is lost. Its message is "the node at ADDRESS "
+// followed by what.
 func (l *Link) lostError(what, detail string) *gpu.Error {
 	return &gpu.Error{
 		Class: gpu.Lost, Spoiled: true, Message: "the node at " + l.address + " " + what, Detail: detail,

@@ -21,7 +21,7 @@ import (
 const (
 	// closeTimeout is how long Close waits for the node to confirm that it has freed the device.
 	closeTimeout = 2 * time.Second
-	// MaxRequests is the most unanswered requests that a node may allow a session.
+	// MaxRequests is the highest limit on a session's unanswered requests that a node may set.
 	MaxRequests = 4096
 )
 
@@ -38,8 +38,8 @@ type session struct {
 	// dropReplies is set by [device.Freeze].
 	dropReplies atomic.Bool
 
-	// window holds the [wire.Weight] of each unanswered request, so that the session stays
-	// within the node's limits. maxRequests is the number that the node allows.
+	// window is a semaphore from which each unanswered request takes its [wire.Weight], so that the session
+	// stays within the node's limits. maxRequests is the node's limit on unanswered requests.
 	window      *semaphore.Weighted
 	maxRequests int
 
@@ -70,7 +70,8 @@ type call struct {
 	onReply func(*wire.Envelope) bool
 }
 
-// abandon has later replies ignored. Once it returns, the caller's memory is no longer touched.
+// abandon discards any later replies to the call. Once it returns, the caller's memory is no longer
+// touched.
 func (c *call) abandon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -82,7 +83,7 @@ func ignoreReply(*wire.Envelope) bool { return true }
 func (l *Link) openSession(ctx context.Context, device string) (_ *session, err error) {
 	s := &session{link: l, calls: map[uint64]*call{}, sendingPieces: make(chan struct{}, 1)}
 	s.ctx, s.fail = context.WithCancelCause(l.ctx)
-	stop := context.AfterFunc(ctx, func() { s.fail(remotedevice.Interrupted(ctx, true)) })
+	stop := context.AfterFunc(ctx, func() { s.fail(remotedevice.Aborted(ctx)) })
 	defer stop()
 	opened, err := s.handshake(device)
 	if err != nil {
@@ -211,7 +212,7 @@ func (s *session) start(ctx context.Context, request *wire.Envelope, payload []b
 	case s.ctx.Err() != nil:
 		return nil, context.Cause(s.ctx)
 	case ctx.Err() != nil:
-		return nil, remotedevice.Interrupted(ctx, false)
+		return nil, remotedevice.Interrupted(ctx)
 	case c.weight > wire.WindowBytes:
 		return nil, remotedevice.TooLarge(errors.New("a launch has too many arguments"))
 	}
@@ -235,12 +236,12 @@ func (s *session) awaitRoom(ctx context.Context, weight int64) error {
 		return nil
 	}
 	if ctx.Err() != nil {
-		return remotedevice.Interrupted(ctx, false)
+		return remotedevice.Interrupted(ctx)
 	}
 	return context.Cause(s.ctx)
 }
 
-// post gives a request its ID and queues it. Its replies go to c, which is nil if there are none.
+// post gives a request its ID and queues it. The replies go to c, which is nil for a request that has none.
 func (s *session) post(request *wire.Envelope, payload []byte, c *call) error {
 	s.postMu.Lock()
 	defer s.postMu.Unlock()
@@ -278,7 +279,8 @@ func (s *session) await(ctx context.Context, c *call) (ended bool, err error) {
 		return false, nil
 	case <-s.ctx.Done():
 	}
-	// The lock keeps a reply from being ignored and yet taken for a success.
+	// Check c.done under the lock, so that a reply which ignoreReply has dropped is never reported as a
+	// success.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	select {
@@ -297,7 +299,7 @@ func (s *session) AwaitLoss(ctx context.Context) error {
 	case <-s.ctx.Done():
 		return context.Cause(s.ctx)
 	case <-ctx.Done():
-		return remotedevice.Interrupted(ctx, false)
+		return remotedevice.Interrupted(ctx)
 	}
 }
 

@@ -1,12 +1,12 @@
-// Package members joins and follows a cluster, through Proto.Actor's member list
-// and its etcd provider.
+// Package members joins a cluster and watches its membership, through Proto.Actor's member list and its
+// etcd provider.
 //
-// That list bans a member for good once it has dropped out, and the provider misses
-// what happens while its watch is broken. So both are used for one etcdSession only, which
-// ends at the first error. The next session is a new actor system with a new ID.
+// The member list permanently bans a member that has dropped out, and the provider misses changes while its
+// watch is broken. So both are used for only one etcdSession, which ends at the first error. The next
+// session is a new actor system with a new ID.
 //
-// The rest of Proto.Actor's cluster is never started: nodes have no grains to place
-// and nothing to gossip, and need not reach each other.
+// The rest of Proto.Actor's cluster is never started. Nodes use neither its virtual actors ("grains") nor
+// its gossip, and need not reach each other.
 package members
 
 import (
@@ -54,7 +54,7 @@ const (
 	pingInterval = 10 * time.Second
 )
 
-// Options say which cluster to follow, and whether to join it as a node.
+// Options say which cluster to watch, and whether to join it as a node.
 type Options struct {
 	Endpoints []string
 	TLS       func() (*tls.Config, error)
@@ -64,7 +64,7 @@ type Options struct {
 	Cluster  string
 	Log      zerolog.Logger
 
-	// Address is where clients reach this node. A client has none.
+	// Address is where clients reach this node. It is empty for a client, which watches without joining.
 	Address string
 	HasGPU  bool
 
@@ -75,8 +75,8 @@ type Options struct {
 	OnSession func(error)
 }
 
-// Run follows the cluster until ctx ends, and starts a new session whenever one fails.
-// When it returns, a node is no longer listed.
+// Run watches the cluster until ctx ends, and starts a new session whenever one fails. When it returns, a
+// node is no longer listed.
 func Run(ctx context.Context, o Options) {
 	var warned time.Time
 	if o.Address == "" {
@@ -105,10 +105,11 @@ func Run(ctx context.Context, o Options) {
 	}
 }
 
-// runSession runs one session. It returns why it ended, and when it began, which is the
-// zero time if it never did.
+// runSession runs one session. It returns when the session began and why it ended. began is the zero time
+// if the session never connected.
 func runSession(ctx context.Context, o *Options) (began time.Time, err error) {
-	s := newEtcdSession(ctx, o.Address != "")
+	isMember := o.Address != ""
+	s := newEtcdSession(ctx, isMember)
 	defer s.close()
 	defer func() {
 		if reason := recover(); reason != nil {
@@ -126,7 +127,8 @@ func runSession(ctx context.Context, o *Options) (began time.Time, err error) {
 	defer c.ActorSystem.Shutdown()
 	s.ownKey = baseKey + o.Cluster + "/" + kind + "/" + kind + "@" + c.ActorSystem.ID
 
-	published, departures := false, 0
+	published := false
+	departures := 0
 	c.ActorSystem.EventStream.Subscribe(func(event any) {
 		if topology, ok := event.(*cluster.ClusterTopology); ok && s.ctx.Err() == nil {
 			published = true

@@ -30,8 +30,8 @@ const (
 
 var errEvicted = errors.New("this node was evicted, or its lease ran out")
 
-// etcdSession is one use of Proto.Actor's etcd provider. The provider exposes neither its
-// client nor its errors, so the session watches and corrects its gRPC calls as an interceptor.
+// etcdSession is one use of Proto.Actor's etcd provider. The provider exposes neither its client nor its
+// errors, so the session intercepts the provider's gRPC calls to observe and correct them.
 type etcdSession struct {
 	isMember bool
 	ownKey   string
@@ -70,8 +70,9 @@ func (s *etcdSession) close() {
 
 // renew keeps the node's lease alive until it is lost, or the session ends.
 //
-// The provider would renew the lease on goroutines that only its client's Close ends, and it
-// never calls Close. So interceptCall blocks it just before that, and calls renew instead.
+// The provider would renew the lease on goroutines that end only when its etcd client is closed, and it
+// never closes that client. So interceptCall blocks the provider just before it starts renewing, and calls
+// renew instead.
 func (s *etcdSession) renew(conn *grpc.ClientConn, id clientv3.LeaseID) {
 	settings := clientv3.NewCtxClient(s.ctx, clientv3.WithZapLogger(zap.NewNop()))
 	leases := clientv3.NewLeaseFromLeaseClient(pb.NewLeaseClient(conn), settings, callTimeout)
@@ -119,7 +120,8 @@ func (s *etcdSession) interceptCall(ctx context.Context, method string, request,
 	}
 	if list, ok := reply.(*pb.RangeResponse); ok {
 		s.revision.Store(list.GetHeader().GetRevision())
-		// The provider would give up on the whole list for one stray key.
+		// Drop the keys that do not describe a node. One such key would make the provider reject the whole
+		// list.
 		list.Kvs = slices.DeleteFunc(list.Kvs, func(pair *mvccpb.KeyValue) bool {
 			return new(etcd.Node).Deserialize(pair.Value) != nil
 		})
@@ -140,7 +142,8 @@ func (s *etcdSession) interceptStream(ctx context.Context, kind *grpc.StreamDesc
 	if method != pb.Watch_Watch_FullMethodName {
 		return open(ctx, kind, conn, method, options...)
 	}
-	// A server that is cut off from its leader would stay silent for ever.
+	// Require a leader. Otherwise an etcd server that is cut off from its leader would stay silent for
+	// ever.
 	ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
 	stream, err := open(ctx, kind, conn, method, options...)
 	if err != nil {

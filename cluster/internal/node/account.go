@@ -39,7 +39,7 @@ func (u usage) minus(v usage) usage {
 	return u
 }
 
-// account is what one session holds of a device. The node's mutex guards it.
+// account tracks the resources that one session holds on a device. The node's mutex guards it.
 type account struct {
 	node   *Node
 	device *device
@@ -76,8 +76,8 @@ func (d *device) usage(except *account, c client) (all, own usage) {
 	return all, own
 }
 
-// clientShare is the most of a resource that one client may take: three quarters, so that
-// it cannot shut out the other clients.
+// clientShare returns how much of a resource one client may take. That is three quarters, so that one
+// client cannot shut out the others.
 func clientShare[T int | int64](whole T) T { return whole - whole/4 }
 
 // memoryLimits returns a device's memory limit for all clients together, and for each one.
@@ -136,8 +136,8 @@ func (a *account) setMeter(instance gpu.Device) {
 	a.meter = native.MeterOf(instance)
 }
 
-// reserve adds to the account, unless that would pass a limit. The session's own pools are
-// not counted, since the device frees them when it needs the room.
+// reserve adds to the account, unless that would exceed a limit. The session's own pools are not counted,
+// since the device frees them when it needs the memory.
 func (a *account) reserve(more usage) error {
 	a.node.mu.Lock()
 	defer a.node.mu.Unlock()
@@ -174,6 +174,7 @@ func (a *account) limitDevice() int64 {
 	return a.limit(min(perClient-own.memoryBytes, total-all.memoryBytes))
 }
 
+// limit sets the memory limit of the session's device, and returns it. The caller holds the node's mutex.
 func (a *account) limit(bytes int64) int64 {
 	bytes = max(bytes, 0)
 	if a.meter != nil {

@@ -18,7 +18,8 @@ import (
 type checkedDevice struct {
 	gpu.Batcher
 	account *account
-	// checkLoss is given each error of a batch, and ends the session if it has spoiled the device.
+	// checkLoss is called with each error of a batch. It ends the session if the error has spoiled the
+	// device.
 	checkLoss func(error)
 
 	// memories holds the size of each allocation. Only the executor's goroutine uses it.
@@ -106,7 +107,7 @@ func (d *checkedDevice) Submit(ctx context.Context, commands []*gpu.Command) err
 			break
 		}
 	}
-	err := recovering(func() error { return d.Batcher.Submit(ctx, commands) })
+	err := catchPanic(func() error { return d.Batcher.Submit(ctx, commands) })
 	for _, c := range commands {
 		if c.Op == gpu.OpLaunch && (c.Err != nil || c.Stage == gpu.Done) {
 			d.account.device.countLaunch(c.KernelTime, c.Err != nil || c.Trapped())

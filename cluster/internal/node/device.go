@@ -31,7 +31,7 @@ type device struct {
 	accounts map[*account]bool
 }
 
-// DeviceStatus is documented in package cluster.
+// DeviceStatus mirrors cluster.DeviceStatus, which documents the fields.
 type DeviceStatus struct {
 	Name                     string
 	Profile                  devices.Profile
@@ -84,7 +84,7 @@ func probeDevices(ctx context.Context, n *Node) ([]*device, error) {
 				return
 			}
 			d.isGPU = !d.profile.IsCPU
-			_ = recovering(instance.Close)
+			_ = catchPanic(instance.Close)
 		})
 	}
 	all.Wait()
@@ -101,7 +101,7 @@ func (n *Node) open(ctx context.Context, d *device) (instance gpu.Batcher, err e
 	n.mu.Lock()
 	mustProbe := d.down || !d.probed
 	n.mu.Unlock()
-	err = recovering(func() error {
+	err = catchPanic(func() error {
 		plain, err := d.opener.Open(ctx)
 		if err == nil {
 			profile, instance = plain.Profile(), extend.Device(plain)
@@ -109,8 +109,8 @@ func (n *Node) open(ctx context.Context, d *device) (instance gpu.Batcher, err e
 		return err
 	})
 	if err == nil && mustProbe {
-		if err = recovering(func() error { return probe.Run(ctx, instance) }); err != nil {
-			_ = recovering(instance.Close)
+		if err = catchPanic(func() error { return probe.Run(ctx, instance) }); err != nil {
+			_ = catchPanic(instance.Close)
 			instance = nil
 		}
 	}
@@ -143,14 +143,14 @@ func (n *Node) probeWhileDown(ctx context.Context, d *device) {
 		}
 		attempt, cancel := context.WithTimeout(ctx, longestProbe)
 		if instance, err := n.open(attempt, d); err == nil {
-			_ = recovering(instance.Close)
+			_ = catchPanic(instance.Close)
 		}
 		cancel()
 	}
 }
 
-// recovering makes a call, and turns a panic into a lost device, since a device may be a user's code.
-func recovering(call func() error) (err error) {
+// catchPanic makes a call, and turns a panic into a lost device, since a device may be a user's code.
+func catchPanic(call func() error) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			err = &gpu.Error{Class: gpu.Lost, Spoiled: true, Message: "the device panicked", Detail: fmt.Sprint(reason), Fix: "mend the device's code"}

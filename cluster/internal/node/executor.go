@@ -12,8 +12,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice/codec"
 )
 
-// executor owns a session's open device, and performs the session's requests in order on one
-// goroutine. Each load gets a goroutine of its own, so that a compile holds up no kernel.
+// executor owns a session's open device, and performs the session's requests in order on one goroutine.
+// Each load gets a goroutine of its own, so that a compile does not delay kernels.
 type executor struct {
 	*session
 	account  *account
@@ -61,7 +61,7 @@ func (x *executor) serve(openID uint64) {
 	// The device is closed as soon as the session ends, which also ends a call that ignores its context.
 	context.AfterFunc(x.ctx, func() {
 		defer close(closed)
-		_ = recovering(x.instance.Close)
+		_ = catchPanic(x.instance.Close)
 	})
 	x.background.Go(x.awaitLoss)
 	loss := x.run()
@@ -120,7 +120,7 @@ func (x *executor) checkLoss(err error) {
 
 // awaitLoss waits for the device to report its own loss, if it is a [gpu.LossWatcher] or wraps one.
 func (x *executor) awaitLoss() {
-	x.checkLoss(recovering(func() error {
+	x.checkLoss(catchPanic(func() error {
 		for device := gpu.Device(x.instance); ; {
 			switch d := device.(type) {
 			case gpu.LossWatcher:
@@ -168,7 +168,7 @@ func (x *executor) call(r *request) {
 // answer makes a call, and sends its reply.
 func (x *executor) answer(r *request, call *remotedevice.Request) {
 	var reply remotedevice.Reply
-	reply.Err = recovering(func() error {
+	reply.Err = catchPanic(func() error {
 		reply = x.server.Perform(r.ctx, call)
 		return reply.Err
 	})
@@ -176,7 +176,7 @@ func (x *executor) answer(r *request, call *remotedevice.Request) {
 	if call.Op == remotedevice.Read && reply.Err == nil {
 		data = call.Data
 	}
-	encoded, _ := new(codec.Codec).Append(nil, reply.Code) // A reply cannot pass the codec's limits.
+	encoded, _ := new(codec.Codec).Append(nil, reply.Code) // A reply cannot exceed the codec's limits.
 	x.checkLoss(reply.Err)
 	x.send(r, &wire.Envelope{Id: r.Id, Body: &wire.Envelope_Reply{Reply: encoded}}, data)
 }

@@ -40,9 +40,9 @@ func clientAt(raw net.Conn, info credentials.AuthInfo) client {
 	return client{key: address, label: address, conn: raw}
 }
 
-// handshaker wraps the server's handshake. It logs a failure, which gRPC would not, and closes
-// a connection that is still in its handshake when the node stops, where gRPC would wait.
-// It also makes the connection end when the client's certificate expires.
+// handshaker wraps the server's handshake to add three things to what gRPC does. It logs a failed
+// handshake. It closes a connection that is still in its handshake when the node stops, where gRPC would
+// wait. And it makes the connection end when the client's certificate expires.
 type handshaker struct {
 	credentials.TransportCredentials
 	nodeCtx context.Context
@@ -50,14 +50,14 @@ type handshaker struct {
 }
 
 func (h handshaker) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	forget := context.AfterFunc(h.nodeCtx, func() { _ = raw.Close() })
+	stopWatching := context.AfterFunc(h.nodeCtx, func() { _ = raw.Close() })
 	conn, info, err := h.TransportCredentials.ServerHandshake(raw)
 	if err == nil {
-		time.AfterFunc(handshakeTimeout, func() { forget() }) // HTTP/2's own handshake is still to come.
-		return wire.EndAtExpiry(conn, info), clientInfo{AuthInfo: info, client: clientAt(raw, info)}, nil
+		time.AfterFunc(handshakeTimeout, func() { stopWatching() }) // HTTP/2's own handshake is still to come.
+		return wire.CloseAtExpiry(conn, info), clientInfo{AuthInfo: info, client: clientAt(raw, info)}, nil
 	}
 	// A health check connects and closes without sending anything. That is not worth a warning.
-	if forget() && !errors.Is(err, io.EOF) {
+	if stopWatching() && !errors.Is(err, io.EOF) {
 		h.log.Warn().Stringer("from", raw.RemoteAddr()).Err(err).Msg("a connection was refused")
 	}
 	return nil, nil, err

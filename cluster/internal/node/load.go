@@ -12,7 +12,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice/codec"
 )
 
-// maxLoadBytes bounds a call that loads a module.
+// maxLoadBytes bounds the encoded size of a load request.
 const maxLoadBytes = ptx.MaxBytes + wire.ChunkBytes
 
 // receivePiece adds a piece to the load request, and starts the load after the last piece.

@@ -1,9 +1,9 @@
-// Package node serves devices through Proto.Actor's remote.
+// Package node is the server side of a cluster. It serves devices through Proto.Actor's remote package.
 //
-// Each stream has an actor of its own, and a filter that lets it reach no other. A
-// stream that opens a device is a session, and gets its own instance of that device,
-// which for a GPU is its own worker process. So sessions share no memory and no
-// faults, and closing the instance frees all that a session held.
+// Each gRPC stream has an actor of its own, and a filter keeps the stream from reaching any other actor. A
+// stream that opens a device is a session. It gets its own instance of that device, which for a GPU is its
+// own worker process. So sessions share no memory and no faults, and closing the instance frees everything
+// that a session held.
 package node
 
 import (
@@ -55,7 +55,7 @@ type Options struct {
 	Log                      zerolog.Logger
 }
 
-// Node is a listener and its sessions.
+// Node listens for clients, and owns their sessions.
 type Node struct {
 	Options
 	devices []*device
@@ -66,7 +66,7 @@ type Node struct {
 	probes  sync.WaitGroup
 	// opened maps each *session that has a device to its *wire.Open.
 	opened sync.Map
-	// end stops the probes, and the handshakes that are under way.
+	// end stops the probes, and any handshakes that are under way.
 	end context.CancelFunc
 
 	mu sync.Mutex

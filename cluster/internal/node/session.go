@@ -28,7 +28,8 @@ type session struct {
 	// ended is closed when the session has released everything.
 	ended chan struct{}
 
-	// Only the actor uses these. violation is a breach of the protocol, which ends the stream.
+	// Only the actor uses these fields. violation is set when the client breaks the protocol, and ends the
+	// stream.
 	lastID    uint64
 	violation error
 	device    *device
@@ -42,6 +43,7 @@ type session struct {
 	weight   int64
 }
 
+// request is a message that the session has queued and not yet answered.
 type request struct {
 	*wire.Envelope
 	weight int64
@@ -58,11 +60,11 @@ func newSession(n *Node, c client, stream grpc.ServerStream) *session {
 func (s *session) Receive(c actor.Context) {
 	if e, ok := c.Message().(*wire.Envelope); ok {
 		// After a panic, Proto.Actor would restart the actor and leave the request unanswered.
-		s.violation = recovering(func() error { return s.handle(e) })
+		s.violation = catchPanic(func() error { return s.handle(e) })
 	}
 }
 
-// handle answers or queues a request. It returns an error only for a breach of the protocol.
+// handle answers or queues a request. It returns an error only if the client has broken the protocol.
 func (s *session) handle(e *wire.Envelope) error {
 	if e.Id <= s.lastID {
 		return fmt.Errorf("request %d came after request %d, and none runs twice", e.Id, s.lastID)
@@ -81,7 +83,7 @@ func (s *session) handle(e *wire.Envelope) error {
 	case *wire.Envelope_Open:
 		refusal = s.open(e)
 	case *wire.Envelope_Call, *wire.Envelope_Piece, *wire.Envelope_Batch:
-		refusal = s.admit(e)
+		refusal = s.enqueue(e)
 	default:
 		refusal = diag.New("the node does not know this request", updateFix)
 	}
@@ -129,8 +131,8 @@ func (s *session) closeEarlierLinks(open *wire.Open) {
 	}
 }
 
-// admit queues a request for the executor, unless the session's queue is full.
-func (s *session) admit(e *wire.Envelope) error {
+// enqueue queues a request for the executor, unless the session's queue is full.
+func (s *session) enqueue(e *wire.Envelope) error {
 	if s.device == nil {
 		return diag.New("this stream has opened no device", "open one first")
 	}
@@ -151,9 +153,9 @@ func (s *session) admit(e *wire.Envelope) error {
 	return nil
 }
 
-// send writes a reply. If answered is not nil, this is that request's last reply, and the
-// request leaves the queue just before it is sent. So a client that waits for the reply
-// always finds room, and a client that reads no replies gets no more room.
+// send writes a reply. If answered is not nil, the reply is that request's last, and the request is removed
+// from the queue just before the reply is sent. So a client that waits for the reply always finds room in
+// the queue, and a client that reads no replies gets no more room.
 func (s *session) send(answered *request, reply *wire.Envelope, payload ...[]byte) {
 	s.sendMu.Lock()
 	defer s.sendMu.Unlock()

@@ -79,10 +79,10 @@ func (n *Node) removeStream(c client) {
 	}
 }
 
-// filteredStream stands between a stream and Proto.Actor's reader. Unfiltered, that reader
-// lets a peer stop, watch or spawn any actor, relays to any address, dials any
-// sender, and panics at an unknown type or a bad index. The filter takes only the
-// envelope's bytes from a message, and addresses them to the stream's own actor.
+// filteredStream sits between a gRPC stream and Proto.Actor's reader, which trusts its peer. Without the
+// filter, the reader lets a peer stop, watch or spawn any actor, relays to any address, dials any sender,
+// and panics at an unknown type or a bad index. The filter takes only the envelope's bytes from a message,
+// and addresses them to the stream's own actor.
 type filteredStream struct {
 	grpc.ServerStream
 	session *session

@@ -7,14 +7,14 @@ import (
 	"google.golang.org/grpc/credentials"
 )
 
-// EndAtExpiry wraps a connection so that it closes when the peer's certificate chain
-// expires. Without TLS it returns conn.
-func EndAtExpiry(conn net.Conn, info credentials.AuthInfo) net.Conn {
+// CloseAtExpiry wraps a connection so that it closes when the peer's certificate chain expires. Without TLS
+// it returns conn.
+func CloseAtExpiry(conn net.Conn, info credentials.AuthInfo) net.Conn {
 	secure, isTLS := info.(credentials.TLSInfo)
 	if !isTLS || len(secure.State.VerifiedChains) == 0 {
 		return conn
 	}
-	// One chain that is in date is enough, and a chain lasts as long as all of its certificates.
+	// One valid chain is enough, and a chain is valid until the first of its certificates expires.
 	var expiry time.Time
 	for _, chain := range secure.State.VerifiedChains {
 		end := chain[0].NotAfter

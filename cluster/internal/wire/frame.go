@@ -12,7 +12,8 @@ import (
 // TypeName is the name of [Envelope] in Proto.Actor's batches.
 const TypeName = "vyre.cluster.Envelope"
 
-// The numbers of the fields that lead to an envelope: see Proto.Actor's remote.proto.
+// The protobuf field numbers on the path from a RemoteMessage to an envelope: see Proto.Actor's
+// remote.proto.
 const (
 	batchField     = 1 // of RemoteMessage
 	typeNamesField = 1 // of MessageBatch

@@ -1,10 +1,10 @@
 // Package wire is the protocol between clients and nodes: one versioned protobuf
 // envelope, carried in the message batches of Proto.Actor's remote.
 //
-// It carries the same calls and batches as a worker's socket does. A request is never
-// resent: a broken stream is a lost device, and the retry runs on a new session. A node
-// ends a stream whose request IDs do not rise. It refuses an unknown request, and ends the
-// stream, with the reason, at an unknown type or version.
+// It carries the same calls and batches as a worker's socket does. A request is never resent: a broken
+// stream is a lost device, and the retry runs on a new session. A node refuses a request that it does not
+// know. It ends the stream, and gives the reason, if the request IDs do not increase or a message has an
+// unknown type or version.
 //
 // Proto.Actor trusts its peers, so the packages beside this one change how it is used:
 //
@@ -51,8 +51,9 @@ var Limits = remotedevice.Limits{
 	ChunkBytes: ChunkBytes, Chunks: 8,
 }
 
-// Weight is the memory that a request takes on a node while it waits. It is at least an
-// even share of the window, so that the window bounds their number too.
+// Weight is the memory that a request takes on a node while it waits. requests is the node's limit on
+// unanswered requests. Every request weighs at least WindowBytes/requests, so that the window enforces that
+// limit too.
 func Weight(e *Envelope, payloadBytes, requests int) int64 {
 	return int64(max(payloadBytes+len(e.GetCall())+len(e.GetBatch()), WindowBytes/requests))
 }

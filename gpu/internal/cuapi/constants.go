@@ -59,7 +59,7 @@ const (
 // StreamFlags are CUstream_flags.
 type StreamFlags uint32
 
-// NonBlocking frees a stream from waiting for the default one.
+// NonBlocking makes a stream that does not synchronize with the default stream.
 const NonBlocking StreamFlags = 1 // CU_STREAM_NON_BLOCKING
 
 // EventFlags are CUevent_flags.

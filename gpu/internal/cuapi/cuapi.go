@@ -43,7 +43,7 @@ type Driver interface {
 	Init() error
 	// Version is 1000 times the major version plus 10 times the minor one.
 	Version() (int, error)
-	// Describe returns the driver's words for a code, or "" if it has none.
+	// Describe returns the driver's description of a code, or "" if it has none.
 	Describe(cucode.Code) string
 
 	DeviceCount() (int, error)
@@ -118,7 +118,7 @@ func Error[Result ~int32 | ~uint32](result Result) error {
 	return cucode.Code(result)
 }
 
-// HostBytes returns memory that the driver has given, or nil if it gave none.
+// HostBytes returns driver-owned host memory as a slice, or nil if start is nil.
 func HostBytes(start unsafe.Pointer, size int) []byte {
 	if start == nil {
 		return nil
@@ -126,6 +126,6 @@ func HostBytes(start unsafe.Pointer, size int) []byte {
 	return unsafe.Slice((*byte)(start), size)
 }
 
-// Open loads the driver through the program's binding, and is nil in a program that has
-// none. A binding sets it when it is imported. The error is the dynamic loader's.
+// Open loads the driver through the program's binding. It is nil unless package gpu/worker or
+// gpu/worker/nvidia has linked a binding and set it. The error is the dynamic loader's.
 var Open func() (Driver, error)

@@ -15,7 +15,7 @@ type (
 // Graphs is the part of a [Driver] for graphs of kernels. The calls copy a [Launch] and its arguments.
 type Graphs interface {
 	CreateGraph() (Graph, error)
-	// AddKernelNode adds a launch that runs after the given nodes, among which none may appear twice.
+	// AddKernelNode adds a launch that runs after the given nodes, which must be distinct.
 	AddKernelNode(g Graph, after []GraphNode, l *Launch) (GraphNode, error)
 	MakeNodeCooperative(GraphNode) error
 	DestroyGraph(Graph) error
@@ -36,7 +36,8 @@ type KernelNode struct {
 	Params, Extra uintptr
 }
 
-// Node returns the launch as a graph takes it. The launch must be kept alive while that is in use.
+// Node returns the launch in the form that a graph takes. The launch must be kept alive while the result is
+// in use.
 func (l *Launch) Node() KernelNode {
 	return KernelNode{
 		Function: l.Function, Grid: l.Grid, Block: l.Block, SharedBytes: l.SharedBytes,

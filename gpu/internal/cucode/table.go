@@ -1,7 +1,7 @@
 package cucode
 
-// table has every error of cuda.h 13.2. The header says which ones need a new
-// process, and the other classes are a reading of its comments.
+// table has every error of cuda.h 13.2. The header says which errors need a new process. The other classes
+// are inferred from its comments.
 var table = map[Code]struct {
 	name  string
 	blame blame

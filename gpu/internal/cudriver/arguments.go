@@ -20,15 +20,16 @@ type arguments struct {
 
 const argAlignment = 16
 
-// pack lays out args, and checks them against the widths of a kernel's parameters. The driver
-// does not check: it reads as many bytes from each as the kernel declares. memoryOf returns
-// the memory that an argument points into, which has the address 0 if the argument is a value.
+// pack lays out args, and checks them against the widths of a kernel's parameters. The driver does not
+// check: it reads as many bytes from each as the kernel declares. memoryOf returns the buffer that an
+// argument points into, or a zero buffer if the argument is a value.
 func (a *arguments) pack(args []gpu.Arg, widths []int64, memoryOf func(arg int) (buffer, error)) error {
 	const fix = "pass one argument of the right type for each of the kernel's parameters"
 	if count := extend.CountParams(args); count != len(widths) {
 		return diag.New(fmt.Sprintf("the kernel has %d parameters and was given %d arguments", len(widths), count), fix)
 	}
-	a.values, a.pointers = a.values[:0], a.pointers[:0]
+	a.values = a.values[:0]
+	a.pointers = a.pointers[:0]
 	for i, arg := range args {
 		memory, err := memoryOf(i)
 		if err != nil {

@@ -10,13 +10,13 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice"
 )
 
-// A driver whose queue is full blocks its caller, which could then not report the
-// commands that are done. So a batch limits how much it has queued on the streams, which is
-// its load. A launch or a copy has a load of 1. The end of a group has a higher load, so that the
-// first of many separate commands is answered before all the others are queued.
+// When the driver's queue is full, the driver blocks its caller, which then cannot report the commands that
+// are done. So a batch gives each queued command a cost, and limits the total. A launch or a copy costs 1,
+// and each temporary that has to be filled adds 2. The end of a group costs more, so that the first of many
+// separate commands is answered before all the others are queued.
 const (
-	maxLoad      = 512
-	groupEndLoad = 15
+	maxQueuedCost = 512
+	groupEndCost  = 15
 )
 
 // command is a gpu.Command with the state that a batch keeps for it.
@@ -39,18 +39,18 @@ type command struct {
 type batch struct {
 	*device
 	commands []command
-	// The commands before finished have ended. Those from finished up to started are queued on
-	// the streams. Among those, the ones from grouped on are in the open group, which has no event yet.
+	// These are indices into commands. commands[:finished] have ended, and commands[finished:started] are
+	// queued on the streams. commands[grouped:started] form the open group, which has no event yet.
 	finished, grouped, started int
-	// load is the total load of the commands that are queued on the streams.
-	load int
+	// cost is the total cost of the commands that are queued on the streams: see maxQueuedCost.
+	cost int
 	// trapHorizon is one more than the index of the last chained command that can trap. Until
 	// that command has finished, a chained command after it may turn out to have been skipped.
 	trapHorizon int
 	// usesCopyStreams means that some command is on a stream other than the compute stream.
 	usesCopyStreams bool
-	// trapped means that a command has trapped, so no more may start. chainBroken means
-	// that it was a chained one, so the chained commands after it have been skipped.
+	// trapped means that a command has trapped, so no more may start. chainBroken means that the trapped
+	// command was chained, so the GPU has skipped the chained commands after it.
 	trapped, chainBroken bool
 	lastFinished         time.Time
 }
@@ -67,7 +67,7 @@ func (d *device) submitBatch(ctx context.Context, commands []*gpu.Command, s *se
 		b.dropFrom(0)
 		d.spareCommands = b.commands
 		d.stack.needed = 0
-		if d.ended.Load() == nil {
+		if d.failure.Load() == nil {
 			memoryBytes := min(d.profile.MemoryBytes, d.MemoryLimit())
 			batchErr = d.freeBlocks(d.pool.evict(min(memoryBytes/poolShare, poolBytes)))
 			d.checkFatal(batchErr)
@@ -80,9 +80,9 @@ func (d *device) submitBatch(ctx context.Context, commands []*gpu.Command, s *se
 	return batchErr
 }
 
-// prepare checks the commands and allocates their memory. It does so while the streams are idle,
-// since the driver may wait for all streams in such calls. If a command is refused, the batch ends
-// before it. That command gets its error when it is submitted again, as the first of a batch.
+// prepare checks the commands and allocates their memory. It does so while the streams are idle, since the
+// driver may wait for all streams in such calls. If a command other than the first is refused, the batch
+// ends before it. That command gets its error when it is submitted again, as the first of a batch.
 func (b *batch) prepare(commands []*gpu.Command, s *sequence) error {
 	for i, c := range commands {
 		b.commands = slices.Grow(b.commands, 1)[:i+1]
@@ -110,7 +110,7 @@ func (b *batch) prepare(commands []*gpu.Command, s *sequence) error {
 
 func (b *batch) prepareLaunch(cmd *command) (err error) {
 	if cmd.sequence == nil {
-		if cmd.kernel, err = b.admit(&cmd.Launch); err != nil {
+		if cmd.kernel, err = b.checkLaunch(&cmd.Launch); err != nil {
 			return err
 		}
 		if err := b.growStack(cmd.kernel.stackBytes); err != nil {
@@ -214,7 +214,7 @@ func (b *batch) run(ctx context.Context) {
 		err = b.start(cmd)
 		if err == nil {
 			b.started++
-			b.load += cmd.load
+			b.cost += cmd.cost
 		} else {
 			err = b.abortAt(cmd, err)
 		}
@@ -227,7 +227,8 @@ func (b *batch) run(ctx context.Context) {
 	}
 }
 
-// waitBeforeStart waits for the commands that must be seen to finish before next is queued.
+// waitBeforeStart waits for the commands whose outcome the host must know before it queues next. It also
+// waits until the queued cost is within its limit.
 func (b *batch) waitBeforeStart(next *command) error {
 	for i := b.started - 1; i >= b.finished; i-- {
 		if next.needsOutcomeOf(&b.commands[i]) {
@@ -236,7 +237,7 @@ func (b *batch) waitBeforeStart(next *command) error {
 			}
 		}
 	}
-	for b.load > maxLoad {
+	for b.cost > maxQueuedCost {
 		if err := b.finishUpTo(b.finished + 1); err != nil {
 			return err
 		}
@@ -255,15 +256,15 @@ func (cmd *command) needsOutcomeOf(earlier *command) bool {
 		// unfinished command is always one that really runs.
 		return true
 	case earlier.mayTrap:
-		_, depends := cmd.follows(earlier)
+		_, depends := cmd.dependency(earlier)
 		return depends
 	}
 	return false
 }
 
-// follows reports whether a command has to run after an earlier one, and whether it depends on
-// the earlier one's success.
-func (cmd *command) follows(earlier *command) (ordered, depends bool) {
+// dependency reports whether a command has to run after an earlier one, and whether it also depends on the
+// earlier one's success.
+func (cmd *command) dependency(earlier *command) (ordered, depends bool) {
 	if cmd.Stream != 0 && cmd.Stream == earlier.Stream {
 		return true, true
 	}
@@ -305,7 +306,7 @@ func (b *batch) finishGroup(group []command) {
 	for i := range group {
 		cmd := &group[i]
 		b.finished++
-		b.load -= cmd.load
+		b.cost -= cmd.cost
 		if b.wasSkipped(cmd) {
 			cmd.Return()
 			continue
@@ -354,20 +355,20 @@ func (b *batch) collect(cmd *command) {
 	}
 }
 
-// abortAt ends the batch at a command that the driver accepted only in part. If the device is
-// still usable, the command gets err. Otherwise abortAt returns the error that spoiled the device,
-// which may be this command's or an earlier one's.
+// abortAt ends the batch at a command that was only partly queued. If the device is still usable, the
+// command gets err. Otherwise abortAt returns the error that spoiled the device, which may be this
+// command's or an earlier one's.
 func (b *batch) abortAt(cmd *command, err error) error {
-	spoiling := err
+	fatalErr := err
 	if !b.checkFatal(err) {
-		spoiling = b.finishUpTo(b.started)
-		if spoiling == nil {
-			spoiling = b.quiesce()
+		fatalErr = b.finishUpTo(b.started)
+		if fatalErr == nil {
+			fatalErr = b.quiesce()
 		}
 	}
-	if spoiling != nil {
+	if fatalErr != nil {
 		b.started++
-		return spoiling
+		return fatalErr
 	}
 	if cmd.launched {
 		b.records.clean = false // It may have trapped.
@@ -385,13 +386,13 @@ func (b *batch) abortAt(cmd *command, err error) error {
 func (b *batch) failUnfinished(err error) {
 	unfinished := b.commands[b.finished:b.started]
 	hasLaunch := slices.ContainsFunc(unfinished, func(cmd command) bool { return cmd.launched })
-	sparesCopies := isKernelFault(err) && hasLaunch
+	blameOnlyLaunches := isKernelFault(err) && hasLaunch
 	for i := range unfinished {
 		cmd := &unfinished[i]
 		cmd.Err = err
 		if cmd.launched {
 			cmd.Advance(gpu.Running)
-		} else if sparesCopies {
+		} else if blameOnlyLaunches {
 			cmd.Err = collateralLoss()
 		}
 		cmd.Return()

@@ -52,8 +52,9 @@ func tooMuchShared(dynamic, limit int) error {
 		"ask for less shared memory")
 }
 
-// admit checks that the GPU can run a launch, and returns its kernel.
-func (d *device) admit(l *gpu.Launch) (*kernel, error) {
+// checkLaunch checks that the GPU can run a launch, and returns its kernel. It raises the kernel's limit on
+// shared memory if the launch needs that.
+func (d *device) checkLaunch(l *gpu.Launch) (*kernel, error) {
 	k := d.kernels[l.Pipeline]
 	if k == nil {
 		return nil, unknownHandle("pipeline", uint64(l.Pipeline))

@@ -14,16 +14,17 @@ import (
 // cudaContext lets any goroutine call the driver, and refuses all calls once the context is dead.
 type cudaContext struct {
 	primary cuapi.Context
-	// ended is the error of every call after Close, or after the one that killed the context.
-	ended atomic.Pointer[gpu.Error]
+	// failure is nil while the context is alive. After Close, or after an error has killed the context, it
+	// is the error that every call returns.
+	failure atomic.Pointer[gpu.Error]
 }
 
 // enter runs work with the context current. CUDA keeps the current context for each operating-system
 // thread, so enter locks the goroutine to its thread. Handing the work to a dedicated thread would
 // cost two wake-ups.
 func (x *cudaContext) enter(work func() error) error {
-	if ended := x.ended.Load(); ended != nil {
-		return ended
+	if failure := x.failure.Load(); failure != nil {
+		return failure
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -42,18 +43,18 @@ func (x *cudaContext) checkFatal(err error) bool {
 	if !ok {
 		return false
 	}
-	// A code that is newer than our table counts as a loss if the context did not survive it.
+	// An error code that package cucode does not know counts as a loss if the context did not survive it.
 	code := cucode.Code(failure.Code)
 	isUnknownCode := !failure.Spoiled && code != 0 && !code.Known()
 	if isUnknownCode && driver.SynchronizeContext() != nil {
 		asLoss(failure).Fix = "if it happens again, look the code up in the driver's cuda.h"
 	}
-	// The driver would repeat this error for every later call, and so blame other kernels for a
-	// fault. They get a plain loss instead.
+	// The driver would repeat this error for every later call, and so blame other kernels for the fault.
+	// Later calls get a plain loss instead.
 	if failure.Spoiled {
-		ended := collateralLoss()
-		ended.Detail = failure.Message
-		x.ended.CompareAndSwap(nil, ended)
+		loss := collateralLoss()
+		loss.Detail = failure.Message
+		x.failure.CompareAndSwap(nil, loss)
 	}
 	return failure.Spoiled
 }
@@ -77,8 +78,8 @@ func (x *cudaContext) quiesce() error {
 	return x.abandon(driverError("cuCtxSynchronize", driver.SynchronizeContext()))
 }
 
-// abandon marks the context dead because of err, even if the driver could go on. It does nothing
-// if err is nil, and returns err.
+// abandon marks the context dead because of err, even if the driver could go on, and returns err. It does
+// nothing if err is nil.
 func (x *cudaContext) abandon(err error) error {
 	if failure, ok := errors.AsType[*gpu.Error](err); ok && !x.checkFatal(err) {
 		x.checkFatal(asLoss(failure))
@@ -98,12 +99,13 @@ func lostError(message string) *gpu.Error {
 	return &gpu.Error{Class: gpu.Lost, Message: message, Fix: "open the device again", Spoiled: true}
 }
 
-// tokens is a pool of resources that one call at a time may use.
-type tokens[T any] chan T
+// resources is a pool of things, such as streams, that one call at a time may use. A pool of one serves as
+// a lock for which the wait can be cancelled.
+type resources[T any] chan T
 
-// take waits for a resource, and calls use with it. The context ends only the wait. Nothing
-// interrupts the driver, so a service ends a call that has begun by killing the worker.
-func (t tokens[T]) take(ctx context.Context, use func(T) error) error {
+// borrow waits for a resource, and calls use with it. Cancelling ctx ends only the wait. A driver call
+// cannot be interrupted, so the service kills the worker to end a call that has begun.
+func (t resources[T]) borrow(ctx context.Context, use func(T) error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

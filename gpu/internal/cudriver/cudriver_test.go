@@ -29,7 +29,7 @@ func TestARejectionFromARealLog(t *testing.T) {
 	ptxas := exec.Command(testenv.Ptxas(t), "-arch", "sm_80", "application ptx input")
 	ptxas.Dir = folder
 	log, _ := ptxas.CombinedOutput()
-	err := rejection("k.ptx", "", cucode.InvalidPTX, string(log), 13020)
+	err := explainRejection("k.ptx", "", cucode.InvalidPTX, string(log), 13020)
 	if err.File != "k.ptx" || err.Line != 6 || !strings.Contains(err.Message, "frobnicate") || strings.Contains(err.Message, "aborted") {
 		t.Errorf("%s\ngave %v", log, err)
 	}
@@ -77,11 +77,11 @@ func TestRejections(t *testing.T) {
 			"k.ptx:9: PTX version 9.2 is newer than the driver, which is for CUDA 12.4, and it does not compile as that driver's version 8.4: a",
 		},
 	} {
-		if got := rejection("k.ptx", ".version 9.2", test.code, test.log, 12040).Error(); !strings.Contains(got, test.want) {
+		if got := explainRejection("k.ptx", ".version 9.2", test.code, test.log, 12040).Error(); !strings.Contains(got, test.want) {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}
-	if blamesTheModule(cucode.OutOfMemory) {
+	if isCompileFailure(cucode.OutOfMemory) {
 		t.Error("the PTX is blamed for a lack of memory")
 	}
 }

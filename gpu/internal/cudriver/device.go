@@ -28,15 +28,16 @@ type device struct {
 	staging       staging
 	sequences     sequences
 
-	// copiers are the streams of Write and Read, which run beside any other call.
-	copiers tokens[cuapi.Stream]
-	// copying is read-locked during such a copy, and locked to change buffers.
+	// copiers are the streams of Write and Read, which run concurrently with any other call.
+	copiers resources[cuapi.Stream]
+	// copying is read-locked during a Write or Read, and write-locked to change the buffers map.
 	copying sync.RWMutex
-	// compiling is read-locked during a compile, which also runs beside any other call.
+	// compiling is read-locked during a compile, which also runs concurrently with any other call. Close
+	// write-locks it to wait for compiles.
 	compiling sync.RWMutex
 
 	// lock is taken by [device.exclusively], and guards the fields below.
-	lock tokens[struct{}]
+	lock resources[struct{}]
 	streams
 	lastHandle      uint64
 	kernels         map[gpu.Pipeline]*kernel
@@ -62,8 +63,8 @@ func (o opener) Open(ctx context.Context) (_ gpu.Device, err error) {
 		return nil, context.Cause(ctx)
 	}
 	d := &device{
-		copiers: make(tokens[cuapi.Stream], copyStreams),
-		lock:    make(tokens[struct{}], 1),
+		copiers: make(resources[cuapi.Stream], copyStreams),
+		lock:    make(resources[struct{}], 1),
 		kernels: map[gpu.Pipeline]*kernel{},
 		buffers: map[gpu.Memory]buffer{},
 	}
@@ -118,7 +119,7 @@ func (d *device) makeStreams() (err error) {
 
 // exclusively runs work with the device's lock held and its context current.
 func (d *device) exclusively(ctx context.Context, work func() error) error {
-	return d.lock.take(ctx, func(struct{}) error { return d.enter(work) })
+	return d.lock.borrow(ctx, func(struct{}) error { return d.enter(work) })
 }
 
 // Profile measures the free memory anew, since other processes come and go.
@@ -136,12 +137,12 @@ var errClosed = lostError("the device is closed")
 
 // Close releases the context. That frees all memory and modules, since the last release resets it.
 func (d *device) Close() error {
-	return d.lock.take(context.Background(), func(struct{}) error {
+	return d.lock.borrow(context.Background(), func(struct{}) error {
 		d.copying.Lock()
 		defer d.copying.Unlock()
 		d.compiling.Lock()
 		defer d.compiling.Unlock()
-		if d.ended.Swap(errClosed) != errClosed {
+		if d.failure.Swap(errClosed) != errClosed {
 			_ = driver.ReleasePrimaryContext(d.card) // If the context is dead, the process's exit frees it.
 		}
 		return nil

@@ -1,5 +1,5 @@
-// Package cudriver is a GPU as seen from inside its worker process. It calls the driver
-// through [cuapi.Driver], so it is the same code under either binding.
+// Package cudriver implements gpu.Device for an NVIDIA GPU, and runs inside the GPU's worker process. It
+// calls the driver through [cuapi.Driver], so the same code works with both bindings, nocgo and gorgonia.
 //
 // # Groups and streams
 //
@@ -29,13 +29,12 @@
 // 5 driver calls and those of its slices. It takes 1 more to clear its Temps, and 1 more if
 // its arguments have changed.
 //
-// An argument that one step takes is updated in the graph. One that several steps take is
-// read from a table in device memory, so that one copy changes it for all. Those steps get
-// a rewritten kernel. For a scalar it is compiled at the first run, and for a buffer at the
-// run after the buffer first changes. A step needs an update call of its own if it is
-// cooperative, takes the address of that parameter, or is PTX with more than 256 threads
-// in a block and no launch bounds.
+// An argument that one step takes is updated in the graph. One that several steps take is read from a table
+// in device memory, so that one copy changes it for all. Those steps get a rewritten kernel. For a scalar
+// argument that kernel is compiled at the first run. For a buffer it is compiled at the run after the one
+// in which the argument first changes. A step needs an update call of its own if it is cooperative, takes
+// the address of that parameter, or is PTX with more than 256 threads in a block and no launch bounds.
 //
-// A trap has to stop the later steps. PTX from another compiler cannot skip itself, and so
-// waits for every earlier step that can trap. So does a Go kernel with atomic loads.
+// A trap has to stop the later steps. PTX from another compiler cannot skip itself, so it waits for every
+// earlier step that can trap. A Go kernel with atomic loads waits in the same way.
 package cudriver

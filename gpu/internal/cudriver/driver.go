@@ -47,7 +47,7 @@ func driverError(call string, result error) error {
 	return code.Failure(call, driver.Describe(code))
 }
 
-// isUnknownToDriver reports whether a result is one with which an old driver declines a query.
+// isUnknownToDriver reports whether a result means that the driver is too old to answer a query.
 func isUnknownToDriver(result error) bool {
 	code := codeOf(result)
 	return code == cucode.NeedsNewerDriver || code == cucode.InvalidValue || code == cucode.NotSupported

@@ -27,13 +27,13 @@ type graph struct {
 	table       []byte
 	tableIsSent bool
 
-	// args are the last run's arguments. For a pointer, Memory is not a handle but the argument's
-	// own index plus 1, and memories holds at that index the buffer that it points into.
+	// args are the last run's arguments, and memories[i] is the buffer that args[i] points into. If args[i]
+	// is a pointer, its Memory is not a handle but i+1.
 	args     []gpu.Arg
 	memories []buffer
 	isReplay bool
-	// changedAll means that every step must be packed again. That is so if the last run failed, or
-	// had another number of arguments, or only one of the two runs is a replay.
+	// changedAll means that every step must be packed again. It is set if the last run failed or had a
+	// different number of arguments, or if only one of the last run and this run is a replay.
 	changedAll bool
 	// The rest is reused by each run.
 	changed, affected []int
@@ -45,10 +45,10 @@ type graph struct {
 
 // node is a step's part of a graph.
 type node struct {
-	// handle is the step's own node. last is the node that later steps wait for, which is either
-	// handle or the relay after it.
+	// handle is the step's own node. last is the node that later steps wait for. It is handle, unless the
+	// step is followed by a node for [relayModule].
 	handle, last cuapi.GraphNode
-	// direct holds the bytes of the arguments that the driver has for this node, leaving out the indirect ones.
+	// direct holds the bytes of the node's direct arguments, as they were last given to the driver.
 	direct []byte
 }
 
@@ -115,7 +115,7 @@ func (b *batch) prepareRun(cmd *command) (err error) {
 	return err
 }
 
-// recordArguments stores a run's arguments, and lists the changed ones in the sequence's changed.
+// recordArguments stores a run's arguments, and lists those that differ from the last run's in s.changed.
 func (b *batch) recordArguments(cmd *command) error {
 	s, given := cmd.sequence, cmd.Launch.Args
 	isFirst := len(s.args) != len(given)
@@ -212,7 +212,7 @@ func (d *device) buildGraph(s *sequence) (err error) {
 	if err := d.sequenceStaging.allocate(); err != nil {
 		return err
 	}
-	if err := d.admitSteps(s); err != nil {
+	if err := d.checkSteps(s); err != nil {
 		return err
 	}
 	s.memory.size = int64(s.recordBytes()) + argAlignment + s.tableBytes

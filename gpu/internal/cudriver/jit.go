@@ -35,13 +35,13 @@ var logEntry = regexp.MustCompile(`^(?:ptxas\b.*?)?(?:\bline (\d+); )?\b(error|f
 
 const maxLogMessages = 5
 
-// blamesTheModule reports whether the driver uses a code to refuse PTX or machine code.
-func blamesTheModule(code cucode.Code) bool {
+// isCompileFailure reports whether a code means that the driver rejected PTX or machine code.
+func isCompileFailure(code cucode.Code) bool {
 	return code == cucode.InvalidPTX || code == cucode.InvalidImage || code == cucode.NoBinaryForGPU || code == cucode.UnsupportedPTXVersion
 }
 
-// rejection returns the error for a module that the driver refused with such a code.
-func rejection(file, text string, code cucode.Code, log string, driverVersion int) *diag.Error {
+// explainRejection returns the error for a module that the driver rejected: see isCompileFailure.
+func explainRejection(file, text string, code cucode.Code, log string, driverVersion int) *diag.Error {
 	err := &diag.Error{File: file, Message: "the driver cannot compile this PTX"}
 	switch code {
 	case cucode.NoBinaryForGPU:

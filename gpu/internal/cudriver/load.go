@@ -35,13 +35,13 @@ type source struct {
 	parseErr error
 }
 
-// refusal is the driver's rejection of a module, with its compiler's log.
-type refusal struct {
+// compileError is the driver's rejection of a module, with its compiler's log.
+type compileError struct {
 	code cucode.Code
 	log  string
 }
 
-func (r *refusal) Error() string { return r.code.Error() }
+func (r *compileError) Error() string { return r.code.Error() }
 
 func (d *device) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
 	p, _, err := d.LoadCompiled(ctx, m, nil)
@@ -49,21 +49,21 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, error) {
 }
 
 // LoadCompiled implements [remote.Compiler].
-func (d *device) LoadCompiled(ctx context.Context, m gpu.Module, kept [][]byte) (gpu.Pipeline, [][]byte, error) {
+func (d *device) LoadCompiled(ctx context.Context, m gpu.Module, cached [][]byte) (gpu.Pipeline, [][]byte, error) {
 	if m.Sequence != nil {
-		return d.loadSequence(ctx, m.Sequence, kept)
+		return d.loadSequence(ctx, m.Sequence, cached)
 	}
-	var keptImage []byte
-	if len(kept) > 0 {
-		keptImage = kept[0]
+	var cachedImage []byte
+	if len(cached) > 0 {
+		cachedImage = cached[0]
 	}
-	p, image, err := d.loadKernel(ctx, m, keptImage)
+	p, image, err := d.loadKernel(ctx, m, cachedImage)
 	return p, [][]byte{image}, err
 }
 
-// loadKernel loads one kernel. kept is machine code that an earlier worker compiled for it, or nil.
-// If the kernel has to be compiled, its new machine code is returned as image.
-func (d *device) loadKernel(ctx context.Context, m gpu.Module, kept []byte) (p gpu.Pipeline, image []byte, err error) {
+// loadKernel loads one kernel. cached is machine code that an earlier worker compiled for it, or nil. If
+// the kernel has to be compiled, its new machine code is returned as image.
+func (d *device) loadKernel(ctx context.Context, m gpu.Module, cached []byte) (p gpu.Pipeline, image []byte, err error) {
 	text, err := ptx.Clean(m.File, m.PTX)
 	if err != nil {
 		return 0, nil, err
@@ -71,28 +71,28 @@ func (d *device) loadKernel(ctx context.Context, m gpu.Module, kept []byte) (p g
 	s := source{text: asciiOnly(text)}
 	s.entry, s.parseErr = findEntry(m, text)
 
-	if len(kept) > 0 {
-		p, err = d.install(ctx, &s, kept)
-		// After an upgrade, the driver may refuse what its predecessor compiled.
-		if !errors.As(err, new(*refusal)) {
+	if len(cached) > 0 {
+		p, err = d.install(ctx, &s, cached)
+		// After an upgrade, the driver may reject code that the old driver compiled. Then compile again.
+		if !errors.As(err, new(*compileError)) {
 			return p, nil, err
 		}
 	}
 	p, image, err = d.compileAndInstall(ctx, &s, s.text)
-	refused, isRefused := errors.AsType[*refusal](err)
+	refused, isRefused := errors.AsType[*compileError](err)
 	if !isRefused {
 		return p, image, err
 	}
-	// A toolkit stamps its own version on PTX, whether or not that uses anything new.
+	// A toolkit stamps its own version on PTX, even if the PTX uses nothing new. So try an older version.
 	if older, isNewer := atDriverVersion(s.text, d.driverVersion); isNewer {
 		p, image, err = d.compileAndInstall(ctx, &s, older)
-		refused, isRefused = errors.AsType[*refusal](err)
+		refused, isRefused = errors.AsType[*compileError](err)
 		if !isRefused {
 			return p, image, err
 		}
 		refused.code = cucode.UnsupportedPTXVersion
 	}
-	return 0, nil, rejection(m.File, s.text, refused.code, refused.log, d.driverVersion)
+	return 0, nil, explainRejection(m.File, s.text, refused.code, refused.log, d.driverVersion)
 }
 
 func findEntry(m gpu.Module, text string) (*ptx.Func, error) {
@@ -113,10 +113,10 @@ func (d *device) compileAndInstall(ctx context.Context, s *source, text string) 
 	})
 	d.compiling.RUnlock()
 	switch {
-	case d.ended.Load() != nil && err != nil:
+	case d.failure.Load() != nil && err != nil:
 		return 0, nil, err
 	case err != nil:
-		// The linker failed. The module loader compiles PTX too, and its verdict is the one to report.
+		// The linker failed. The module loader can compile PTX too, so try that and report its result.
 		p, err = d.install(ctx, s, input)
 		return p, nil, err
 	}
@@ -143,7 +143,7 @@ func link(input []byte) ([]byte, error) {
 // install loads machine code, or PTX, and gives its kernel a handle.
 func (d *device) install(ctx context.Context, s *source, image []byte) (p gpu.Pipeline, err error) {
 	err = d.exclusively(ctx, func() error {
-		// The driver may load a function, and so run out of memory, only when it is asked for.
+		// The driver may load a function lazily, so findKernel can run out of memory too.
 		return d.retryAfterFreeing(func() error {
 			module, err := loadModule(image)
 			if err != nil {
@@ -167,8 +167,8 @@ func loadModule(image []byte) (cuapi.Module, error) {
 	options := cuapi.NewJITOptions()
 	defer options.Release()
 	module, err := driver.LoadModule(image, options)
-	if code := codeOf(err); blamesTheModule(code) {
-		return 0, &refusal{code: code, log: options.Log()}
+	if code := codeOf(err); isCompileFailure(code) {
+		return 0, &compileError{code: code, log: options.Log()}
 	}
 	return module, driverError("cuModuleLoadDataEx", err)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice"
 )
 
+// buffer is a range of device memory.
 type buffer struct {
 	address cuapi.Address
 	size    int64
@@ -46,7 +47,7 @@ func (d *device) Alloc(ctx context.Context, size int64) (m gpu.Memory, err error
 
 func (d *device) allocate(size int64) (address cuapi.Address, err error) {
 	err = d.retryAfterFreeing(func() error {
-		if err := d.checkRoom(size); err != nil {
+		if err := d.checkLimit(size); err != nil {
 			return err
 		}
 		if address, err = driver.Alloc(size); err != nil {
@@ -83,10 +84,10 @@ func (d *device) localBytes(stackBytes int64) int64 {
 	return max(stackBytes-d.stack.initial, 0) * int64(d.profile.ComputeUnits*d.profile.Limits.ThreadsPerUnit)
 }
 
-// growStack makes room for a kernel of the next batch.
+// growStack raises the stack limit for a kernel of the next batch, within the device's memory limit.
 func (d *device) growStack(bytes int64) error {
 	return d.retryAfterFreeing(func() error {
-		if err := d.checkRoom(d.localBytes(bytes) - d.local.Load()); err != nil {
+		if err := d.checkLimit(d.localBytes(bytes) - d.local.Load()); err != nil {
 			return err
 		}
 		err := d.stack.grow(bytes)
@@ -164,7 +165,7 @@ func (d *device) Read(ctx context.Context, src gpu.Memory, offset int64, dst []b
 // copy runs a Write or a Read on a stream of its own, so that it waits neither for a kernel nor
 // for the other chunks of its transfer.
 func (d *device) copy(ctx context.Context, m gpu.Memory, offset int64, length int, move func(cuapi.Address, cuapi.Stream) error) error {
-	err := d.copiers.take(ctx, func(s cuapi.Stream) error {
+	err := d.copiers.borrow(ctx, func(s cuapi.Stream) error {
 		d.copying.RLock()
 		defer d.copying.RUnlock()
 		return d.enter(func() error {

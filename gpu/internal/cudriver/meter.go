@@ -22,7 +22,7 @@ func (m *meter) MemoryLimit() int64 { return math.MaxInt64 - m.withheld.Load() }
 
 func (m *meter) MemoryInUse() int64 { return m.allocated.Load() + m.local.Load() }
 
-func (m *meter) checkRoom(bytes int64) error {
+func (m *meter) checkLimit(bytes int64) error {
 	if free := m.MemoryLimit() - m.MemoryInUse(); bytes > 0 && bytes > free {
 		return &gpu.Error{
 			Class:   gpu.OutOfMemory,

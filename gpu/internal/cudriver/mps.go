@@ -33,7 +33,7 @@ func refuseMPS(card cuapi.Device) error {
 	}
 }
 
-// hasMPSControlPipe reports whether the file exists through which a client joins MPS. It is for
+// hasMPSControlPipe reports whether the pipe that clients use to join MPS exists. This is the fallback for
 // drivers that are too old to report MPS as an attribute.
 func hasMPSControlPipe() bool {
 	folder := cmp.Or(os.Getenv("CUDA_MPS_PIPE_DIRECTORY"), "/tmp/nvidia-mps")

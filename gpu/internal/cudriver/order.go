@@ -7,9 +7,9 @@ import "slices"
 // A step that traps marks the status records of all later steps, even those that do not depend
 // on it and may be running at that moment. So a marked step may be skipped only in part.
 //
-// That does no harm to a chained Go kernel. It checks its bounds, so it is safe to stop half-way or to
-// read half-written input, and only the earliest trap is reported. It is not safe for any other
-// kernel, nor for one whose threads wait for each other. So those wait for every earlier step that can trap.
+// That does no harm to a chained Go kernel. It checks its bounds, so it is safe to stop half-way or to read
+// half-written input, and only the earliest trap is reported. It is not safe for any other kernel, nor for
+// one whose threads wait for each other. Those kernels wait for every earlier step that can trap.
 //
 // A cooperative step needs the whole GPU, so it overlaps with no other step.
 func orderSteps(steps []step) {
@@ -22,8 +22,8 @@ func orderSteps(steps []step) {
 	)
 	for i := range steps {
 		s := &steps[i]
-		followsTrap := slices.ContainsFunc(s.After, func(earlier int) bool { return steps[earlier].mayBeIncomplete })
-		s.variant.guarded = followsTrap && !s.source.chained
+		inputMayBeIncomplete := slices.ContainsFunc(s.After, func(earlier int) bool { return steps[earlier].mayBeIncomplete })
+		s.variant.guarded = inputMayBeIncomplete && !s.source.chained
 		maySkip := len(trapFence) > 0 && (s.source.chained || s.variant.guarded)
 		s.mayBeIncomplete = s.CanTrap || maySkip
 

@@ -13,8 +13,8 @@ import (
 // direct argument costs one call for each step that takes it. All indirect arguments together cost one.
 const maxUpdates = 1
 
-// planArguments is called before each run. If more arguments have been found to vary, it compiles
-// the variants that read them from the table. Scalars are assumed to vary from the first run.
+// planArguments is called before each run. If more arguments have been found to vary, it compiles kernel
+// variants that read those arguments from the table. Scalars are assumed to vary from the first run.
 func (d *device) planArguments(ctx context.Context, s *sequence, c *gpu.Command) error {
 	if !s.hasRun {
 		var scalars []int
@@ -34,8 +34,8 @@ func (d *device) planArguments(ctx context.Context, s *sequence, c *gpu.Command)
 	if err := d.exclusively(ctx, func() error { return d.destroyGraph(s) }); err != nil {
 		return err
 	}
-	// If this loop fails, the steps' places in the table are not valid. replan then stays set, so
-	// the next run starts it again.
+	// If this loop fails, the steps' places in the table are not valid. s.replan then stays set, so the
+	// next run repeats the loop.
 	s.tableBytes = 0
 	for i := range s.steps {
 		if err := d.planStep(ctx, s, &s.steps[i]); err != nil {
@@ -54,12 +54,13 @@ func (d *device) planStep(ctx context.Context, s *sequence, st *step) error {
 		wanted.indirect = nil
 		size = 0
 	}
-	st.tableOffsets, st.tableStart = offsets, s.tableBytes
+	st.tableOffsets = offsets
+	st.tableStart = s.tableBytes
 	s.tableBytes += size
 	if wanted.equal(st.variant) {
 		return nil
 	}
-	k, _, err := d.share(ctx, st.source.module(wanted), nil)
+	k, _, err := d.acquireKernel(ctx, st.source.module(wanted), nil)
 	if errors.As(err, new(*diag.Error)) && wanted.usesTable() {
 		// The driver refuses the variant, so this kernel's arguments stay direct.
 		clear(st.source.canBeIndirect)
@@ -71,7 +72,7 @@ func (d *device) planStep(ctx context.Context, s *sequence, st *step) error {
 	}
 	old := st.kernel
 	st.kernel, st.variant = k, wanted
-	return d.unshare(ctx, old)
+	return d.releaseKernel(ctx, old)
 }
 
 // indirectParams marks the parameters of a step that vary and can be read from the table.

@@ -21,6 +21,7 @@ type pool struct {
 	bytes int64
 }
 
+// block is an allocation that the pool reuses. Its size comes from blockSize.
 type block struct {
 	address cuapi.Address
 	size    int64

@@ -18,7 +18,7 @@ func uuidOf(card cuapi.Device) (string, error) {
 	}
 	kind := "GPU"
 	if whole, err := driver.CardUUID(card); err == nil && whole != uuid {
-		kind = "MIG" // An instance's UUID is not that of its card.
+		kind = "MIG" // A MIG instance's UUID differs from the physical card's.
 	}
 	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", kind, uuid[:4], uuid[4:6], uuid[6:8], uuid[8:10], uuid[10:]), nil
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/statuschain"
 )
 
-// maxCommands is the most commands that one Submit runs, each with a status record.
+// maxCommands is the largest number of commands that one Submit runs. Each has a status record.
 const maxCommands = remotedevice.MaxCommands
 
-// records is the device's one chain of status records: see package statuschain. The
-// command at an index of a batch has the record at that index.
+// records is the device's chain of status records: see package statuschain. Command i of a batch uses
+// record i.
 type records struct {
 	address cuapi.Address
 	// host is pinned memory of the same size, into which the records are read.

@@ -83,7 +83,7 @@ func (all *sequences) find(handle gpu.Pipeline) *sequence {
 
 // loadSequence is LoadCompiled for a sequence. It uses and returns machine code only for the
 // kernels that run unchanged, and not for variants.
-func (d *device) loadSequence(ctx context.Context, recorded *gpu.Sequence, kept [][]byte) (p gpu.Pipeline, images [][]byte, err error) {
+func (d *device) loadSequence(ctx context.Context, recorded *gpu.Sequence, cached [][]byte) (p gpu.Pipeline, images [][]byte, err error) {
 	s, err := d.newSequence(recorded)
 	if err != nil {
 		return 0, nil, err
@@ -94,29 +94,29 @@ func (d *device) loadSequence(ctx context.Context, recorded *gpu.Sequence, kept 
 		}
 	}()
 	images = make([][]byte, len(recorded.Kernels))
-	if len(kept) != len(images) {
-		kept = slices.Clone(images)
+	if len(cached) != len(images) {
+		cached = slices.Clone(images)
 	}
 	for i := range s.steps {
 		st := &s.steps[i]
 		var image, compiled []byte
 		if st.variant.isUnchanged() {
-			image = kept[st.Kernel]
+			image = cached[st.Kernel]
 		}
-		if st.kernel, compiled, err = d.share(ctx, st.source.module(st.variant), image); err != nil {
+		if st.kernel, compiled, err = d.acquireKernel(ctx, st.source.module(st.variant), image); err != nil {
 			return 0, nil, err
 		}
 		if st.variant.isUnchanged() && compiled != nil {
 			images[st.Kernel] = compiled
 		}
 		if st.needsRelay() && s.relay == nil {
-			if s.relay, _, err = d.share(ctx, relayModule, nil); err != nil {
+			if s.relay, _, err = d.acquireKernel(ctx, relayModule, nil); err != nil {
 				return 0, nil, err
 			}
 		}
 	}
 	err = d.exclusively(ctx, func() error {
-		if err := d.admitSteps(s); err != nil {
+		if err := d.checkSteps(s); err != nil {
 			return err
 		}
 		d.lastHandle++
@@ -144,14 +144,14 @@ func (d *device) newSequence(recorded *gpu.Sequence) (*sequence, error) {
 		}
 	}
 	s := &sequence{users: map[int][]int{}, varying: map[int]bool{}}
-	for i, own := range extend.CloneSequence(recorded).Steps {
-		if own.StatusBytes > statuschain.RecordBytes {
-			return nil, diag.New(fmt.Sprintf("step %d has a status of %d bytes, and a GPU allows %d", i, own.StatusBytes, statuschain.RecordBytes),
+	for i, recordedStep := range extend.CloneSequence(recorded).Steps {
+		if recordedStep.StatusBytes > statuschain.RecordBytes {
+			return nil, diag.New(fmt.Sprintf("step %d has a status of %d bytes, and a GPU allows %d", i, recordedStep.StatusBytes, statuschain.RecordBytes),
 				"pass a larger one as an argument")
 		}
-		s.steps = append(s.steps, step{Step: own, source: sources[own.Kernel]})
-		s.canTrap = s.canTrap || own.CanTrap
-		for _, arg := range own.Args {
+		s.steps = append(s.steps, step{Step: recordedStep, source: sources[recordedStep.Kernel]})
+		s.canTrap = s.canTrap || recordedStep.CanTrap
+		for _, arg := range recordedStep.Args {
 			users := s.users[arg.From]
 			isListed := len(users) > 0 && users[len(users)-1] == i
 			if arg.Value == nil && !isListed {
@@ -163,21 +163,21 @@ func (d *device) newSequence(recorded *gpu.Sequence) (*sequence, error) {
 	return s, nil
 }
 
-// admitSteps refuses a step that the GPU cannot run.
-func (d *device) admitSteps(s *sequence) error {
+// checkSteps returns an error if the GPU cannot run one of a sequence's steps.
+func (d *device) checkSteps(s *sequence) error {
 	for i := range s.steps {
 		st := &s.steps[i]
 		l := gpu.Launch{Pipeline: st.kernel.pipeline, Grid: st.Grid, Block: st.Block, SharedBytes: st.SharedBytes, Cooperative: st.Cooperative}
-		if _, err := d.admit(&l); err != nil {
+		if _, err := d.checkLaunch(&l); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// share returns a module's kernel, and loads it unless another step has. If it had to be
-// compiled, its machine code is returned too.
-func (d *device) share(ctx context.Context, m gpu.Module, kept []byte) (_ *sharedKernel, image []byte, err error) {
+// acquireKernel returns a module's shared kernel, and loads it if no other step has. If the kernel had to
+// be compiled, its machine code is returned too.
+func (d *device) acquireKernel(ctx context.Context, m gpu.Module, cached []byte) (_ *sharedKernel, image []byte, err error) {
 	all := &d.sequences
 	all.mu.Lock()
 	if k := all.kernels[m]; k != nil {
@@ -188,7 +188,7 @@ func (d *device) share(ctx context.Context, m gpu.Module, kept []byte) (_ *share
 	all.mu.Unlock()
 
 	k := &sharedKernel{module: m, users: 1}
-	if k.pipeline, image, err = d.loadKernel(ctx, m, kept); err != nil {
+	if k.pipeline, image, err = d.loadKernel(ctx, m, cached); err != nil {
 		return nil, nil, err
 	}
 	err = d.exclusively(context.WithoutCancel(ctx), func() error {
@@ -204,8 +204,8 @@ func (d *device) share(ctx context.Context, m gpu.Module, kept []byte) (_ *share
 	return k, image, nil
 }
 
-// unshare ends one use of a kernel, which may be nil.
-func (d *device) unshare(ctx context.Context, k *sharedKernel) error {
+// releaseKernel undoes one acquireKernel, and unloads the kernel after its last use. k may be nil.
+func (d *device) releaseKernel(ctx context.Context, k *sharedKernel) error {
 	if k == nil {
 		return nil
 	}
@@ -242,7 +242,7 @@ func (d *device) releaseSequence(ctx context.Context, s *sequence) error {
 	s.unloaded = true
 	last := d.exclusively(context.WithoutCancel(ctx), func() error { return d.destroyGraph(s) })
 	for i := range s.steps {
-		last = cmp.Or(d.unshare(ctx, s.steps[i].kernel), last)
+		last = cmp.Or(d.releaseKernel(ctx, s.steps[i].kernel), last)
 	}
-	return cmp.Or(d.unshare(ctx, s.relay), last)
+	return cmp.Or(d.releaseKernel(ctx, s.relay), last)
 }

@@ -8,9 +8,9 @@ import (
 
 // stack is the context's limit on each thread's stack, which holds its local memory.
 //
-// The driver reserves that much for every thread that can be resident, which comes to
-// gigabytes. Left alone, it raises the limit at a launch and never lowers it. So the
-// device raises it itself before a batch, and lowers it again when memory is short.
+// The driver reserves that much for every thread that can be resident, which can come to gigabytes. By
+// default the driver raises the limit at a launch and never lowers it. So the device raises the limit
+// itself before a batch, and lowers it again when memory is short.
 type stack struct {
 	// initial is the driver's default, and current the limit as it was last set.
 	initial, current int64
@@ -27,7 +27,7 @@ func (s *stack) readLimit() (err error) {
 	return driverError("cuCtxGetLimit", err)
 }
 
-// grow makes room for a kernel of the next batch.
+// grow raises the limit to at least bytes, for a kernel of the next batch.
 func (s *stack) grow(bytes int64) error {
 	if bytes > s.current {
 		if err := s.setLimit(bytes); err != nil {

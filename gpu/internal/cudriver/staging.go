@@ -14,7 +14,8 @@ type staging struct{ shared, mirror []byte }
 
 // Pin implements [remote.Pinner].
 func (d *device) Pin(shared []byte) {
-	// If there can be no mirror either, the driver stages the copies itself, which is only slower.
+	// If the mirror cannot be allocated either, the driver stages the copies itself, which is slower but
+	// works.
 	_ = d.exclusively(context.Background(), func() error {
 		refusal := driverError("cuMemHostRegister", driver.RegisterHost(shared))
 		if refusal == nil {

@@ -30,14 +30,15 @@ type progress struct {
 	index  int
 	events *events
 	queued time.Time
-	load   int
-	// The command uses its buffers on stream, until the event used. By the event done, its results
-	// have been copied too. It shares both events with its group, which ends before the index groupEnd.
+	cost   int
+	// stream is where the command uses its buffers. The event used passes when it has finished with them,
+	// and done passes when its results have been copied too. The commands of a group share both events.
+	// groupEnd is the index after the group's last command.
 	stream     cuapi.Stream
 	used, done cuapi.Event
 	groupEnd   int
 
-	// record is the temporary that lies in the device's records, or nil.
+	// record is the status temporary that is stored in the device's records, or nil.
 	record *gpu.Temporary
 	// chained means that the kernel is skipped once an earlier chained kernel has trapped.
 	// maySkip means that such an earlier kernel was unfinished when this command was queued.
@@ -49,7 +50,7 @@ type progress struct {
 func (b *batch) start(cmd *command) error {
 	cmd.events = &b.events[cmd.index]
 	cmd.queued = time.Now()
-	cmd.load = 1
+	cmd.cost = 1
 	if cmd.Op == gpu.OpLaunch {
 		return b.startLaunch(cmd)
 	}
@@ -101,7 +102,7 @@ func (b *batch) orderAfterEarlier(cmd *command) error {
 		if slices.Contains(covered, earlier.stream) {
 			continue
 		}
-		if ordered, _ := cmd.follows(earlier); ordered {
+		if ordered, _ := cmd.dependency(earlier); ordered {
 			if err := waitForEvent(cmd.stream, earlier.used); err != nil {
 				return err
 			}
@@ -199,7 +200,7 @@ func (b *batch) fill(cmd *command) error {
 		if t == cmd.record {
 			continue
 		}
-		cmd.load += 2
+		cmd.cost += 2
 		at, given := cmd.blocks[i].address, int64(len(t.In))
 		if given > 0 {
 			if err := b.staging.upload(at, t.In, stream); err != nil {
@@ -221,7 +222,8 @@ func (b *batch) fill(cmd *command) error {
 	return waitForEvent(b.compute, cmd.events.uploaded)
 }
 
-// readBack queues the copies of a launch's results, and ends its group unless the next command joins that.
+// readBack queues the copies of a launch's results. It ends the launch's group, unless the next command
+// joins the group.
 func (b *batch) readBack(cmd *command) error {
 	var bytes int
 	for i := range cmd.Temporaries {
@@ -277,11 +279,12 @@ func (b *batch) nextJoins(cmd *command) bool {
 
 // endGroupWith ends the open group with the command that is being started.
 func (b *batch) endGroupWith(last *command) error {
-	last.load += groupEndLoad
+	last.cost += groupEndCost
 	return b.endGroup(last.index + 1)
 }
 
-// endGroup queues one read of the open group's status records, if any can trap, and then its event.
+// endGroup closes the open group. It queues one read of the group's status records, if any of its commands
+// can trap, and then the group's event.
 func (b *batch) endGroup(end int) error {
 	group := b.commands[b.grouped:end]
 	last := &group[len(group)-1]

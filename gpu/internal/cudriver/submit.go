@@ -92,7 +92,7 @@ func (d *device) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, error) {
 	return gpu.Result{Elapsed: c.KernelTime}, err
 }
 
-// storeStatus writes a sequence's trap to the device memory that a plain Launch gave as its status.
+// storeStatus writes a sequence's trap to the device memory that the caller of Launch passed as the status.
 func (d *device) storeStatus(ctx context.Context, to gpu.Arg, status []byte) error {
 	return d.exclusively(context.WithoutCancel(ctx), func() (err error) {
 		var address cuapi.Address

@@ -12,8 +12,9 @@ import (
 
 // variant says how a kernel is changed to be a step of a graph. The zero value changes nothing.
 //
-// The new kernel takes its old parameters, then a status record if it is guarded, and then
-// its part of the table if it has indirect parameters.
+// A parameter is direct if its value is stored in the graph's node, and indirect if the kernel reads it
+// from a table in device memory. The changed kernel takes its original parameters, then a status record if
+// it is guarded, and then its part of the table if it has indirect parameters.
 type variant struct {
 	// guarded makes the kernel return at once if its status record is marked, as a chained kernel does by itself.
 	guarded bool
@@ -36,14 +37,15 @@ func (v variant) equal(other variant) bool {
 // is the size of the kernel's part.
 const TableParam = "vyre_argument_table_"
 
-// kernelSource is the PTX of a sequence's kernel, with what a graph has to know of it.
+// kernelSource is the PTX of a sequence's kernel, with the facts about it that building a graph needs.
 type kernelSource struct {
 	gpu.Module
 	entry   *ptx.Func
 	chained bool
 	// mayWait means that the kernel's threads may wait for each other's stores.
 	mayWait bool
-	// canBeIndirect marks the parameters that are only ever read by name.
+	// canBeIndirect marks the parameters that the kernel only reads with a plain ld.param by name. Such
+	// loads can be rewritten to read the table.
 	canBeIndirect []bool
 }
 

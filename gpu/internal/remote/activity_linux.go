@@ -18,7 +18,7 @@ func activityOf(folder string) activity {
 	threads, _ := os.ReadDir(folder)
 	halted, inKernel := 0, false
 	for _, thread := range threads {
-		// The state follows the program's name, which may hold anything.
+		// The state comes after the program's name, which is in parentheses and may itself contain them.
 		stat, _ := os.ReadFile(folder + thread.Name() + "/stat")
 		state := bytes.TrimSpace(stat[bytes.LastIndexByte(stat, ')')+1:])
 		switch {
@@ -41,7 +41,7 @@ func activityOf(folder string) activity {
 	}
 }
 
-// freeze stops the process, and returns once it can answer nothing more.
+// freeze stops the process with SIGSTOP, and waits until it has stopped or exited.
 func (p *process) freeze() {
 	_ = p.cmd.Process.Signal(syscall.SIGSTOP) // fails only if it has already ended
 	const step = 200 * time.Microsecond

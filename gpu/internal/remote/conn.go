@@ -49,7 +49,7 @@ type call struct {
 // dial starts a worker and checks that it speaks our protocol.
 func dial(ctx context.Context, command Command) (*conn, error) {
 	if ctx.Err() != nil {
-		return nil, remotedevice.Interrupted(ctx, false)
+		return nil, remotedevice.Interrupted(ctx)
 	}
 	heartbeat, err := resolveHeartbeat(command.Heartbeat)
 	if err != nil {
@@ -159,14 +159,14 @@ func (c *conn) send(request *wire.Request, to *call) error {
 	return nil
 }
 
-// ask sends a request and returns its reply, with any failure in Reply.Err.
+// roundTrip sends a request and returns its reply, with any failure in Reply.Err.
 //
-// If ctx ends first and late is not nil, ask returns at once with abandoned set, and
-// late gets the reply when it comes. If late is nil, the request must not outlive
-// the call, so the worker is killed unless it answers within cancelTimeout.
-func (c *conn) ask(ctx context.Context, request wire.Request, late func(wire.Reply)) (reply wire.Reply, abandoned bool) {
+// If ctx ends first and late is not nil, roundTrip returns at once with abandoned set, and late gets the
+// reply when it comes. If late is nil, the request must not outlive the call, so the worker is killed
+// unless it answers within cancelTimeout.
+func (c *conn) roundTrip(ctx context.Context, request wire.Request, late func(wire.Reply)) (reply wire.Reply, abandoned bool) {
 	if ctx.Err() != nil && !request.Releases() {
-		return wire.Failure(remotedevice.Interrupted(ctx, false)), false
+		return wire.Failure(remotedevice.Interrupted(ctx)), false
 	}
 	to := &call{reply: make(chan wire.Reply, 1)}
 	if err := c.send(&request, to); err != nil {
@@ -179,7 +179,7 @@ func (c *conn) ask(ctx context.Context, request wire.Request, late func(wire.Rep
 	}
 
 	if c.cancel(request.ID, late) && late != nil {
-		return wire.Failure(remotedevice.Interrupted(ctx, false)), true
+		return wire.Failure(remotedevice.Interrupted(ctx)), true
 	}
 	timer := time.NewTimer(c.cancelTimeout)
 	defer timer.Stop()
@@ -199,7 +199,7 @@ func (c *conn) cancelError(ctx context.Context) *gpu.Error {
 	if c.process.activity() == stopped { // The worker is frozen, so the call itself is not to blame.
 		return c.frozenError()
 	}
-	return remotedevice.Interrupted(ctx, true)
+	return remotedevice.Aborted(ctx)
 }
 
 // cancel asks the worker to cancel a request, and reports whether it was still unanswered.
@@ -211,7 +211,7 @@ func (c *conn) cancel(id uint64, late func(wire.Reply)) bool {
 		return false
 	}
 	to.late = late
-	frame, _ := (&wire.Request{ID: id, Op: wire.Cancel}).Frame() // too small to pass a limit
+	frame, _ := (&wire.Request{ID: id, Op: wire.Cancel}).Frame() // too small to exceed a limit
 	c.outbox.post(frame)
 	return true
 }
@@ -256,7 +256,7 @@ func (c *conn) release() error {
 	unmap(c.process.shared)
 	c.process.shared = nil
 	_ = c.process.batches.Close()
-	c.batch.forget()
+	c.batch.stop()
 
 	if state == nil {
 		return &gpu.Error{

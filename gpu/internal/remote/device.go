@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice"
 )
 
-// startTimeout bounds a driver's start, which takes seconds for each cold GPU.
+// startTimeout bounds a driver's initialisation, which takes seconds for each GPU that was not in use.
 const startTimeout = 2 * time.Minute
 
 // List starts a worker to ask for the ids of a backend's devices.
@@ -50,7 +50,7 @@ func start[T any](ctx context.Context, command Command, first wire.Request, answ
 	})
 	defer watchdog.Stop()
 	first.HeartbeatInterval = c.heartbeat.Interval
-	reply, _ := c.ask(ctx, first, ignoreReply)
+	reply, _ := c.roundTrip(ctx, first, ignoreReply)
 	if reply.Err == nil && json.Unmarshal(reply.Data, answer) != nil {
 		reply.Err = lostError("the worker process broke the protocol")
 	}

@@ -17,13 +17,13 @@ type batchChannel struct {
 	from   *bufio.Reader
 	frames wire.Frames
 	report remotedevice.Report
-	// arenas[i] is the arena from the start of command i's data on.
+	// arenas[i] is the part of the shared arena that starts at command i's data.
 	arenas [remotedevice.MaxCommands + 1]wire.Arena
 	table  *remotedevice.Table
 }
 
 func (b *batchChannel) connect(p *process) {
-	b.to = wire.NewChannel(p.batches, p.shared, false, yield)
+	b.to = wire.NewChannel(p.batches, p.shared, wire.ServiceEnd, yield)
 	b.from = bufio.NewReader(b.to)
 	b.arenas[0] = wire.ArenaOf(p.shared)
 	b.table = wire.TableOf(p.shared)

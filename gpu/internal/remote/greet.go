@@ -28,7 +28,7 @@ func (c *conn) readGreeting(ctx context.Context, path string) error {
 	notAWorker := &gpu.Error{Message: "the program named as the worker is not one", Fix: AnyWorkerFix}
 	switch {
 	case timedOut && ctx.Err() != nil:
-		return remotedevice.Interrupted(ctx, false)
+		return remotedevice.Interrupted(ctx)
 	case timedOut:
 		notAWorker.Detail = fmt.Sprintf("%q said nothing for %v", path, greetingTimeout)
 	case errors.Is(err, errFrozen):
@@ -66,8 +66,8 @@ type greetingReader struct {
 func (g greetingReader) Read(into []byte) (int, error) {
 	for {
 		_ = g.process.socket.SetReadDeadline(time.Now().Add(g.heartbeat.Limit))
-		// The context is checked after the deadline is set, or that could undo the deadline
-		// which the context's end has set.
+		// Check the context after setting the deadline. Otherwise the new deadline could overwrite the one
+		// that readGreeting sets when the context ends.
 		if err := g.limited.Err(); err != nil {
 			return 0, err
 		}

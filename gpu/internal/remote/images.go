@@ -13,18 +13,19 @@ import (
 
 // Compiler is a device in a worker that can return the machine code which it compiles.
 type Compiler interface {
-	// LoadCompiled is like Load. kept is empty, or has an element for each of the module's [Kernels].
-	// An element that is not empty is the machine code that an earlier call returned for the same PTX,
-	// which then needs no compiling. The result has the machine code that this call has compiled.
-	LoadCompiled(ctx context.Context, m gpu.Module, kept [][]byte) (p gpu.Pipeline, images [][]byte, err error)
+	// LoadCompiled is like Load, but reuses and returns machine code. cached is empty, or has one element
+	// for each of the module's [Kernels]. A non-empty element is machine code that an earlier call returned
+	// for the same PTX, so that kernel is not compiled again. images holds the machine code that this call
+	// compiled.
+	LoadCompiled(ctx context.Context, m gpu.Module, cached [][]byte) (p gpu.Pipeline, images [][]byte, err error)
 }
 
 // imageBudget bounds the machine code that is kept for one device. A typical kernel has some tens of KiB.
 const imageBudget = 128 << 20
 
-// Images keeps one device's machine code in the service, where it outlives the worker. So
-// a recovery compiles nothing. The zero value is empty, and a nil one keeps nothing.
-type Images struct {
+// ImageCache keeps one device's compiled machine code in the service's process. The code outlives the
+// worker, so a recovery compiles nothing. The zero value is an empty cache, and a nil cache keeps nothing.
+type ImageCache struct {
 	mu    sync.Mutex
 	byPTX *lru.Cache[[32]byte, []byte]
 }
@@ -37,7 +38,7 @@ func Kernels(m gpu.Module) []gpu.Module {
 	return []gpu.Module{m}
 }
 
-func (im *Images) get(m gpu.Module) (images [][]byte) {
+func (im *ImageCache) get(m gpu.Module) (images [][]byte) {
 	if im == nil {
 		return nil
 	}
@@ -53,7 +54,7 @@ func (im *Images) get(m gpu.Module) (images [][]byte) {
 	return withinLimit(images)
 }
 
-func (im *Images) put(m gpu.Module, images [][]byte) {
+func (im *ImageCache) put(m gpu.Module, images [][]byte) {
 	if im == nil || len(images) != len(Kernels(m)) {
 		return
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice"
 )
 
-// batchWatch interrupts the running batch when its context ends. The goroutine that sent the
-// batch cannot, since it is blocked reading reports. The conn's mutex guards it.
+// batchWatch interrupts the running batch when the batch's context ends. The goroutine that sent the batch
+// cannot do that, because it is blocked reading reports. conn.mu guards the fields.
 type batchWatch struct {
 	id uint64
 	// ctx is the running batch's context, and nil between batches.
@@ -25,7 +25,7 @@ type batchWatch struct {
 	unwatch func() bool
 }
 
-func (w *batchWatch) forget() {
+func (w *batchWatch) stop() {
 	if w.unwatch != nil {
 		w.unwatch()
 	}
@@ -39,9 +39,9 @@ func (c *conn) beginBatch(ctx context.Context) (id uint64, err error) {
 	case c.failure != nil:
 		return 0, c.failure
 	case ctx.Err() != nil:
-		return 0, remotedevice.Interrupted(ctx, false)
+		return 0, remotedevice.Interrupted(ctx)
 	case ctx.Done() != w.watched:
-		w.forget()
+		w.stop()
 		w.watched = ctx.Done()
 		w.unwatch = context.AfterFunc(ctx, c.interruptBatch)
 	}
@@ -68,7 +68,7 @@ func (c *conn) interruptBatch() {
 	if ctx == nil || ctx.Err() == nil || w.killTimer != nil {
 		return
 	}
-	frame, _ := (&wire.Request{ID: id, Op: wire.Interrupt}).Frame() // too small to pass a limit
+	frame, _ := (&wire.Request{ID: id, Op: wire.Interrupt}).Frame() // too small to exceed a limit
 	c.outbox.post(frame)
 	w.killTimer = time.AfterFunc(c.cancelTimeout, func() {
 		why := c.cancelError(ctx)
@@ -99,8 +99,8 @@ func (c *conn) batchFailure() *gpu.Error {
 	return c.failure
 }
 
-// interrupter cancels a batch's context in the worker. An Interrupt comes by another socket than
-// its batch, and so may arrive first.
+// interrupter runs in the worker, and cancels a batch's context when the service sends an Interrupt. An
+// Interrupt travels on a different socket from its batch, so it may arrive first.
 type interrupter struct {
 	mu                   sync.Mutex
 	ctx                  context.Context

@@ -29,11 +29,12 @@ const AnyWorkerFix = "put the " + runnerName + " of this release on PATH, or nam
 // Worker is the program that hosts devices.
 type Worker struct {
 	Path string
-	// Chosen means that the configuration or the environment names it, so it was not found by a search.
-	Chosen bool
+	// Explicit means that the configuration or the environment names the program, so it was not searched
+	// for.
+	Explicit bool
 }
 
-// Lookup is where the search for a worker starts from.
+// Lookup holds the inputs of the search for a worker program.
 type Lookup struct {
 	// Named is the program that the configuration or the environment names.
 	Named string
@@ -45,7 +46,8 @@ type Lookup struct {
 	SelfIsWorker bool
 }
 
-// NewLookup describes this process. The configured name may be empty.
+// NewLookup returns the Lookup for this process. configured is the worker that the configuration names, or
+// "".
 func NewLookup(configured string) Lookup {
 	l := Lookup{Named: configured}
 	if l.Named == "" {
@@ -59,8 +61,8 @@ func NewLookup(configured string) Lookup {
 	return l
 }
 
-// Find returns a worker for GPUs: the named program; else this one, if it is
-// built for CUDA; else the runner beside this program or on PATH.
+// Find returns a worker for GPUs. It takes the named program if there is one, or else this program if it is
+// the runner built with CUDA, or else a runner beside this program or on PATH.
 func (l Lookup) Find() (Worker, error) { return l.find("CUDA worker", WorkerFix) }
 
 // FindAny is Find for a device that any build of the runner can host.
@@ -76,14 +78,14 @@ func (l Lookup) find(what, fix string) (Worker, error) {
 			path, err = filepath.Abs(path) // the service may change its folder
 		}
 		if err != nil {
-			return Worker{Chosen: true}, &gpu.Error{
+			return Worker{Explicit: true}, &gpu.Error{
 				Message: "the " + what + " cannot be run",
 				Detail:  fmt.Sprintf("%q: %v", l.Named, rootCause(err)),
 				Fix:     fix,
 				Err:     err,
 			}
 		}
-		return Worker{Path: path, Chosen: true}, nil
+		return Worker{Path: path, Explicit: true}, nil
 	}
 	if l.SelfIsWorker && l.Self != "" {
 		return Worker{Path: l.Self}, nil

@@ -33,7 +33,7 @@ func CPU(device cpu.Options, options Options) gpu.Opener {
 	return &opener{name: cpu.New(device).Name(), backend: CPUBackend, id: string(id), options: options}
 }
 
-// Hosted returns a device of the worker program's own.
+// Hosted returns a device that the worker program passes to worker.Serve under this name.
 func Hosted(name string, options Options) gpu.Opener {
 	return &opener{name: name, backend: HostedBackend, id: name, options: options}
 }

@@ -19,8 +19,8 @@ const (
 
 var stackTraceStart = regexp.MustCompile(`^goroutine \d+ .*\]:$`)
 
-// output takes what a worker prints. It logs each line, and keeps the last few
-// to explain a death.
+// output receives what a worker prints. It logs each line, and keeps the last few for the error message if
+// the worker dies.
 type output struct {
 	log zerolog.Logger
 

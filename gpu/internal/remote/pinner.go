@@ -4,7 +4,7 @@ package remote
 // which the worker shares with its service. Every slice that the worker gives
 // the device to write or read lies in that memory.
 type Pinner interface {
-	// Pin is called once, after the opening. The memory starts on a page and
-	// outlives the device. A device that cannot pin it goes on without.
+	// Pin is called once, after the device is opened. The memory is page-aligned and outlives the device. A
+	// device that cannot pin the memory must still work.
 	Pin(shared []byte)
 }

@@ -1,5 +1,5 @@
-// Package remote runs a device in a worker process. [Open] is the service's
-// half and [Serve] the worker's; package wire is what they say to each other.
+// Package remote runs a device in a worker process. [Open] is the service's half and [Serve] is the
+// worker's. Package wire defines the protocol between them.
 package remote
 
 import (
@@ -15,13 +15,13 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// WorkerArgument is what makes a program act as a worker.
+// WorkerArgument is the command-line argument that makes a program act as a worker.
 const WorkerArgument = "worker"
 
 // Process is implemented by a device in a worker, so that package chaos can inject faults.
 type Process interface {
-	// Kill and Freeze return once the worker can answer nothing more. They do not mark the
-	// device as lost: it has to notice, as it would in a real failure.
+	// Kill and Freeze return once the worker can no longer answer. They do not mark the device as lost. The
+	// device has to detect that, as it would in a real failure.
 	Kill()
 	Freeze()
 }
@@ -29,14 +29,15 @@ type Process interface {
 // Command says how to start a worker.
 type Command struct {
 	Path string
-	// Program, if set, keeps the first worker that starts, and runs it in place of Path from then on.
+	// Program, if set, remembers the executable of the first worker that starts. Later workers run that
+	// executable instead of Path.
 	Program *Program
 	Args    []string
 	// Env overrides this process's environment.
 	Env       []string
 	Heartbeat gpu.Heartbeat
-	// Images, if set, keeps what the worker compiles for the workers that replace it.
-	Images *Images
+	// Images, if set, caches the code that the worker compiles, for the workers that replace it.
+	Images *ImageCache
 	// Logger receives what the worker prints.
 	Logger zerolog.Logger
 }
@@ -49,7 +50,7 @@ const (
 	reapTimeout = 10 * time.Second
 )
 
-// cannotStart turns an error of spawn into one with a fix, for either the program or the system.
+// cannotStart wraps an error from spawn, and adds advice on fixing either the program or the system.
 func cannotStart(err error) error {
 	fix := AnyWorkerFix
 	call, isCall := errors.AsType[*os.SyscallError](err)
@@ -71,6 +72,7 @@ type channels struct {
 	shared          []byte
 }
 
+// process is a worker process, as its service sees it.
 type process struct {
 	cmd *exec.Cmd
 	channels
@@ -92,8 +94,8 @@ func (p *process) exitsWithin(timeout time.Duration) bool {
 	}
 }
 
-// end waits for the process to exit, and kills it if it does not. It returns
-// nil if even that fails.
+// end waits for the process to exit, and kills it after exitTimeout. It returns nil if the process has
+// still not exited after reapTimeout.
 func (p *process) end() *os.ProcessState {
 	if !p.exitsWithin(exitTimeout) {
 		p.kill()

@@ -23,8 +23,8 @@ const (
 	programFD = 6
 )
 
-// outputTimeout bounds the wait for a dead worker's output, which a child of
-// its own may hold open.
+// outputTimeout bounds the wait for a dead worker's output. A child of the worker may be holding the pipe
+// open.
 const outputTimeout = 200 * time.Millisecond
 
 // openExecutable opens a program with O_PATH, which needs no permission to read it. For this process's
@@ -36,14 +36,16 @@ func openExecutable(path string) (*os.File, error) {
 	return os.OpenFile(path, unix.O_PATH, 0)
 }
 
+// spawn starts a worker process with its two sockets and its shared memory. The worker's output goes to
+// out.
 func spawn(program *executable, command Command, out *output) (_ *process, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
 	// The service closes its copy of the worker's end, or it would not see the socket close when the worker dies.
-	theirs := os.NewFile(uintptr(pair[1]), "worker socket")
-	defer theirs.Close()
+	workerSocket := os.NewFile(uintptr(pair[1]), "worker socket")
+	defer workerSocket.Close()
 
 	p := &process{exited: make(chan struct{})}
 	if p.socket, err = pollable(pair[0]); err != nil {
@@ -60,8 +62,8 @@ func spawn(program *executable, command Command, out *output) (_ *process, err e
 		return nil, os.NewSyscallError("socketpair", err)
 	}
 	p.batches = os.NewFile(uintptr(pair[0]), "worker batches")
-	theirBatches := os.NewFile(uintptr(pair[1]), "worker batches")
-	defer theirBatches.Close()
+	workerBatches := os.NewFile(uintptr(pair[1]), "worker batches")
+	defer workerBatches.Close()
 	memory, err := newSharedMemory()
 	if err != nil {
 		return nil, err
@@ -73,8 +75,9 @@ func spawn(program *executable, command Command, out *output) (_ *process, err e
 
 	p.cmd = exec.Command(program.path, command.Args...)
 	p.cmd.Env = append(os.Environ(), command.Env...)
-	p.cmd.ExtraFiles = []*os.File{theirs, memory, theirBatches}
-	// The path is used while it can be, since ps shows it and a wrapper script may depend on it.
+	p.cmd.ExtraFiles = []*os.File{workerSocket, memory, workerBatches}
+	// Start the program by its path if that still works, since ps shows the path and a wrapper script may
+	// depend on it.
 	if program.moved() {
 		p.cmd.Path = "/proc/self/fd/" + strconv.Itoa(programFD)
 		p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, program.file)
@@ -86,7 +89,8 @@ func spawn(program *executable, command Command, out *output) (_ *process, err e
 
 	started := make(chan error)
 	go func() {
-		// Pdeathsig fires when the thread that forked ends, so hold on to it.
+		// Pdeathsig fires when the forking thread ends, so keep this thread for as long as the worker
+		// lives.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(p.exited)
@@ -102,8 +106,8 @@ func spawn(program *executable, command Command, out *output) (_ *process, err e
 	return p, nil
 }
 
-// newSharedMemory seals the size, so that no worker can make the service fault
-// on its mapping.
+// newSharedMemory creates the memory that a service shares with its worker. The size is sealed, so that a
+// worker cannot shrink the file and make the service fault on its mapping.
 func newSharedMemory() (*os.File, error) {
 	fd, err := unix.MemfdCreate("vyre-worker", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
@@ -141,14 +145,15 @@ func pollable(fd int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "worker socket"), nil
 }
 
-// hangUp ends a blocked read or write of batches. What has arrived can still be read.
+// hangUp shuts down the batch socket, which ends any blocked read or write. Data that has already arrived
+// can still be read.
 func (p *process) hangUp() {
 	if raw, err := p.batches.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RDWR) })
 	}
 }
 
-// inherit picks up, in the worker, what spawn passed down.
+// inherit runs in the worker, and opens the sockets and the shared memory that spawn passed down.
 func inherit() (c channels, err error) {
 	var stat unix.Stat_t
 	if unix.Fstat(socketFD, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK {

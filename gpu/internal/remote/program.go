@@ -8,9 +8,9 @@ import (
 	"github.com/vyre-runtime/vyre/internal/standby"
 )
 
-// Program remembers the worker that a device first started. Its restarts then run
-// the same program, even if a deploy has since removed or replaced the file.
-// The zero Program is ready for use, and a nil one remembers nothing.
+// Program remembers the worker executable that a device first started. The device's restarts then run the
+// same program, even if a deploy has since removed or replaced the file. The zero Program is ready for use,
+// and a nil one remembers nothing.
 type Program struct {
 	mu    sync.Mutex
 	first *executable

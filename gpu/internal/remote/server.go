@@ -27,8 +27,8 @@ type Backend interface {
 	Opener(id string) (gpu.Opener, error)
 }
 
-// Serve answers the service that started this process, until it hangs up or
-// dies. The process must then exit, since a kernel may still be running.
+// Serve answers the requests of the service that started this process, until the service hangs up or dies.
+// The process must then exit, since a kernel may still be running.
 func Serve(backends map[string]Backend) error {
 	inherited, err := inherit()
 	if err != nil {
@@ -52,6 +52,7 @@ func Serve(backends map[string]Backend) error {
 	return nil
 }
 
+// server is the worker's end of the connection to its service.
 type server struct {
 	channels
 	backends        map[string]Backend
@@ -70,7 +71,7 @@ type server struct {
 // openDevice is the worker's device, and the server that performs requests on it.
 type openDevice struct {
 	device gpu.Device
-	served *remotedevice.Server
+	server *remotedevice.Server
 }
 
 // receive reads requests, and starts a goroutine for each. It never waits for the device, so even
@@ -121,9 +122,9 @@ func (s *server) sendHeartbeats(ctx context.Context, interval time.Duration) {
 
 // answer performs a request and sends its reply.
 //
-// A lost device is reported only after every running launch has been answered. If a kernel spoils
-// the device, its fault then arrives before the losses that other calls see, and the service
-// does not mistake it for one of those.
+// A lost device is reported only after every running launch has been answered. If a kernel spoils the
+// device, its fault then arrives before the losses that other calls see, so the service does not report the
+// fault as a plain loss.
 func (s *server) answer(ctx context.Context, request *wire.Request) {
 	isLaunch := request.Call.Op == remotedevice.Launch
 	if isLaunch {
@@ -150,7 +151,7 @@ func (s *server) post(reply wire.Reply) {
 	if err != nil {
 		failure := wire.Failure(err)
 		failure.ID = reply.ID
-		frame, _ = failure.Frame() // any error fits
+		frame, _ = failure.Frame() // an error is clipped, so it always fits
 	}
 	s.outbox.post(frame)
 }
@@ -169,14 +170,14 @@ func (s *server) perform(ctx context.Context, r *wire.Request) (reply wire.Reply
 	}
 	if compiler, compiles := open.device.(Compiler); compiles && r.Call.Op == remotedevice.Load {
 		pipeline, images, err := compiler.LoadCompiled(ctx, r.Call.Module, r.Images)
-		reply.Reply = remotedevice.Reply{Handle: uint64(pipeline), MemoryInUse: open.served.MemoryInUse(), Err: err}
+		reply.Reply = remotedevice.Reply{Handle: uint64(pipeline), MemoryInUse: open.server.MemoryInUse(), Err: err}
 		reply.Images = withinLimit(images)
 		return reply
 	}
 	if r.Call.Op.HasData() {
 		r.Call.Data = wire.SlotOf(s.shared, r.Slot)[:r.Call.Size]
 	}
-	reply.Reply = open.served.Perform(ctx, &r.Call)
+	reply.Reply = open.server.Perform(ctx, &r.Call)
 	return reply
 }
 
@@ -203,11 +204,11 @@ func (s *server) start(ctx context.Context, r *wire.Request) ([]byte, error) {
 	if pinner, ok := device.(Pinner); ok {
 		pinner.Pin(s.shared)
 	}
-	s.opened.Store(&openDevice{device: device, served: s.serve(extend.Device(device))})
+	s.opened.Store(&openDevice{device: device, server: s.serve(extend.Device(device))})
 	return json.Marshal(device.Profile())
 }
 
-// shutDown closes the device, unless a kernel that cannot be stopped holds it.
+// shutDown closes the device. It waits at most exitTimeout, since a hung kernel can block Close.
 func (s *server) shutDown() {
 	open := s.opened.Load()
 	if open == nil {

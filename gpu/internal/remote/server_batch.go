@@ -15,9 +15,9 @@ const reportInterval = time.Millisecond
 
 // serve returns the server of a device, and starts to answer its batches.
 func (s *server) serve(device gpu.Batcher) *remotedevice.Server {
-	channel := wire.NewChannel(s.batches, s.shared, true, yield)
+	channel := wire.NewChannel(s.batches, s.shared, wire.WorkerEnd, yield)
 	var frames wire.Frames
-	// The outputs are in the arena already.
+	// The outputs are already in the shared arena, so only the report is sent.
 	send := func(report *remotedevice.Report, _ []*gpu.Command) error {
 		frame, err := frames.Encode(report.Code, wire.MaxReplyBytes)
 		if err == nil {

@@ -32,6 +32,7 @@ func checkStandby(ctx context.Context, d *device) error {
 	if err := d.Free(ctx, memory); err != nil {
 		return err
 	}
-	// The free memory has changed: when the standby started, the worker that it replaces still held its own.
+	// Measure the free memory again. When the standby started, the worker that it replaces still held
+	// memory.
 	return d.transport.refreshProfile(ctx)
 }

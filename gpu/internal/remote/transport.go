@@ -13,7 +13,7 @@ import (
 type transport struct {
 	conn    *conn
 	profile devices.Profile
-	images  *Images
+	images  *ImageCache
 	slots   chan int // the free slots of the shared memory
 	batches batchChannel
 }
@@ -22,7 +22,7 @@ func (t *transport) Profile() devices.Profile { return t.profile }
 
 // refreshProfile asks for the profile again. Nothing else may be using the device.
 func (t *transport) refreshProfile(ctx context.Context) error {
-	reply, _ := t.conn.ask(ctx, wire.Request{Op: wire.Profile}, ignoreReply)
+	reply, _ := t.conn.roundTrip(ctx, wire.Request{Op: wire.Profile}, ignoreReply)
 	if reply.Err == nil && json.Unmarshal(reply.Data, &t.profile) != nil {
 		return lostError("the worker process broke the protocol")
 	}
@@ -36,7 +36,7 @@ func (t *transport) AwaitLoss(ctx context.Context) error {
 	case <-t.conn.broken:
 		return t.conn.failure
 	case <-ctx.Done():
-		return remotedevice.Interrupted(ctx, false)
+		return remotedevice.Interrupted(ctx)
 	}
 }
 
@@ -59,7 +59,7 @@ func (t *transport) Call(ctx context.Context, call remotedevice.Request, release
 	if call.Op == remotedevice.Load {
 		request.Images = t.images.get(call.Module)
 	}
-	reply, _ := t.conn.ask(ctx, request, late)
+	reply, _ := t.conn.roundTrip(ctx, request, late)
 	t.images.put(call.Module, reply.Images)
 	return reply.Reply
 }
@@ -71,7 +71,7 @@ func (t *transport) copy(ctx context.Context, request wire.Request) wire.Reply {
 	case <-t.conn.broken:
 		return wire.Failure(t.conn.failure)
 	case <-ctx.Done():
-		return wire.Failure(remotedevice.Interrupted(ctx, false))
+		return wire.Failure(remotedevice.Interrupted(ctx))
 	}
 	slot, data := request.Slot, request.Call.Data
 
@@ -81,11 +81,11 @@ func (t *transport) copy(ctx context.Context, request wire.Request) wire.Reply {
 			return wire.Failure(err)
 		}
 		// A write must not outlive its call, or it could overwrite a later write. So late is nil.
-		reply, _ := t.conn.ask(ctx, request, nil)
+		reply, _ := t.conn.roundTrip(ctx, request, nil)
 		return reply
 	}
 
-	reply, abandoned := t.conn.ask(ctx, request, func(wire.Reply) { t.slots <- slot })
+	reply, abandoned := t.conn.roundTrip(ctx, request, func(wire.Reply) { t.slots <- slot })
 	if !abandoned {
 		defer func() { t.slots <- slot }()
 	}

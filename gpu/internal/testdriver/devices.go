@@ -130,7 +130,8 @@ func deviceGetAttribute(c *call) result {
 	return c.withDevice(2, func(int) result {
 		value, known := attributes[arg[C.CUdevice_attribute](c, 1)]
 		if arg[C.CUdevice_attribute](c, 1) == C.CU_DEVICE_ATTRIBUTE_MPS_ENABLED {
-			value, known = min(len(os.Getenv("VYRE_TEST_DRIVER_MPS")), 1), version() >= 12030
+			value = min(len(os.Getenv("VYRE_TEST_DRIVER_MPS")), 1)
+			known = version() >= 12030
 		}
 		if !known {
 			return invalidValue
@@ -146,7 +147,7 @@ type cudaContext struct {
 	retains int
 	cpu     gpu.Device
 
-	// host covers the work that the host knows to be over. unconfirmed lists the other work.
+	// host covers the work that the host knows has finished. unconfirmed lists the rest.
 	host        clock
 	unconfirmed []*operation
 	pinned      []use

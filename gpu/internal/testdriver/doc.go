@@ -21,7 +21,7 @@
 // written before its copy is known to be over, and on the release of what may be
 // in use. Pinned memory that is read too early holds garbage.
 //
-// The environment steers it:
+// These environment variables control it:
 //
 //	VYRE_TEST_DRIVER_GPUS    a letter for each GPU, which makes its UUID ("a"), in upper
 //	                         case for a MIG instance; "-" for none

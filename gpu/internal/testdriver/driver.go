@@ -36,6 +36,7 @@ type call struct {
 	context *cudaContext // set for the functions that need one
 }
 
+// need is what must be set up before a driver function may be called.
 type need uint8
 
 const (
@@ -103,6 +104,7 @@ var functions = map[string]struct {
 	"cuOccupancyMaxActiveBlocksPerMultiprocessor": {aContext, occupancy},
 }
 
+// driver is the state of the fake driver, for one worker process.
 type driver struct {
 	// worker is the memory of the process that calls.
 	worker      *os.File

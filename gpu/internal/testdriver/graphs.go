@@ -116,7 +116,7 @@ func graphInstantiate(c *call) result {
 		return invalidValue
 	}
 	for i := range g.nodes {
-		if code := x.admit(&g.nodes[i].kernel); code != success {
+		if code := x.checkLaunch(&g.nodes[i].kernel); code != success {
 			return code
 		}
 	}

@@ -19,7 +19,7 @@ type function struct {
 	*ptx.Func
 	pipeline     gpu.Pipeline
 	staticShared int
-	// localBytes is what the compiler can tell of its stack.
+	// localBytes is the stack size that the compiler can determine, which leaves out recursion.
 	localBytes    uint64
 	recurses      bool
 	dynamicShared int // the most that a launch may ask for
@@ -103,7 +103,7 @@ func launch(c *call, cooperative bool) result {
 
 // readArguments checks a launch, and copies the values that params points to.
 func (c *call) readArguments(k *kernelLaunch, params uint64) result {
-	if code := c.context.admit(k); code != success {
+	if code := c.context.checkLaunch(k); code != success {
 		return code
 	}
 	f := c.context.functions[k.function]
@@ -117,19 +117,19 @@ func (c *call) readArguments(k *kernelLaunch, params uint64) result {
 	return success
 }
 
-func (x *cudaContext) admit(k *kernelLaunch) result {
+func (x *cudaContext) checkLaunch(k *kernelLaunch) result {
 	f := x.functions[k.function]
 	if f == nil {
 		return invalidHandle
 	}
-	return f.admit(&k.Launch)
+	return f.checkLaunch(&k.Launch)
 }
 
 // operationOf returns the work of a kernel that is being launched.
 func (c *call) operationOf(k kernelLaunch) (*operation, result) {
 	x, l := c.context, k.Launch
 	f := x.functions[k.function]
-	// The driver grows the stack for what the compiler can see, and never shrinks it.
+	// The real driver grows the stack to the size that the compiler determined, and never shrinks it.
 	if code := x.resizeStack(max(x.stackBytes, f.localBytes)); code != success {
 		return nil, code
 	}
@@ -138,12 +138,12 @@ func (c *call) operationOf(k kernelLaunch) (*operation, result) {
 	}
 	l.Pipeline, l.Args = f.pipeline, slices.Clone(l.Args)
 	if last := len(l.Args) - 1; statuschain.CanBeQuiet(f.Func) && l.Args[last].Value[0]&1 != 0 {
-		// The kernel would step back from this odd address, which the CPU device does not allow.
+		// The kernel would subtract 1 from this odd address, which the CPU device does not allow.
 		even := binary.LittleEndian.Uint64(l.Args[last].Value) - 1
 		l.Args[last].Value = binary.LittleEndian.AppendUint64(nil, even)
 		l.Purpose = gpu.Replay
 	}
-	uses := append(x.findPointers(&l), use{uint64(k.function), 1, false})
+	uses := append(x.findPointers(&l), use{start: uint64(k.function), size: 1})
 	return &operation{uses: uses, run: func() result {
 		var err error
 		if size := tableBytes(f.Func); size > 0 {
@@ -162,7 +162,7 @@ func (c *call) operationOf(k kernelLaunch) (*operation, result) {
 	}}, success
 }
 
-func (f *function) admit(l *gpu.Launch) result {
+func (f *function) checkLaunch(l *gpu.Launch) result {
 	threads, blocks := 1, 1
 	for axis := range 3 {
 		if l.Grid[axis] < 1 || l.Grid[axis] > maxGrid[axis] || l.Block[axis] < 1 || l.Block[axis] > maxBlock[axis] {
@@ -210,7 +210,7 @@ func (x *cudaContext) findPointers(l *gpu.Launch) (uses []use) {
 			if !found {
 				continue
 			}
-			uses = append(uses, use{address, x.allocations[address-uint64(offset)].size - uint64(offset), true})
+			uses = append(uses, use{start: address, size: x.allocations[address-uint64(offset)].size - uint64(offset), writes: true})
 			if len(param.Value) == pointerBytes {
 				l.Args[i] = gpu.Arg{Memory: memory, Offset: offset}
 			} else {

@@ -48,7 +48,7 @@ func main() {
 	}
 }
 
-// exitWithTheWorker ends a kernel that is still running when the worker is killed.
+// exitWithTheWorker exits this process when the worker is killed, even if a kernel is still running.
 func exitWithTheWorker() {
 	socket := []unix.PollFd{{Fd: 0, Events: unix.POLLRDHUP}}
 	for socket[0].Revents == 0 {
@@ -82,8 +82,8 @@ func (d *driver) write(address uint64, data []byte) {
 	d.checkAccess(err)
 }
 
-// checkAccess tells a bad pointer from a worker that has ended, whose memory is empty.
-// A read of that gives EOF, and a write an unexpected EOF.
+// checkAccess handles an error from accessing the worker's memory. If the worker has ended, its memory is
+// empty, so a read gives EOF and a write an unexpected EOF. Any other error means a bad pointer.
 func (d *driver) checkAccess(err error) {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		d.violation("a call was given a bad pointer: %v", err)

@@ -128,7 +128,7 @@ func memset(c *call) result {
 	if !found {
 		return invalidValue
 	}
-	return c.enqueue(3, &operation{uses: []use{{address, size, true}}, run: func() result {
+	return c.enqueue(3, &operation{uses: []use{{start: address, size: size, writes: true}}, run: func() result {
 		x.fill(memory, offset, size, value)
 		return success
 	}})

@@ -22,7 +22,7 @@ import (
 // cubin, there is a zero byte near the start.
 const imageMagic = "\x7fELF\x00"
 
-// newestPTX is that of each release which the test driver can claim to be.
+// newestPTX holds the newest PTX version of each release that the test driver can claim to be.
 var newestPTX = map[int]int{11040: 704, 12000: 800, 12040: 804, 13000: 900, driverVersion: 902}
 
 // jitOptions say where in the worker the options of a compile are.
@@ -154,7 +154,7 @@ func (x *cudaContext) check(text string) (entries []*function, _ result, _ error
 	return entries, success, nil
 }
 
-// writeErrorLog words an error as ptxas does.
+// writeErrorLog writes an error to the caller's log buffer, in the format of ptxas.
 func (c *call) writeErrorLog(options jitOptions, err error) {
 	log := "ptxas error   : " + err.Error()
 	if at, ok := errors.AsType[*diag.Error](err); ok {

@@ -49,7 +49,7 @@ func (c *call) checkOrder(op *operation) {
 // only that a release may synchronize, so a caller must not rely on that.
 func (c *call) checkIdle(start, size uint64) {
 	for _, op := range c.context.unconfirmed {
-		if op.conflictsWith(use{start, size, true}) {
+		if op.conflictsWith(use{start: start, size: size, writes: true}) {
 			c.violation("%s releases what %s may still be using", c.name, op.name)
 		}
 	}

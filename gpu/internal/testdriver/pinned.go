@@ -15,7 +15,7 @@ import (
 func hostAlloc(c *call) result { return hostRegister(c) }
 
 func hostRegister(c *call) result {
-	area := use{arg[uint64](c, 0), arg[uint64](c, 1), true}
+	area := use{start: arg[uint64](c, 0), size: arg[uint64](c, 1), writes: true}
 	if area.start == 0 || area.size == 0 || arg[C.uint](c, 2) != 0 {
 		return invalidValue
 	}
@@ -53,7 +53,7 @@ func copyToDevice(c *call) result {
 	host := c.hostSide(1)
 	sent := c.read(host, int(size))
 	return c.enqueue(3, &operation{
-		uses: []use{{address, size, true}, {host, size, false}},
+		uses: []use{{start: address, size: size, writes: true}, {start: host, size: size}},
 		run: func() result {
 			must(x.cpu.Write(context.Background(), memory, offset, sent))
 			return success
@@ -73,23 +73,23 @@ func copyToHost(c *call) result {
 	}
 	host := c.hostSide(0)
 	received := make([]byte, size)
-	spoiled := bytes.Repeat([]byte{garbage}, int(size))
-	// An earlier copy from the same bytes is checked now, before they are spoiled.
+	garbageBytes := bytes.Repeat([]byte{garbage}, int(size))
+	// Check any earlier copy from the same bytes now, before they are overwritten with garbage.
 	for _, op := range x.unconfirmed {
-		if op.onConfirmed != nil && op.conflictsWith(use{host, size, true}) {
+		if op.onConfirmed != nil && op.conflictsWith(use{start: host, size: size, writes: true}) {
 			op.onConfirmed()
 			op.onConfirmed = nil
 		}
 	}
-	c.write(host, spoiled)
+	c.write(host, garbageBytes)
 	return c.enqueue(3, &operation{
-		uses: []use{{address, size, false}, {host, size, true}},
+		uses: []use{{start: address, size: size}, {start: host, size: size, writes: true}},
 		run: func() result {
 			must(x.cpu.Read(context.Background(), memory, offset, received))
 			return success
 		},
 		onConfirmed: func() {
-			c.checkUntouched(host, spoiled)
+			c.checkUntouched(host, garbageBytes)
 			c.write(host, received)
 		},
 	})

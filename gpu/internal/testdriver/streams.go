@@ -35,7 +35,7 @@ type operation struct {
 	after  clock
 	uses   []use
 	run    func() result
-	// seen, if set, runs when the host learns that the operation is over.
+	// onConfirmed, if set, runs when the host learns that the operation has finished.
 	onConfirmed func()
 }
 
@@ -48,7 +48,9 @@ func (c *call) enqueue(index int, op *operation) result {
 		return invalidHandle
 	}
 	s.clock.join(x.host)
-	op.name, op.stream, op.after = c.name, s, maps.Clone(s.clock)
+	op.name = c.name
+	op.stream = s
+	op.after = maps.Clone(s.clock)
 	s.clock[s]++
 	op.number = s.clock[s]
 	c.checkOrder(op)

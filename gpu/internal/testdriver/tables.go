@@ -20,7 +20,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// tableBytes is the size of a kernel's part of the table, or 0. Its last parameter points to that.
+// tableBytes returns the size of a kernel's part of the table, or 0 if it has none. The kernel's last
+// parameter points to that part.
 func tableBytes(f *ptx.Func) int {
 	if len(f.Params) == 0 {
 		return 0

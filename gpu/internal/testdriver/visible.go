@@ -50,7 +50,9 @@ func visible(gpus, list string, listed bool) string {
 func resolve(gpus, entry string) (matches string) {
 	index, err := strconv.Atoi(entry)
 	for i := range len(gpus) {
-		if err == nil && i == index || len(entry) > len("GPU-") && strings.HasPrefix(nameOf(gpus[i]), entry) {
+		matchesIndex := err == nil && i == index
+		matchesUUID := len(entry) > len("GPU-") && strings.HasPrefix(nameOf(gpus[i]), entry)
+		if matchesIndex || matchesUUID {
 			matches += gpus[i : i+1]
 		}
 	}

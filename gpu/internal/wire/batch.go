@@ -6,8 +6,9 @@ import (
 	"github.com/vyre-runtime/vyre/internal/remotedevice"
 )
 
-// A batch's frame holds its ID, which an Interrupt names, and then the batch. The frames that
-// come back are its reports. Its data lies in the arena, in the order of its parts.
+// A batch's frame holds the batch's ID, by which an Interrupt refers to it, and then the encoded batch. The
+// frames that come back are its reports. The batch's data is not in the frame but in the arena, in the
+// order of [remotedevice.Parts].
 const (
 	BatchIDBytes = 8
 	ArenaBytes   = 32 << 20

@@ -19,8 +19,8 @@ func TestALineKeepsItsOrderWhicheverWayTheBytesGo(t *testing.T) {
 	shared := make([]byte, SharedBytes)
 	want := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(want)
-	service := NewChannel(to, shared, false, runtime.Gosched)
-	worker := NewChannel(from, shared, true, runtime.Gosched)
+	service := NewChannel(to, shared, ServiceEnd, runtime.Gosched)
+	worker := NewChannel(from, shared, WorkerEnd, runtime.Gosched)
 	go func() {
 		defer to.Close()
 		random := rand.New(rand.NewPCG(1, 1))

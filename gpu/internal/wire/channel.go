@@ -12,7 +12,7 @@ const (
 	// spinLimit is how long a reader spins before it sleeps. It is about twice what it costs to put
 	// a thread to sleep and wake it.
 	spinLimit = 40 * time.Microsecond
-	// maxSkips is the most reads in a row that skip spinning, after a spin that found nothing.
+	// maxSkips is the largest number of reads in a row that skip spinning, after a spin that found nothing.
 	maxSkips = 64
 )
 
@@ -38,27 +38,37 @@ const (
 // Channel is the byte stream that carries batches. It is a blocking socket with a fast path:
 // a write to a reader that is not asleep goes through shared memory.
 //
-// A reader spins on the shared memory for a moment before it sleeps, since waking takes longer
-// than a short kernel does. While spinning finds nothing, as with long kernels or an idle peer,
-// it spins less and less often. Only the socket shows that the peer has ended.
+// A reader spins on the shared memory for a moment before it sleeps, since waking takes longer than a short
+// kernel does. If spinning keeps finding nothing, as with long kernels or an idle peer, the reader spins
+// less and less often. A peer's exit shows only on the socket.
 type Channel struct {
 	socket  io.ReadWriter
 	in, out *mailbox
-	// yield lets the peer have this core.
+	// yield gives up the core, so that the peer can run on it.
 	yield func()
 
-	// received counts the bytes read from the socket, and taken those read from the mailbox's data.
+	// received counts the bytes read from the socket. taken counts the bytes read so far from the mailbox's
+	// current data.
 	received uint64
 	taken    int
-	// skipsLeft is how many more reads skip spinning. nextSkips is what it is set to after the
-	// next spin that finds nothing.
+	// skipsLeft is how many more reads skip spinning. After the next spin that finds nothing, skipsLeft is
+	// set to nextSkips.
 	nextSkips, skipsLeft int
 }
 
-// NewChannel returns the service's end of a channel, or the worker's.
-func NewChannel(socket io.ReadWriter, shared []byte, isWorker bool, yield func()) *Channel {
+// End selects one of the two ends of a [Channel].
+type End uint8
+
+// The ends of a channel.
+const (
+	ServiceEnd End = iota
+	WorkerEnd
+)
+
+// NewChannel returns one end of a channel.
+func NewChannel(socket io.ReadWriter, shared []byte, end End, yield func()) *Channel {
 	boxes := (*[2]mailbox)(unsafe.Pointer(&shared[SharedBytes-2*mailboxBytes:][:2*mailboxBytes][0]))
-	if isWorker {
+	if end == WorkerEnd {
 		return &Channel{socket: socket, in: &boxes[0], out: &boxes[1], yield: yield}
 	}
 	return &Channel{socket: socket, in: &boxes[1], out: &boxes[0], yield: yield}

@@ -31,7 +31,7 @@ func (f *Frames) End(frame []byte, limit int) ([]byte, error) {
 	return frame, nil
 }
 
-// Encode returns a message as it is sent, or an error if it passes a limit.
+// Encode returns a message as it is sent, or an error if it exceeds a limit.
 func (f *Frames) Encode(message func(*codec.Codec), limit int) ([]byte, error) {
 	frame, err := f.codec.Append(f.Begin(), message)
 	if err != nil {

@@ -74,8 +74,8 @@ const (
 	Profile
 	// Call makes a call on the device.
 	Call
-	// Cancel ends the context of the request with the same id, which is still
-	// answered. It has no reply of its own.
+	// Cancel cancels the context of the request with the same id. That request is still answered, and
+	// Cancel has no reply of its own.
 	Cancel
 	// Interrupt is Cancel for the batch with the same id.
 	Interrupt
@@ -117,10 +117,10 @@ type Reply struct {
 // Failure returns a reply that is only an error.
 func Failure(err error) Reply { return Reply{Reply: remotedevice.Reply{Err: err}} }
 
-// Frame returns the request as it is sent, or an error if it passes a limit.
+// Frame returns the request as it is sent, or an error if it exceeds a limit.
 func (r *Request) Frame() ([]byte, error) { return new(Frames).Encode(r.code, MaxRequestBytes) }
 
-// Frame returns the reply as it is sent, or an error if it passes a limit.
+// Frame returns the reply as it is sent, or an error if it exceeds a limit.
 func (r *Reply) Frame() ([]byte, error) { return new(Frames).Encode(r.code, MaxReplyBytes) }
 
 // ReadRequest reads the next frame as a request.

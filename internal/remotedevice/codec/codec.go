@@ -1,5 +1,6 @@
-// Package codec turns messages into bytes and back. One function describes a message in
-// both directions, so the two cannot disagree.
+// Package codec turns messages into bytes and back. To "code" a field means to encode or decode it,
+// depending on the direction of the [Codec]. So one function describes a message in both directions, and
+// the two cannot disagree.
 package codec
 
 import (
@@ -15,7 +16,7 @@ var ErrMalformed = errors.New("malformed message")
 // enough of a bound, since a decoded element can take far more memory than its encoding.
 const MaxElements = 1 << 21
 
-// Codec appends fields to a message, or takes them from it. Encoding never writes to a field.
+// Codec encodes fields into a message, or decodes them from it. Encoding never writes to a field.
 type Codec struct {
 	decoding bool
 	data     []byte
@@ -49,7 +50,7 @@ func (c *Codec) Decoding() bool { return c.decoding }
 // Elements returns the total length of the lists that have been coded so far.
 func (c *Codec) Elements() int { return c.elements }
 
-// Require fails the message unless ok. It reports whether the message is still valid.
+// Require marks the message as invalid unless ok is true. It reports whether the message is still valid.
 func (c *Codec) Require(ok bool) bool {
 	c.failed = c.failed || !ok
 	return !c.failed
@@ -80,16 +81,17 @@ func (c *Codec) Flag(field *bool) {
 }
 
 // Bytes codes a slice. Decoding an empty one leaves the field as it was.
-func (c *Codec) Bytes(field *[]byte) { counted(c, field) }
+func (c *Codec) Bytes(field *[]byte) { codeWithLength(c, field) }
 
 // Text codes strings. Decoding an empty one leaves the field as it was.
 func (c *Codec) Text(fields ...*string) {
 	for _, field := range fields {
-		counted(c, field)
+		codeWithLength(c, field)
 	}
 }
 
-func counted[T string | []byte](c *Codec, field *T) {
+// codeWithLength codes a string or a byte slice, preceded by its length.
+func codeWithLength[T string | []byte](c *Codec, field *T) {
 	size := len(*field)
 	Number(c, &size)
 	if !c.decoding {

@@ -2,12 +2,12 @@
 
 package gorgonia
 
-// This file holds the calls that gorgonia.org/cu lacks, or makes in a way that we cannot
-// use: its Launch copies 8 bytes of every argument, its LoadDataEx stops at a cubin's
-// first zero byte, and its linker lets go of options that the driver still writes to.
+// This file holds the calls that gorgonia.org/cu lacks, or makes in a way that we cannot use: its Launch
+// copies 8 bytes of every argument, its LoadDataEx stops at a cubin's first zero byte, and its linker
+// releases options that the driver still writes to.
 //
-// Its -lcuda is satisfied by the empty archive in shim/. Should the linker come
-// upon a real libcuda.so first, --as-needed keeps it out of the program.
+// Its -lcuda is satisfied by the empty archive in shim/. If the linker finds a real libcuda.so first,
+// --as-needed keeps it out of the program.
 
 // #cgo CFLAGS: -I/usr/local/cuda/include -I/opt/cuda/include
 // #cgo LDFLAGS: -L${SRCDIR}/shim -Wl,--as-needed -ldl

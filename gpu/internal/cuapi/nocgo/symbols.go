@@ -12,7 +12,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/internal/cucode"
 )
 
-// The C types that have no twin in Go or in package cuapi.
+// These are the C types that have no equivalent in Go or in package cuapi.
 type (
 	result    uint32
 	size      uint64
@@ -75,7 +75,7 @@ type driver struct {
 	launch            func(f cuapi.Function, gx, gy, gz, bx, by, bz, shared uint32, s cuapi.Stream, params, extra *opaque) result
 	launchCooperative func(f cuapi.Function, gx, gy, gz, bx, by, bz, shared uint32, s cuapi.Stream, params *opaque) result
 
-	// The first versions of the calls that take a kernel's node are in every driver.
+	// The calls that take a kernel node are bound in their first versions, which every driver has.
 	graphCreate            func(*cuapi.Graph, uint32) result
 	graphAddKernelNode     func(*cuapi.GraphNode, cuapi.Graph, *cuapi.GraphNode, size, *cuapi.KernelNode) result
 	graphNodeSetAttribute  func(cuapi.GraphNode, cuapi.NodeAttribute, *cuapi.NodeAttributeValue) result
@@ -165,7 +165,8 @@ func Open() (cuapi.Driver, error) {
 	return d, flushStdoutByLine()
 }
 
-// launchDirectly spares the most frequent call the reflection of RegisterFunc.
+// launchDirectly binds cuLaunchKernel without RegisterFunc, so that the most frequent call avoids
+// reflection.
 func (d *driver) launchDirectly(address uintptr) {
 	d.launch = func(f cuapi.Function, gx, gy, gz, bx, by, bz, shared uint32, s cuapi.Stream, params, extra *opaque) result {
 		code, _, _ := purego.SyscallN(address, uintptr(f), uintptr(gx), uintptr(gy), uintptr(gz), uintptr(bx), uintptr(by), uintptr(bz),
@@ -174,15 +175,15 @@ func (d *driver) launchDirectly(address uintptr) {
 	}
 }
 
-// bindMissing stands in for a function that an old driver lacks.
+// bindMissing sets field to a stub that returns NeedsNewerDriver, for a function that an old driver lacks.
 func bindMissing(field any) {
 	function := reflect.ValueOf(field).Elem()
 	refusal := []reflect.Value{reflect.ValueOf(result(cucode.NeedsNewerDriver))}
 	function.Set(reflect.MakeFunc(function.Type(), func([]reflect.Value) []reflect.Value { return refusal }))
 }
 
-// flushStdoutByLine is for a kernel's printf. That goes through C's buffer, which a Go
-// program never flushes.
+// flushStdoutByLine makes C's stdout line-buffered. A kernel's printf goes through that buffer, which a Go
+// program otherwise never flushes.
 func flushStdoutByLine() error {
 	const lineBuffered = 1 // _IOLBF
 	stdout, err := purego.Dlsym(purego.RTLD_DEFAULT, "stdout")

@@ -117,7 +117,8 @@ func readCode(path string) (string, error) {
 	return comment.ReplaceAllString(string(source), " "), err
 }
 
-// forwarder renames the parameters, which differ between releases.
+// forwarder returns the C definition that forwards one function. It renames the parameters, since their
+// names differ between releases.
 func forwarder(name, params string) string {
 	if params == "void" {
 		return fmt.Sprintf("FORWARD(%s, (void), ())\n", name)
