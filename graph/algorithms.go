@@ -36,39 +36,39 @@ type traversalOptions struct {
 	wantsPredecessors bool
 }
 
-// ForceTopology runs every step in one way, instead of asking the planner. The
-// empty topology forces none.
+// ForceTopology runs every step with one topology, instead of asking the planner. The empty topology leaves
+// the choice to the planner.
 func ForceTopology(t frontier.Topology) TraversalOption {
 	return func(o *traversalOptions) { o.forced = t }
 }
 
 // Report says how a traversal ran.
 type Report struct {
-	// Steps counts the steps that led to the result, by their topology. If the steps of shortest paths waste too
-	// much work, one thread finishes the search, and that counts as no step.
+	// Steps counts the steps that led to the result, by their topology. If the steps of shortest paths
+	// waste too much work, a single thread finishes the search, which does not count as a step.
 	Steps map[frontier.Topology]int
 	// Launches counts the kernels launched, those of lost attempts included.
 	Launches int
 	// Reruns counts the times that the traversal lost its state, and started again.
 	Reruns int
-	// Elapsed runs to the result's arrival on the host. It leaves out what is paid
-	// once: compiling, reversing the arcs, and the overhead of each kernel's first
-	// launch, which copies the graph to the device.
+	// Elapsed is the time until the result reached the host. It leaves out one-time costs: compiling,
+	// reversing the arcs, and the overhead of each kernel's first launch, which copies the graph to the
+	// device.
 	Elapsed time.Duration
 }
 
 // Levels is the result of a breadth-first search.
 type Levels struct {
-	// Depths has the fewest edges that lead to each vertex, or -1 if none do.
+	// Depths holds, for each vertex, the fewest edges on a path from the source, or -1 if there is no path.
 	Depths []int32
-	// Sizes counts the vertices at each depth, from the source's 0.
+	// Sizes counts the vertices at each depth. The source is at depth 0.
 	Sizes []int32
 	// Predecessors is nil without [WithPredecessors].
 	Predecessors Predecessors
 	Report       Report
 }
 
-// BFS searches breadth first from the vertex with an id.
+// BFS searches breadth first from the vertex whose id is source.
 func (r *Resident) BFS(ctx context.Context, source int64, options ...TraversalOption) (*Levels, error) {
 	t, err := r.newTraversalFrom(search, source, options)
 	if err != nil {
@@ -82,7 +82,7 @@ func (r *Resident) BFS(ctx context.Context, source int64, options ...TraversalOp
 	if !t.wantsPredecessors {
 		return levels, nil
 	}
-	levels.Predecessors, err = r.findPredecessors(ctx, int32(t.first.Source), false, func(vertex uint32) float64 {
+	levels.Predecessors, err = r.findPredecessors(ctx, int32(t.first.Source), t.isWeighted, func(vertex uint32) float64 {
 		if depths[vertex] < 0 {
 			return math.Inf(1)
 		}
@@ -96,15 +96,15 @@ func (r *Resident) BFS(ctx context.Context, source int64, options ...TraversalOp
 
 // Paths is the result of a search for shortest paths.
 type Paths struct {
-	// Distances has the length of the shortest path to each vertex, summed from the
-	// source on, or +Inf if there is none.
+	// Distances holds the length of the shortest path to each vertex, or +Inf if there is none. The weights
+	// are summed in order from the source.
 	Distances []float64
 	// Predecessors is nil without [WithPredecessors].
 	Predecessors Predecessors
 	Report       Report
 }
 
-// ShortestPaths measures the paths from the vertex with an id. A weight that is
+// ShortestPaths finds the distance to every vertex from the vertex whose id is source. A weight that is
 // negative or not finite, anywhere in the graph, is a [*vyre.InputError].
 func (r *Resident) ShortestPaths(ctx context.Context, source int64, options ...TraversalOption) (*Paths, error) {
 	if r.badWeight != nil {
@@ -122,7 +122,7 @@ func (r *Resident) ShortestPaths(ctx context.Context, source int64, options ...T
 	if !t.wantsPredecessors {
 		return result, nil
 	}
-	result.Predecessors, err = r.findPredecessors(ctx, int32(t.first.Source), true, func(vertex uint32) float64 { return distances[vertex] })
+	result.Predecessors, err = r.findPredecessors(ctx, int32(t.first.Source), t.isWeighted, func(vertex uint32) float64 { return distances[vertex] })
 	if err != nil {
 		return nil, err
 	}
@@ -131,14 +131,14 @@ func (r *Resident) ShortestPaths(ctx context.Context, source int64, options ...T
 
 // Components is a graph's weakly connected components.
 type Components struct {
-	// Labels has for each vertex the index of the first in its component.
+	// Labels holds, for each vertex, the lowest vertex index in its component.
 	Labels []int32
-	// Count is the number of components, and Largest the most vertices in one.
+	// Count is the number of components, and Largest is the number of vertices in the largest.
 	Count, Largest int
 	Report         Report
 }
 
-// Components finds the sets of vertices that edges join, whichever way they lead.
+// Components finds the weakly connected components, that is, it ignores the direction of edges.
 func (r *Resident) Components(ctx context.Context, options ...TraversalOption) (*Components, error) {
 	t, err := r.newTraversal(components, int(r.anchor), options)
 	if err != nil {
@@ -159,8 +159,8 @@ func (r *Resident) Components(ctx context.Context, options ...TraversalOption) (
 	return c, nil
 }
 
-// countComponents sets Count and Largest. To take no memory, it keeps each component's
-// size, negated, in the label of its first vertex for a moment.
+// countComponents sets Count and Largest. To avoid allocating, it temporarily stores each component's size,
+// negated, in the label of the component's first vertex.
 func (c *Components) countComponents() {
 	for v, first := range c.Labels {
 		if int(first) == v {
@@ -171,7 +171,7 @@ func (c *Components) countComponents() {
 	for v, label := range c.Labels {
 		if label < 0 {
 			c.Labels[v] = int32(v)
-			c.Count = c.Count + 1
+			c.Count++
 			c.Largest = max(c.Largest, int(-label))
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre"
 )
 
-// copyChunk is how many elements go to or from a buffer at a time. It bounds the copy that the runtime holds
-// meanwhile.
+// copyChunk is how many elements are copied to or from a buffer at a time. It bounds the memory that the
+// runtime needs for its own copy of them.
 const copyChunk = 1 << 17
 
 // readAs reads a buffer's bits as those of another type of the same size.

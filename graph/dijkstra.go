@@ -7,10 +7,9 @@ import (
 	"github.com/vyre-runtime/vyre/graph/internal/kernels"
 )
 
-// Steps relax many vertices at once, and some of them in vain. On some graphs that
-// waste grows as the square of their size. So a search for shortest paths gives its
-// steps about the time that one thread would need for Dijkstra's algorithm, and then
-// lets one thread finish.
+// A step of shortest paths relaxes many vertices at once, and some of that work is wasted. On some graphs
+// the waste grows as the square of the graph's size. So the steps get about as much time as one thread
+// would need for Dijkstra's algorithm. If they are not done by then, one thread finishes the search.
 
 // relativeSpeed compares a step on the whole device with Dijkstra's algorithm in one thread.
 type relativeSpeed struct {
@@ -18,8 +17,8 @@ type relativeSpeed struct {
 	speedup int64
 	// perStep is the fixed cost of a step, in vertices and arcs.
 	perStep int64
-	// perLaunch is the vertices and arcs that the one thread handles in a launch. It keeps the launch well within a
-	// kernel's time limit.
+	// perLaunch is how many vertices and arcs the one thread handles in a launch. It keeps the launch well
+	// within a kernel's time limit.
 	perLaunch int
 }
 

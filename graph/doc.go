@@ -6,7 +6,10 @@
 //	defer resident.Release()
 //	paths, err := resident.ShortestPaths(ctx, source)
 //
-// The runtime's planner chooses how to run each step as the frontier changes, and
-// no result depends on its choice. If a device is lost, the traversal starts again
-// without the caller's noticing. docs/graph.md has the formats and the limits.
+// A traversal is a series of steps, each of which processes the frontier: the vertices that are active. The
+// runtime's planner chooses how to run each step, and no result depends on its choice. If a device is lost,
+// the traversal starts again automatically. docs/graph.md has the formats and the limits.
+//
+// An edge is what the input lists, and an arc is one direction of an edge. A directed edge is one arc, and
+// an undirected edge is two.
 package graph

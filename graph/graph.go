@@ -15,7 +15,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// Graph is a graph in the host's memory, as compressed rows. It never changes.
+// Graph is a graph in the host's memory, in compressed sparse row (CSR) form. It never changes.
 type Graph struct {
 	file read.Result
 }
@@ -31,10 +31,10 @@ type Options struct {
 	// Names reads every vertex of an edge list as a name, even one that looks like a
 	// number. It is needed only if the first rows do not show that there are names.
 	Names bool
-	// Header says whether an edge list's first row is a header, where the file leaves that open.
+	// Header says whether an edge list's first row is a header. It is needed only if the file is ambiguous.
 	Header *bool
-	// MaxBytes refuses a graph whose [Graph.Bytes] would be larger. The default is
-	// a fifth of the machine's memory.
+	// MaxBytes is the limit on [Graph.Bytes], above which a graph is refused. The default is a fifth of the
+	// machine's memory.
 	MaxBytes int64
 	// Progress, if set, is called often while a file is read, on the caller's goroutine.
 	Progress func(Progress)
@@ -54,8 +54,7 @@ const (
 
 // Progress is how far a read has come.
 type Progress struct {
-	// Bytes counts the input as it is, before it is decompressed. TotalBytes is 0
-	// when it is not known.
+	// Bytes counts the input before it is decompressed. TotalBytes is 0 if the input's size is not known.
 	Bytes, TotalBytes int64
 	Edges             int64
 }
@@ -66,7 +65,7 @@ var defaultMaxBytes = sync.OnceValue(func() int64 {
 		return math.MaxInt64
 	}
 	defer host.Close()
-	return 2 * host.Profile().MemoryBytes / 5 // The device has half of the machine's.
+	return 2 * host.Profile().MemoryBytes / 5 // The CPU device reports half of the machine's memory.
 })
 
 func (o Options) maxBytes() int64 {
@@ -76,8 +75,8 @@ func (o Options) maxBytes() int64 {
 	return o.MaxBytes
 }
 
-// Load reads a file of any [Format], plain or gzipped.
-// Anything wrong with it is a [*vyre.InputError] that has the line.
+// Load reads a file of any [Format], plain or gzipped. A mistake in the file is a [*vyre.InputError] that
+// gives the line.
 func Load(ctx context.Context, path string, o Options) (*Graph, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -91,7 +90,7 @@ func Load(ctx context.Context, path string, o Options) (*Graph, error) {
 	return readSized(ctx, file, path, size, o)
 }
 
-// Read is [Load] for a stream. Errors call it name.
+// Read is like [Load], for a stream. name identifies the input in errors.
 func Read(ctx context.Context, input io.Reader, name string, o Options) (*Graph, error) {
 	if input == nil {
 		return nil, diag.New("the reader is nil", "pass the graph's text")
@@ -121,7 +120,7 @@ type Edge struct {
 	Weight float64
 }
 
-// New makes a graph of some edges. Its vertices are the ids that appear in them.
+// New makes a graph from a sequence of edges. Its vertices are the ids that appear in the edges.
 func New(ctx context.Context, edges iter.Seq[Edge], o Options) (*Graph, error) {
 	if edges == nil {
 		return nil, diag.New("the edges are nil", "pass a sequence, such as slices.Values of a slice")
@@ -150,19 +149,20 @@ func New(ctx context.Context, edges iter.Seq[Edge], o Options) (*Graph, error) {
 // EdgeCount counts the edges as they were given, loops and parallel ones included.
 func (g *Graph) EdgeCount() int64 { return g.file.Edges }
 
-// Bytes is the size of the compressed rows: 4 for each vertex, and for each
-// direction of each edge 4, or 12 with a weight.
+// Bytes is the size of the compressed rows. That is 4 bytes for each vertex, and 4 for each arc, or 12 if
+// arcs have weights.
 func (g *Graph) Bytes() int64 { return g.file.Bytes() }
 
-// Notes tell a person what the reader left out or doubted, such as a title row.
+// Notes returns messages for the user about anything that the reader skipped or was unsure of, such as a
+// title row.
 func (g *Graph) Notes() []string { return append([]string(nil), g.file.Notes...) }
 
 // Vertices numbers a graph's vertices from 0, in the order of their ids. That index
 // is a vertex's place in every result.
 //
-// ParseID and AppendID convert between an id and what the file calls the vertex. They
-// matter for vertices that have names, whose ids are their indices in the order of the
-// names, and for ids of 2⁶³ or more, which are kept as the bits of a uint64.
+// ParseID and AppendID convert between an id and the vertex's text in the file. They matter in two cases.
+// If vertices have names, a vertex's id is the index of its name in sorted order. An id of 2⁶³ or more is
+// kept as the bits of a uint64.
 type Vertices struct {
 	ids   csr.IDs
 	names []string

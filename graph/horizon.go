@@ -5,15 +5,17 @@ import (
 	"math"
 )
 
-// In a graph with hubs, shortest paths reach the hubs early. Most of the distances that the hubs then offer to their
-// neighbours are later beaten. So a push skips any offer above a distance called the horizon. Once the search has
-// passed the horizon, each vertex beyond it pulls from all its neighbours, which makes up for the skipped offers.
-// Those vertices are many, but have few arcs.
+// In a graph with hubs (vertices of very high degree), shortest paths reach the hubs early. Most of the
+// distances that the hubs then offer to their neighbours are later beaten. So a push skips any offer above
+// a distance called the horizon. Once the search has passed the horizon, each vertex beyond it pulls from
+// all its neighbours, which makes up for the skipped offers. There are many such vertices, but they have
+// few arcs.
 
 // setHorizon sets the horizon when a large frontier has many hubs. It does so at most once in a traversal.
 func (t *traversal) setHorizon() {
 	const largeShare, hubFactor, horizonsPerWeight = 16, 2, 6
-	// Only the CPU's push kernel uses the horizon, and only an undirected graph has the rows to pull along.
+	// Only the CPU's push kernel uses the horizon. Only in an undirected graph can the later pull use the
+	// same rows.
 	if t.hadHorizon || !t.isCPU || t.graph.symmetric == nil || t.stride == 0 {
 		return
 	}
@@ -28,11 +30,15 @@ func (t *traversal) setHorizon() {
 
 // needsHorizonPull reports whether a horizon is set, and it is time to make up for the skipped offers.
 func (t *traversal) needsHorizonPull() bool {
-	return !math.IsInf(t.step.Horizon, 1) && (t.step.Bound > t.step.Horizon || t.frontier.Vertices == 0 || t.workLeft() <= 0)
+	if math.IsInf(t.step.Horizon, 1) {
+		return false
+	}
+	hasPassedHorizon := t.step.Bound > t.step.Horizon
+	return hasPassedHorizon || t.frontier.Vertices == 0 || t.workLeft() <= 0
 }
 
-// pullBeyondHorizon has each vertex beyond the horizon pull from its neighbours, and adds those whose distance falls
-// to the frontier. It does not count as a step.
+// pullBeyondHorizon makes each vertex beyond the horizon pull from its neighbours. A vertex whose distance
+// falls joins the frontier. This does not count as a step.
 func (t *traversal) pullBeyondHorizon(ctx context.Context) error {
 	out := t.graph.out
 	_, err := t.dispatch(ctx, "PullBeyond", t.sweepShape(),

@@ -11,19 +11,25 @@ import (
 )
 
 const (
-	tallyBytes    = int(unsafe.Sizeof(kernels.Tally{}))
-	fewestFusible = 1 << 12
+	tallyBytes = int(unsafe.Sizeof(kernels.Tally{}))
+
+	// minFusibleSteps is the lowest value of [traversal.fusibleSteps].
+	minFusibleSteps = 1 << 12
 )
 
+// launchOne launches a step kernel for a single step, and returns that step's tally.
 func (t *traversal) launchOne(ctx context.Context, k stepKernel, step kernels.Step) (kernels.Tally, vyre.Measurement, error) {
 	tallies := make([]kernels.Tally, 1)
 	m, err := t.launch(ctx, k, k.shape(t), step, kernels.Limits{}, tallies)
 	return tallies[0], m, err
 }
 
+// launch launches a step kernel with the rows that it reads, and records the formats in which it leaves the
+// frontier.
 func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, step kernels.Step, limits kernels.Limits, tallies []kernels.Tally) (m vyre.Measurement, err error) {
 	dispatch := func(pull *pullRows) (err error) {
-		// A buffer takes device memory only once a kernel is given it.
+		// A buffer takes device memory only once it is passed to a kernel, so leave out weights that are
+		// not read.
 		out, in := t.graph.out, pull.rowBuffers
 		if !t.isWeighted {
 			out.weights, in.weights = t.graph.emptyRows.weights, t.graph.emptyRows.weights
@@ -45,8 +51,8 @@ func (t *traversal) launch(ctx context.Context, k stepKernel, shape vyre.Shape, 
 	return m, err
 }
 
-// dispatchPull calls dispatch with the arcs by their target. If the workspace is not scratch, a device loss has
-// wiped only those arcs, and the step is tried again.
+// dispatchPull calls dispatch with the rows of incoming arcs. If the workspace is not scratch, a device
+// loss wipes only those rows, so the step is tried again.
 func (t *traversal) dispatchPull(ctx context.Context, dispatch func(*pullRows) error) error {
 	for tries := 1; ; tries++ {
 		began := time.Now()

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// smallWorkPerUnit is the most vertices and arcs, for each compute unit, in a
-	// step that is worth fusing.
+	// smallWorkPerUnit is the largest step, in vertices and arcs for each compute unit, that is worth
+	// fusing.
 	smallWorkPerUnit = 1 << 14
 	// sweepCost is what a pull pays for each vertex, even a visited one, counted in arcs.
 	sweepCost = 2
-	// pulledPerPushed is how many arcs a pull covers for the cost of pushing along one. A pull of a search is
-	// cheaper since it stops at a vertex's first active neighbour.
+	// pulledPerPushed is how many arcs a pull covers for the cost of pushing along one. In a breadth-first
+	// search a pull is cheaper, since it stops at a vertex's first active neighbour.
 	pulledPerPushed = 8
 )
 
@@ -52,22 +52,24 @@ func (t *traversal) workload() vyre.Workload {
 	if t.isWeighted && t.graph.out.weights.Len() > 0 {
 		w.BytesPerEdge += 8
 	}
-	// The frontier's size predicts a short step, which past timings could not.
+	// Tell the planner that the step is short. The frontier's size shows that, and past timings could not.
 	if t.frontier.Work() <= t.smallWork() {
 		*w.FusionPressure = 1
 	}
 	return w
 }
 
-// smallWork is the most vertices and arcs in a step that is worth fusing.
+// smallWork is the largest step, in vertices and arcs, that is worth fusing.
 func (t *traversal) smallWork() int64 { return smallWorkPerUnit * int64(t.computeUnits) }
 
-// density is the figure by which the planner picks a topology. It is the frontier's share of the work, but a large
-// step that would run best as hybrid reports a density in hybrid's range.
+// density returns the figure by which the planner picks a topology. It is normally the frontier's share of
+// the remaining work. A large step that would run best as hybrid reports a density in hybrid's range
+// instead.
 func (t *traversal) density() float64 {
 	const hybrid = 0.4
 	share := t.frontierShare()
-	// Marking and collecting costs a sweep, and saves an atomic for each vertex found.
+	// A hybrid step marks vertices and then collects them. That costs a sweep over all vertices, and saves
+	// an atomic for each vertex found.
 	const verticesPerAtomic = 64
 	isLarge := t.frontier.Work() > max(int64(t.step.Vertices)/verticesPerAtomic, t.smallWork()/4)
 	switch {
@@ -84,7 +86,7 @@ func (t *traversal) density() float64 {
 func (t *traversal) frontierShare() float64 {
 	vertices := int64(t.graph.vertices.Len())
 	arcs := t.graph.arcs
-	if t.isUnionFind { // A step takes about as many arcs of each vertex.
+	if t.isUnionFind { // A step takes about the same number of arcs from each vertex.
 		return float64(t.frontier.Vertices) / float64(vertices)
 	}
 	active := t.frontier.Work()
@@ -107,14 +109,15 @@ func (t *traversal) shouldPull() bool {
 	switch {
 	case !t.visitsOnce || !t.canPull():
 		return false
-	case t.graph.arcs-t.settledArcs <= int64(t.step.Vertices): // A pull is no more than the sweep that follows a push.
+	case t.graph.arcs-t.settledArcs <= int64(t.step.Vertices):
+		// So few arcs are left that a pull costs no more than the sweep that follows a push.
 		return true
 	}
 	return t.frontierShare() >= 0.55
 }
 
-// fewAreUnreached reports whether a search does better to list the vertices that are left
-// than to sweep over all.
+// fewAreUnreached reports whether a search has so few unreached vertices that visiting only those is
+// quicker than a sweep over all.
 func (t *traversal) fewAreUnreached() bool {
 	reached := t.settledVertices + int64(t.frontier.Vertices)
 	return 3*reached >= 2*int64(t.step.Vertices)
@@ -124,12 +127,13 @@ func (t *traversal) fewAreUnreached() bool {
 // does.
 func (t *traversal) defersFarVertices() bool { return t.isWeighted && t.step.BaseStride > 0 }
 
-// strideAfter returns how far beyond the nearest vertex a hybrid step of shortest paths
-// should reach. That is about the lightest arc of the vertices at hand, so that few are
-// pushed from twice. Hubs come first, and get a short stride.
-func (t *traversal) strideAfter(pushed, left kernels.Tally) float64 {
+// strideAfter returns how far beyond the nearest vertex the bound of a hybrid step of shortest paths should
+// lie. The stride estimates the lightest arc of the frontier's vertices, so that few vertices are pushed
+// from twice. Hubs are reached first, and get a short stride. pushed is the tally of the last push, and
+// next is that of the frontier that it produced.
+func (t *traversal) strideAfter(pushed, next kernels.Tally) float64 {
 	degree := func(of kernels.Tally) float64 { return float64(of.Arcs) / float64(max(of.Vertices, 1)) }
-	stride := t.graph.typicalWeight / max(degree(pushed), degree(left), 1)
+	stride := t.graph.typicalWeight / max(degree(pushed), degree(next), 1)
 	overhead := int64(pushed.Deferred) + int64(t.step.Vertices)/4
 	if pushed.Work() < overhead {
 		return max(stride, 2*t.stride)
@@ -140,6 +144,7 @@ func (t *traversal) strideAfter(pushed, left kernels.Tally) float64 {
 // setBoundFromNearest puts the bound a stride beyond the frontier's nearest vertex.
 func (t *traversal) setBoundFromNearest(frontier kernels.Tally, stride float64) {
 	if t.defersFarVertices() && frontier.Vertices > 0 {
-		t.stride, t.step.Bound = stride, frontier.Nearest()+stride
+		t.stride = stride
+		t.step.Bound = frontier.Nearest() + stride
 	}
 }

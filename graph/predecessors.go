@@ -13,8 +13,8 @@ func WithPredecessors() TraversalOption {
 	return func(o *traversalOptions) { o.wantsPredecessors = true }
 }
 
-// Predecessors has for each vertex the index of the one before it on a shortest path.
-// The source is its own predecessor, and a vertex that was not reached has -1.
+// Predecessors holds, for each vertex, the index of the vertex before it on a shortest path. The source is
+// its own predecessor, and a vertex that was not reached has -1.
 type Predecessors []int32
 
 // PathTo returns the indices of the vertices from the source to the one at an index.
@@ -38,7 +38,7 @@ func (p Predecessors) PathTo(index int) []int {
 func (r *Resident) findPredecessors(ctx context.Context, source int32, weighted bool, distance func(vertex uint32) float64) (Predecessors, error) {
 	p := Predecessors(slices.Repeat([]int32{-1}, r.vertices.Len()))
 	p[source] = source
-	// Tight arcs between equal distances can form cycles, so they wait until the end.
+	// Tight arcs between vertices at equal distances can form cycles, so they are handled last.
 	var level []arc
 	err := r.eachArc(ctx, weighted, func(a arc, weight float64) {
 		if p[a.to] >= 0 {
@@ -62,8 +62,8 @@ func (r *Resident) findPredecessors(ctx context.Context, source int32, weighted 
 
 type arc struct{ from, to uint32 }
 
-// assignAlong searches breadth first from the vertices that have a predecessor. The arcs
-// are sorted by where they come from.
+// assignAlong gives predecessors to further vertices, by a breadth-first search along arcs from the
+// vertices that already have one. arcs must be sorted by their source.
 func (p Predecessors) assignAlong(arcs []arc) {
 	var queue []uint32
 	for i, a := range arcs {

@@ -13,8 +13,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// Resident is a graph in a runtime's read-only buffers, which outlive any device.
-// Any number of goroutines can traverse it at once.
+// Resident is a graph that has been uploaded to a runtime's read-only buffers, where it survives the loss
+// of a device. Any number of goroutines can traverse it at once.
 type Resident struct {
 	runtime  *vyre.Runtime
 	vertices *Vertices
@@ -22,13 +22,15 @@ type Resident struct {
 	// layoutHash identifies the graph in the planner's history.
 	layoutHash uint64
 
-	// out has the arcs by their source. emptyRows is passed for rows that a kernel does not read.
+	// out holds each vertex's outgoing arcs. emptyRows is passed in place of rows that a kernel does not
+	// read.
 	out, emptyRows rowBuffers
-	// A pull reads symmetric if the graph is undirected, and else reversed.
+	// A pull reads each vertex's incoming arcs. They are in symmetric if the graph is undirected, and
+	// otherwise in reversed.
 	symmetric *pullRows
 	reversed  reversed
-	// hub is the vertex most likely to be in the largest component, and anchor is the root that its tree starts
-	// with. See [kernels.Guide.Hub].
+	// hub is the vertex most likely to be in the largest component, and anchor is the initial root of the
+	// hub's union-find tree. See [kernels.Guide.Hub].
 	hub, anchor   uint32
 	typicalWeight float64
 	badWeight     *diag.Error
@@ -37,17 +39,18 @@ type Resident struct {
 	released bool
 	// pipelines holds the kernels that have been compiled, by entry.
 	pipelines map[string]*vyre.Pipeline
-	// spare is the workspace that the last traversal of each algorithm has left.
+	// spare holds, for each algorithm, a workspace that an earlier traversal has left for reuse.
 	spare map[*algorithm]*workspace
 }
 
+// rowBuffers holds compressed sparse rows in device buffers.
 type rowBuffers struct {
 	offsets, ends *vyre.Buffer[uint32]
 	weights       *vyre.Buffer[float64]
 }
 
-// Upload gives a runtime its copy of a graph, which reaches a device with the first
-// traversal. The Graph is not needed afterwards.
+// Upload copies a graph into a runtime's buffers. The copy reaches a device with the first traversal. The
+// Graph is not needed afterwards.
 func Upload(ctx context.Context, rt *vyre.Runtime, g *Graph) (*Resident, error) {
 	if g == nil || g.file.Graph == nil {
 		return nil, diag.New("the graph is unset", "make it with graph.Load, graph.Read or graph.New")
@@ -163,8 +166,8 @@ func (r *Resident) Release() {
 	clear(r.pipelines)
 }
 
-// pipeline compiles a kernel when it is first needed. It holds no lock meanwhile,
-// so that nobody waits beyond their own context.
+// pipeline returns a kernel's pipeline, and compiles it on first use. It holds no lock while it compiles,
+// so that each caller's wait ends with its own context.
 func (r *Resident) pipeline(ctx context.Context, entry string) (p *vyre.Pipeline, isNew bool, err error) {
 	r.mu.Lock()
 	p = r.pipelines[entry]
@@ -189,7 +192,7 @@ func (r *Resident) pipeline(ctx context.Context, entry string) (p *vyre.Pipeline
 	return p, true, nil
 }
 
-// firstStep is where a traversal from a vertex starts.
+// firstStep returns the parameters of the first step of a traversal from source.
 func (r *Resident) firstStep(source int) kernels.Step {
 	n := r.vertices.Len()
 	step := kernels.Step{

@@ -9,11 +9,11 @@ import (
 	"github.com/vyre-runtime/vyre/graph/internal/kernels"
 )
 
-// reversed is a directed graph's arcs by their target, which only a pull reads. They can be made again from the
+// reversed holds a directed graph's incoming arcs, which only a pull reads. They can be rebuilt from the
 // forward rows, so they are in scratch buffers, and the host keeps no copy.
 //
-// The runtime tells only one dispatch that a scratch buffer was lost. So only one dispatch at a time uses these, and
-// the one that is told drops them before the next could read zeros.
+// The runtime tells only one dispatch that a scratch buffer was lost. So only one dispatch at a time may
+// use the rows. If that dispatch learns of a loss, it drops the rows before the next one could read zeros.
 type reversed struct {
 	// lock is held by whoever uses the rows. It is a channel so that a wait can be cancelled.
 	lock chan struct{}
@@ -21,10 +21,10 @@ type reversed struct {
 	rows *pullRows
 }
 
-// pullRows is what a pull reads.
+// pullRows is the data that a pull reads: each vertex's incoming arcs, and its guide.
 type pullRows struct {
 	rowBuffers
-	// guides is empty unless the graph has a high degree.
+	// guides holds a [kernels.Guide] for each vertex. It is empty unless [Resident.hasHighDegree].
 	guides *vyre.Buffer[uint32]
 }
 

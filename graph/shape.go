@@ -7,11 +7,12 @@ import (
 )
 
 const (
-	// workPerBlock is the fewest vertices and arcs that are worth a block of their own.
+	// workPerBlock is the least work, in vertices and arcs, that is worth a block of its own.
 	workPerBlock = 1024
-	// blocksPerUnit is enough blocks to even out the units' loads.
-	blocksPerUnit     = 16
-	hostBlocksPerUnit = 2
+	// blocksPerUnit is enough blocks for each compute unit of a GPU to balance the load. cpuBlocksPerUnit
+	// is the same for a CPU's core.
+	blocksPerUnit    = 16
+	cpuBlocksPerUnit = 2
 )
 
 func blocks(count int) vyre.Shape { return vyre.Grid(count).Block(kernels.BlockThreads) }
@@ -29,7 +30,8 @@ func (t *traversal) wordShape() vyre.Shape {
 
 // rowShape has at least a thread for each vertex of the frontier.
 func (t *traversal) rowShape() vyre.Shape {
-	const fewestBlocks = 256 // They even out the hubs, and keep the grid's size within one compile.
+	// This many blocks spread out the hubs, and keep the CPU device from compiling again as the grid grows.
+	const fewestBlocks = 256
 	return blocks(max(divideUp(int(t.frontier.Vertices), kernels.BlockThreads), fewestBlocks))
 }
 
@@ -39,10 +41,12 @@ func (t *traversal) warpTeamShape() vyre.Shape {
 	return blocks(t.teamBlocks(kernels.BlockThreads / kernel.WarpSize))
 }
 
-// teamBlocks spreads a frontier thinly, at most a vertex to a team. The kernels loop over the rest.
+// teamBlocks returns the grid size for a kernel that works in teams, which are blocks or warps. It uses at
+// most one team for each vertex of the frontier. If there are fewer teams than vertices, the kernel loops.
 func (t *traversal) teamBlocks(teamsPerBlock int) int {
-	if t.isCPU { // An idle block costs a core little, and a grid that grows costs a compile.
-		return hostBlocksPerUnit * t.computeUnits
+	if t.isCPU {
+		// Use a fixed grid. An idle block costs a core little, but a growing grid causes another compile.
+		return cpuBlocksPerUnit * t.computeUnits
 	}
 	worthwhile := int(1 + t.frontier.Work()/workPerBlock)
 	return min(divideUp(int(t.frontier.Vertices), teamsPerBlock), worthwhile, blocksPerUnit*t.computeUnits)

@@ -20,8 +20,8 @@ const (
 // stepKernel describes a kernel of package kernels that runs a step.
 type stepKernel struct {
 	entry string
-	// needs is the format in which the kernel reads the frontier, and produces is what it leaves. A kernel that
-	// produces none only marks vertices, and a collect has to follow it.
+	// needs is the format in which the kernel reads the frontier, and produces is the format in which it
+	// writes the next. If produces is 0, the kernel only marks vertices, and a collect has to follow it.
 	needs, produces formats
 	// shape returns the grid for a step.
 	shape func(*traversal) vyre.Shape
@@ -46,14 +46,17 @@ var (
 
 // start makes the first frontier.
 func (t *traversal) start(ctx context.Context) error {
-	left, _, err := t.launchOne(ctx, startKernel, t.previousStep())
+	next, _, err := t.launchOne(ctx, startKernel, t.previousStep())
 	if err == nil && t.isUnionFind { // Union-find has no source, and starts from every vertex with work.
-		left, err = t.collect(ctx, listKernel, t.previousStep())
+		next, err = t.collect(ctx, listKernel, t.previousStep())
 	}
-	t.frontier, t.step.Frontier = left, left.Vertices
+	t.frontier = next
+	t.step.Frontier = next.Vertices
 	return err
 }
 
+// previousStep returns the current step with its number reduced by one. A kernel writes the frontier of the
+// step after the one that it is given, so with this it writes the current frontier.
 func (t *traversal) previousStep() kernels.Step {
 	step := t.step
 	step.Number--
@@ -67,7 +70,7 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 		return err
 	}
 	if k.produces == 0 && t.defersFarVertices() && t.stride == 0 {
-		// Sparse steps move the bound blindly, and may have left it far ahead.
+		// Sparse steps move the bound without knowing the nearest distance, and may have left it far ahead.
 		current, err := t.collect(ctx, listKernel, t.previousStep())
 		if err != nil {
 			return err
@@ -80,7 +83,7 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 	if topology == frontier.FusedWave {
 		return t.runFused(ctx, k)
 	}
-	left, m, err := t.launchOne(ctx, k, t.step)
+	next, m, err := t.launchOne(ctx, k, t.step)
 	if err != nil {
 		return err
 	}
@@ -90,13 +93,13 @@ func (t *traversal) advance(ctx context.Context, topology frontier.Topology) err
 	}
 	switch k.produces {
 	case 0:
-		return t.finishMarking(ctx, left)
+		return t.finishMarking(ctx, next)
 	case bitset: // A sweep leaves its bits uncounted.
-		if left, _, err = t.launchOne(ctx, countKernel, t.step); err != nil {
+		if next, _, err = t.launchOne(ctx, countKernel, t.step); err != nil {
 			return err
 		}
 	}
-	t.recordStep(topology, left)
+	t.recordStep(topology, next)
 	return nil
 }
 
@@ -120,14 +123,14 @@ func (t *traversal) finishMarking(ctx context.Context, pushed kernels.Tally) err
 	if t.visitsOnce && t.canPull() && int64(pushed.Arcs) > int64(t.step.Vertices/8) {
 		k = countKernel // The next step will most likely pull.
 	}
-	left, err := t.collect(ctx, k, t.step)
+	next, err := t.collect(ctx, k, t.step)
 	if err != nil {
 		return err
 	}
-	left.Deferred = pushed.Deferred
-	stride := t.strideAfter(pushed, left)
-	t.recordStep(frontier.Hybrid, left)
-	t.setBoundFromNearest(left, stride)
+	next.Deferred = pushed.Deferred
+	stride := t.strideAfter(pushed, next)
+	t.recordStep(frontier.Hybrid, next)
+	t.setBoundFromNearest(next, stride)
 	return nil
 }
 
@@ -136,8 +139,8 @@ func (t *traversal) collect(ctx context.Context, then stepKernel, step kernels.S
 	if _, _, err := t.launchOne(ctx, collectKernel, step); err != nil {
 		return kernels.Tally{}, err
 	}
-	left, _, err := t.launchOne(ctx, then, step)
-	return left, err
+	next, _, err := t.launchOne(ctx, then, step)
+	return next, err
 }
 
 // ensureFormat converts the frontier to a format, unless the device has that already.
@@ -159,10 +162,11 @@ func (t *traversal) runFused(ctx context.Context, k stepKernel) error {
 	grid := t.computeUnits
 	threads := kernels.BlockThreads
 	limits := kernels.Limits{Step: 2 * t.smallWork(), Launch: min(mostWork, t.workLeft())}
-	switch small := t.frontier.Work() <= limits.Step; {
-	case small && t.isCPU:
+	isSmall := t.frontier.Work() <= limits.Step
+	switch {
+	case isSmall && t.isCPU:
 		grid = 1 // Cores would wait for each other longer than they work.
-		if t.step.Number >= fewestFusible && t.frontier.Vertices <= kernel.WarpSize {
+		if t.step.Number >= minFusibleSteps && t.frontier.Vertices <= kernel.WarpSize {
 			threads = kernel.WarpSize // A core pays for each idle thread, in each of many steps.
 		}
 	case t.forced != "":
@@ -172,10 +176,10 @@ func (t *traversal) runFused(ctx context.Context, k stepKernel) error {
 	if err != nil {
 		return err
 	}
-	for _, left := range tallies {
+	for _, next := range tallies {
 		m.Waves++
-		t.recordStep(frontier.FusedWave, left)
-		if limits.Stops(left) {
+		t.recordStep(frontier.FusedWave, next)
+		if limits.Stops(next) {
 			break
 		}
 	}
@@ -183,8 +187,8 @@ func (t *traversal) runFused(ctx context.Context, k stepKernel) error {
 	return nil
 }
 
-// fusibleSteps is the most steps in one fused launch. It grows with the number of steps so far.
+// fusibleSteps is the limit on the steps of one fused launch. It grows with the number of steps so far.
 func (t *traversal) fusibleSteps() int {
 	const most, growth = 1 << 16, 4
-	return min(max(growth*int(t.step.Number), fewestFusible), most)
+	return min(max(growth*int(t.step.Number), minFusibleSteps), most)
 }

@@ -17,7 +17,7 @@ import (
 // the runtime restores. So a traversal ends even if devices are lost faster than it can finish.
 const scratchAttempts = 3
 
-// traversal is one call of an algorithm.
+// traversal is the state of one run of an algorithm, across all its attempts.
 type traversal struct {
 	graph *Resident
 	*algorithm
@@ -30,14 +30,15 @@ type traversal struct {
 	attempt
 }
 
-// attempt is the state that a device loss wipes out.
+// attempt is the part of a traversal's state that starts afresh after a device loss.
 type attempt struct {
 	*workspace
 	step kernels.Step
 	// frontier describes the next step's input, and formats says how the device holds it.
 	frontier kernels.Tally
 	formats  formats
-	// For a search, these sum the earlier frontiers, and sizes lists their vertex counts.
+	// These are for a breadth-first search. settledVertices and settledArcs are the totals of the earlier
+	// frontiers, and sizes lists each frontier's number of vertices.
 	settledVertices, settledArcs int64
 	sizes                        []int32
 	// work sums the vertices and arcs that the steps have looked at.
@@ -47,7 +48,8 @@ type attempt struct {
 	hadHorizon bool
 }
 
-// deviceLimits describes the devices that may run a step, by the one with the fewest compute units.
+// deviceLimits describes the devices that may run a step. computeUnits and isCPU come from the device with
+// the fewest compute units.
 type deviceLimits struct {
 	computeUnits int
 	hasGridSync  bool
@@ -94,24 +96,28 @@ func (r *Resident) newTraversal(a *algorithm, source int, options []TraversalOpt
 	return t, t.forced.Validate()
 }
 
-// run makes attempts until one has taken every step, and fetched the result.
+// run takes all of a traversal's steps, and calls fetch to read the result. It starts again if the
+// workspace is lost, and once if the device runs out of memory.
 func (t *traversal) run(ctx context.Context, fetch func() error) error {
 	began := time.Now()
 	defer func() { t.report.Elapsed = time.Since(began) - t.setupTime }()
-	for wasFull := false; ; t.report.Reruns++ {
+	wasFull := false
+	for ; ; t.report.Reruns++ {
 		isScratch := t.isScratch()
 		w, err := t.graph.acquireWorkspace(ctx, t.algorithm, isScratch)
 		if err != nil {
 			return err
 		}
-		// After an error the workspace is not reused, since some of its buffers may have a loss still to report.
+		// After an error the workspace is not reused, since some of its buffers may have been lost without
+		// reporting it yet.
 		err = t.runAttempt(ctx, w, fetch)
 		if err == nil && isScratch && t.graph.keepsWorkspaces() {
 			t.graph.returnWorkspace(t.algorithm, w)
 		} else {
 			w.release()
 		}
-		switch failure, _ := errors.AsType[*vyre.DeviceError](err); {
+		failure, _ := errors.AsType[*vyre.DeviceError](err)
+		switch {
 		case isScratch && errors.Is(err, vyre.ErrScratchLost):
 			t.graph.dropReversed()
 		case failure != nil && failure.Class == gpu.OutOfMemory && !wasFull:
@@ -136,7 +142,7 @@ func (t *traversal) runAttempt(ctx context.Context, w *workspace, fetch func() e
 		return err
 	}
 	if !t.graph.keepsWorkspaces() {
-		w.releaseFrontiers() // It makes room for the result.
+		w.releaseFrontiers() // This makes room for the result.
 	}
 	return fetch()
 }
@@ -155,17 +161,17 @@ func (t *traversal) takeNextAction(ctx context.Context) error {
 	return t.advance(ctx, topology)
 }
 
-// recordStep accounts for a finished step, and makes the frontier that it left the current one.
-func (t *traversal) recordStep(topology frontier.Topology, left kernels.Tally) {
+// recordStep accounts for a finished step, and makes next the current frontier.
+func (t *traversal) recordStep(topology frontier.Topology, next kernels.Tally) {
 	t.report.Steps[topology]++
 	if t.visitsOnce {
 		t.settledVertices += int64(t.frontier.Vertices)
 		t.settledArcs += int64(t.frontier.Arcs)
 		t.sizes = append(t.sizes, int32(t.frontier.Vertices))
 	}
-	opened := int64(t.frontier.Vertices - left.Deferred)
+	opened := int64(t.frontier.Vertices - next.Deferred)
 	t.work += int64(t.frontier.Vertices) + int64(t.frontier.Arcs)*opened/int64(t.frontier.Vertices)
-	t.step = t.step.Next(left)
-	t.frontier = left
+	t.step = t.step.Next(next)
+	t.frontier = next
 	t.stride = 0
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// Vertices returns the graph's vertices. They do not keep its edges in memory.
+// Vertices returns the graph's vertices. Holding on to them does not keep the graph's edges in memory.
 func (g *Graph) Vertices() *Vertices { return &Vertices{g.file.IDs, g.file.Names} }
 
 // Len returns the number of vertices.
@@ -30,8 +30,8 @@ func (v *Vertices) Index(id int64) (index int, found bool) {
 // HasNames reports whether the file gave the vertices names instead of numbers.
 func (v *Vertices) HasNames() bool { return v.names != nil }
 
-// Name returns what the file calls the vertex at an index, which must be below Len: its
-// name, or else its id in decimal.
+// Name returns the name of the vertex at an index, which must be below Len. If vertices have no names, it
+// returns the id in decimal.
 func (v *Vertices) Name(index int) string { return string(v.AppendID(nil, v.ID(index))) }
 
 // AppendID appends the name of the vertex with an id, or else the id in decimal.
@@ -59,7 +59,10 @@ func (v *Vertices) ParseID(text string) (id int64, err error) {
 	if !ok {
 		return 0, v.missing(fmt.Sprintf("%.60q", text))
 	}
-	if _, found := v.Index(parsed.Bits); !found || parsed.Bits < 0 && parsed.IsHuge() != v.ids.Unsigned {
+	_, found := v.Index(parsed.Bits)
+	// A negative id and one of 2⁶³ or more can have the same bits.
+	hasWrongSign := parsed.Bits < 0 && parsed.IsHuge() != v.ids.Unsigned
+	if !found || hasWrongSign {
 		return 0, v.missing(text)
 	}
 	return parsed.Bits, nil

@@ -10,20 +10,20 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// Builder gathers edges. Set its fields before adding the first.
+// Builder collects edges and builds a [Graph] from them. Set its fields before adding the first edge.
 type Builder struct {
 	Undirected, Weighted bool
-	// Unsigned is [IDs.Unsigned]. It can be set until Finish.
+	// Unsigned becomes [IDs.Unsigned]. It may be set at any time before Finish.
 	Unsigned bool
 	// MaxBytes bounds [Rows.Bytes].
 	MaxBytes int64
 
-	// declared is the number of vertices, if their ids are 1 to that.
+	// declared is the number of vertices that Declare was given, or 0. Their ids are 1 to that number.
 	declared int
 	edges    int64
 	chunks   []chunk
-	// Chunks hold the ids themselves, of which highest is the greatest, until an id needs over 32 bits. From then on
-	// they hold the numbers that idTable gives the ids.
+	// At first the chunks hold the ids themselves, and highest is the greatest of them. Once an id needs
+	// more than 32 bits, idTable is set, and the chunks hold the numbers that it gives the ids.
 	highest uint32
 	idTable *idTable
 	// pendingIDs are the ids of the last chunk's last few ends, which wait to be numbered in a batch.
@@ -33,16 +33,16 @@ type Builder struct {
 	marked int64
 }
 
-// chunk is a run of edges. Chunks are never copied to grow.
+// chunk is a run of edges. The builder grows by adding a chunk, so edges are never copied.
 type chunk struct {
 	ends    []uint32 // from, to, from, to, …
 	weights []float64
 }
 
-// Declare makes the vertices 1 to n, and refuses a size that is over a limit.
-// It takes no memory.
+// Declare sets the vertices to be 1 to vertices, and refuses a size that is over a limit. It allocates
+// nothing.
 func (b *Builder) Declare(vertices, edges uint64) *diag.Error {
-	// Vertices cost memory though they take no room in a file.
+	// Limit the vertices too. They cost memory, although they take no room in a file.
 	const freeVertices, verticesPerEdge = 1 << 25, 16
 	if err := b.checkSize(vertices, edges); err != nil {
 		return err
@@ -56,7 +56,8 @@ func (b *Builder) Declare(vertices, edges uint64) *diag.Error {
 }
 
 func (b *Builder) checkSize(vertices, edges uint64) *diag.Error {
-	arcs, arcBytes := min(edges, MaxArcs+1), uint64(4)
+	arcs := min(edges, MaxArcs+1)
+	arcBytes := uint64(4)
 	if b.Undirected {
 		arcs *= 2
 	}
@@ -78,7 +79,7 @@ func (b *Builder) checkSize(vertices, edges uint64) *diag.Error {
 	return nil
 }
 
-// Edges returns how many were added.
+// Edges returns how many edges have been added.
 func (b *Builder) Edges() int64 { return b.edges }
 
 // Add takes one edge. After Declare, its ends must be among the vertices.
@@ -218,12 +219,13 @@ func (b *Builder) Renumber(number func(uint32) uint32) {
 
 // numberVertices replaces the id at each end of each edge with its vertex.
 func (b *Builder) numberVertices() IDs {
-	// A bitset is used while it is small beside the edges.
+	// Use a bitset if it is small compared with the edges.
 	const idsPerEdge, anyIDs = 16, 1 << 16
 	ids := IDs{Unsigned: b.Unsigned}
 	switch {
 	case b.declared > 0:
-		ids.count, ids.first = b.declared, ids.key(1)
+		ids.count = b.declared
+		ids.first = ids.key(1)
 		b.Renumber(func(id uint32) uint32 { return id - 1 })
 	case b.idTable == nil && int64(b.highest) < anyIDs+idsPerEdge*b.edges:
 		seen := newIDBitset(b.highest)
@@ -280,8 +282,8 @@ func (b *Builder) Finish(ctx context.Context) (*Graph, error) {
 	return g, nil
 }
 
-// place takes a few edges at a time, and claims all their arcs before it fills any.
-// The cache misses of each loop then overlap, which keeps the time linear.
+// place stores a chunk's edges in the rows. It takes a few edges at a time, and claims the positions of all
+// their arcs before it fills any. The cache misses of each loop then overlap, which keeps the time linear.
 func (b *Builder) place(f *rowSorter, c chunk) {
 	var arcs [1024]uint32
 	for first := 0; first < len(c.ends); first += len(arcs) {
@@ -294,7 +296,7 @@ func (b *Builder) place(f *rowSorter, c chunk) {
 			}
 		}
 		for i := 0; i < len(ends); i += 2 {
-			// With one arc, the second store replaces the first.
+			// If the edge has only one arc, both stores go to the same place, and the second wins.
 			f.Targets[arcs[i+1]], f.Targets[arcs[i]] = ends[i], ends[i+1]
 		}
 		for i := 0; i < len(ends) && b.Weighted; i++ {

@@ -1,10 +1,10 @@
-// Package csr holds a graph as compressed rows, and builds one from a stream of
-// edges in linear time.
+// Package csr holds a graph in compressed sparse row (CSR) form, and builds one from a stream of edges in
+// linear time.
 package csr
 
 import "slices"
 
-// The largest graph. Both leave room for a kernel's 32-bit counters to overshoot.
+// The limits on a graph's size. Both leave room for a kernel's 32-bit counters to overshoot.
 const (
 	MaxVertices = 2_000_000_000
 	MaxArcs     = 4_000_000_000

@@ -20,7 +20,7 @@ type IDs struct {
 	low, high []uint32
 }
 
-// SortedIDs numbers one or more different ids, which are in ascending order.
+// SortedIDs numbers the given ids, which must be distinct, ascending, and at least one.
 func SortedIDs(sorted []int64) (ids IDs) {
 	keys := make([]uint64, len(sorted))
 	for i, id := range sorted {

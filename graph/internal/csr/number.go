@@ -13,7 +13,7 @@ type idTable struct {
 	ids []int64
 	// slots holds a number plus one, or 0. It is at most half full.
 	slots []uint32
-	// seed keeps any one file from making every id collide.
+	// seed is random, so that no file can be made in which every id collides.
 	seed uint64
 }
 
@@ -22,8 +22,8 @@ func newIDTable() *idTable { return &idTable{slots: make([]uint32, 1024), seed: 
 // lookupBatch is how many ids the table should be asked for at once.
 const lookupBatch = 256
 
-// numberAll looks for a batch of ids in stages. The cache misses of each loop then
-// overlap, which keeps the time linear.
+// numberAll stores the number of each id in numbers, and adds the ids that are new. It works in stages, so
+// that the cache misses of each loop overlap, which keeps the time linear.
 func (t *idTable) numberAll(ids []int64, numbers []uint32) {
 	var found [lookupBatch]int64
 	for i, id := range ids {
@@ -121,7 +121,8 @@ func (p *idBitset) rank(ids *IDs) {
 	lowest := int64(math.MaxInt64)
 	highest := int64(0)
 	for i, word := range p.words {
-		p.before[i], count = uint32(count), count+bits.OnesCount64(word)
+		p.before[i] = uint32(count)
+		count += bits.OnesCount64(word)
 		if word != 0 {
 			lowest = min(lowest, int64(64*i+bits.TrailingZeros64(word)))
 			highest = int64(64*i + bits.Len64(word) - 1)

@@ -16,7 +16,7 @@ type Reverser struct {
 	piece   Rows
 }
 
-// Fetch fills targets, and weights unless that is empty, from an arc on.
+// Fetch reads the forward arcs from index first on. It fills targets, and weights unless that is empty.
 type Fetch func(first int, targets []uint32, weights []float64) error
 
 // Slab is the reversed rows of the vertices from First to End.
@@ -61,13 +61,15 @@ func (r *Reverser) scan(weighted bool, visit func(first int, piece Rows)) error 
 
 func resized[E any](s []E, size int) []E { return slices.Grow(s[:0], size)[:size] }
 
-// Slabs emits every row once, in order. Each slab takes a pass over the arcs, and
-// has an eighth of them or so. It is valid until emit returns.
+// Slabs calls emit with the reversed rows, a slab at a time and in order. Each slab has about an eighth of
+// the arcs, and takes one pass over all of them. A slab is valid only until emit returns.
 func (r *Reverser) Slabs(weighted bool, emit func(Slab) error) error {
 	const passes = 8
 	var s Slab
 	var cursors []uint32
-	for vertices, room := len(r.Offsets)-1, max(r.arcs()/passes, pieceArcs); s.End < vertices; {
+	vertices := len(r.Offsets) - 1
+	room := max(r.arcs()/passes, pieceArcs)
+	for s.End < vertices {
 		base := r.Offsets[s.End]
 		fit := sort.Search(vertices-s.End, func(i int) bool { return int(r.Offsets[s.End+i+1]-base) > room })
 		s.First, s.End = s.End, s.End+max(fit, 1)

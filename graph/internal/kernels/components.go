@@ -12,13 +12,13 @@ import (
 // The first step joins the ends of a few arcs of each vertex, which links most of a graph. The next takes the other
 // arcs, and mostly finds their ends joined already. The frontier is the vertices that have arcs left.
 //
-// It gets guides only if the graph is undirected. A vertex in the hub's tree can then skip its arcs, since an arc
-// that leads out of that tree is joined from its other end.
+// The algorithm gets guides only if the graph is undirected. A vertex in the hub's tree can then skip its
+// arcs, since an arc that leads out of that tree is joined from its other end.
 type components struct{}
 
 func (components) traits() traits { return traits{} }
 
-// joinedBefore is how many arcs of each vertex come before those of a step.
+// joinedBefore returns how many arcs of each vertex the steps before the given one have joined.
 func (s *state) joinedBefore(step uint32) uint32 {
 	const arcsPerStep = 1 << 20 // which keeps one thread's share of a launch short
 	if step == 0 {
@@ -37,8 +37,8 @@ func (components) start(s *state, v uint32) bool {
 	return false
 }
 
-// collect also makes each vertex's root its parent, since no thread joins trees meanwhile.
-// It flags the vertices of the hub's tree, in bytes that stay in a cache.
+// collect also makes each vertex's root its parent, which is safe since no thread joins trees meanwhile. It
+// flags the vertices of the hub's tree in touched, which is small enough to stay in a cache.
 func (components) collect(s *state, v uint32) bool {
 	top := root(s.marks, v)
 	var flag uint8
@@ -77,7 +77,8 @@ func (components) push(s *state, t task, _, w uint32, _ bool) bool {
 	return false
 }
 
-// pushAll does the easy arcs in a loop that holds no other, which a CPU runs best.
+// pushAll handles the arcs that need no search for roots in an inner loop with no nested loop, which is
+// what a CPU runs best.
 func (a components) pushAll(s *state, t task) {
 	for arc := t.first; arc < t.end; arc++ {
 		own := uint32(t.value)
@@ -88,7 +89,7 @@ func (a components) pushAll(s *state, t task) {
 			}
 		}
 		if arc < t.end {
-			a.push(s, t, arc, s.out.ends[arc], false)
+			a.push(s, t, arc, s.out.ends[arc], markOnly)
 			t.value = uint64(root(s.marks, own))
 		}
 	}
@@ -107,9 +108,9 @@ func (components) pullQuickly(s *state, v uint32) (active, pending bool) {
 	return false, s.inFrontier(v)
 }
 
-// pull has no use for the reversed arcs: joining has no direction.
+// pull uses the outgoing arcs, and not the reversed ones, since joining has no direction.
 func (a components) pull(s *state, v uint32) bool {
-	t, stays, _ := a.expand(s, v, false)
+	t, stays, _ := a.expand(s, v, markOnly)
 	a.pushAll(s, t)
 	return stays
 }
@@ -126,7 +127,7 @@ func root(parents []uint32, v uint32) uint32 {
 	return v
 }
 
-// Flatten gives each vertex its root for a parent, once every arc is joined.
+// Flatten sets each vertex's parent to its root. It runs after every arc has been joined.
 func Flatten(t *kernel.Thread, parents []uint32) {
 	v := t.Global.X
 	if v >= len(parents) {

@@ -2,11 +2,12 @@ package kernels
 
 import "github.com/vyre-runtime/vyre/engine/kernel"
 
-// Backlog is what [Dijkstra] has yet to do.
+// Backlog is the work that [Dijkstra] has yet to do. It carries over from one launch to the next.
 type Backlog struct {
 	// The first Sorted vertices of the queue are a heap, and Unsorted more follow them.
 	Sorted, Unsorted uint32
-	// The arcs from Arc to End lead from the last vertex taken, which is at Distance.
+	// The arcs from Arc up to End have yet to be relaxed. They leave the vertex that was last taken from
+	// the heap, whose distance is Distance.
 	Arc, End uint32
 	Distance uint64
 }
@@ -14,8 +15,8 @@ type Backlog struct {
 // IsEmpty reports whether every distance is final.
 func (b Backlog) IsEmpty() bool { return b.Sorted+b.Unsorted == 0 && b.Arc == b.End }
 
-// Dijkstra continues shortest paths from the queue of any step. It always takes the nearest vertex, so it takes none
-// twice. It runs in one thread, and returns after handling work vertices and arcs.
+// Dijkstra continues shortest paths from the queue of any step. It always takes the nearest vertex, so it
+// takes none twice. It runs in one thread. work limits how many vertices and arcs one launch handles.
 func Dijkstra(_ *kernel.Thread, step Step, work int, backlog []Backlog, offsets, targets []uint32, weights []float64, distances []uint64, queues []uint32) {
 	s := state{step, memory{out: rows{offsets, targets, weights}}}
 	h := heap{queues[s.queueAt(s.Number):], queues[s.queueAt(s.Number+1):], distances}
@@ -48,7 +49,7 @@ func Dijkstra(_ *kernel.Thread, step Step, work int, backlog []Backlog, offsets,
 
 // heap is a binary heap of vertices, with the nearest first.
 type heap struct {
-	// places has the index in vertices of each that is there, and anything for the others.
+	// places[v] is the index of v in vertices. It is arbitrary if v is not in the heap.
 	vertices, places []uint32
 	distances        []uint64
 }
@@ -67,7 +68,8 @@ func (h heap) siftUp(at, v uint32) {
 	h.put(at, v)
 }
 
-// removeFirst moves the gap down to a leaf, and fills it with the vertex at last.
+// removeFirst removes the nearest vertex. It moves the gap down to a leaf, and fills it with the vertex at
+// index last.
 func (h heap) removeFirst(last uint32) {
 	at := uint32(0)
 	for child := uint32(1); child < last; child = 2*at + 1 {

@@ -2,16 +2,17 @@ package kernels
 
 import "math/bits"
 
-// manyNeighbours is set in a guide that is not its vertex's only neighbour.
+// manyNeighbours is a flag bit in a vertex's guide. It is set if the vertex has other neighbours too.
 const manyNeighbours = 1 << 31
 
-// Guide runs on the host. It finds for a vertex the neighbour that a search is
-// likely to reach first: the one with the most arcs into it, or the vertex itself
-// if it has none. Guides lie side by side, so a pull that succeeds with its guide
-// has no need to fetch its row.
+// Guide computes guides, on the host. A vertex's guide is the neighbour that a search is likely to reach
+// first, which is the one with the most incoming arcs. A vertex with no neighbours is its own guide. A pull
+// tries the guide first. Guides are stored in one array, so a pull that succeeds with its guide need not
+// fetch the vertex's row.
 type Guide struct {
 	in rows
-	// ranks grow with the degrees, and stay in a cache where the offsets would not.
+	// ranks holds the logarithm of each vertex's degree. One byte each stays in a cache, where the offsets
+	// would not.
 	ranks []uint8
 }
 
@@ -40,8 +41,8 @@ func (g Guide) Append(guides []uint32, first, end int, neighbours []uint32) []ui
 	return guides
 }
 
-// Hub returns the vertex that guides prefer to all others. Its anchor is the lowest vertex
-// whose guides lead there, or else the hub itself.
+// Hub returns the vertex of the highest rank, which is the guide of all its neighbours. anchor is the
+// lowest vertex whose chain of guides leads to the hub, or the hub itself if there is none.
 func (g Guide) Hub(guides []uint32) (hub, anchor uint32) {
 	for v, rank := range g.ranks {
 		if rank >= g.ranks[hub] {

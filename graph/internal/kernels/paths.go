@@ -7,7 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// infinity is the bits of +Inf. Distances are never negative, so their bits sort as they do.
+// infinity is the bits of +Inf. Distances are never negative, so their bits sort in the same order as their
+// values.
 const infinity = 0x7ff << 52
 
 // paths is shortest paths by relaxation. A rounded sum never falls when an operand rises, so every order of relaxing
@@ -37,7 +38,7 @@ func (paths) mark(s *state, v uint32, exclusive bool) bool {
 }
 
 func (a paths) expand(s *state, v uint32, exclusive bool) (t task, stays, deferred bool) {
-	// If another thread lowers it now, that thread also activates the vertex again.
+	// If another thread lowers the distance after this load, that thread also activates the vertex again.
 	t.value = s.distances[v]
 	if math.Float64frombits(t.value) > s.Bound {
 		return t, a.mark(s, v, exclusive), true
@@ -60,7 +61,7 @@ func (a paths) push(s *state, t task, arc, w uint32, exclusive bool) bool {
 	return offer < s.distances[w] && offer < kernel.AtomicMin(&s.distances[w], offer) && a.mark(s, w, exclusive)
 }
 
-// pushAll keeps its loops short, so that a CPU runs each thread's by itself.
+// pushAll keeps its loops short, so that the CPU device runs each thread's loop on its own.
 func (a paths) pushAll(s *state, t task) {
 	from := math.Float64frombits(t.value)
 	if len(s.out.weights) == 0 {
@@ -74,10 +75,10 @@ func (a paths) pushAll(s *state, t task) {
 	}
 }
 
-// relax offers a distance to a vertex. It loads the vertex's distance only if the grade shows that the offer could
-// be lower. The grades take a byte each, so they stay in a cache where the distances would not.
+// relax offers a distance to a vertex. It loads the vertex's distance only if the vertex's grade shows that
+// the offer could be lower. Grades take a byte each, so they stay in a cache where the distances would not.
 //
-// It marks the vertex even if another thread's offer wins, since that thread marks it too.
+// relax marks the vertex even if another thread's offer wins, since that thread marks it too.
 func (paths) relax(s *state, w uint32, distance float64) {
 	if distance > s.Horizon {
 		return
@@ -89,9 +90,9 @@ func (paths) relax(s *state, w uint32, distance float64) {
 	}
 }
 
-// A distance's grade is a one-byte summary: the upper bits of its float. So a greater distance never has a lower
-// grade. Grades from 0 to 255 span a factor of 2¹⁶. A vertex's grade is that of a distance that it once had, and so
-// is an upper bound.
+// A distance's grade is a one-byte summary, made from the upper bits of its float. So a greater distance
+// never has a lower grade. Grades from 0 to 255 span a factor of 2¹⁶. The grade that is stored for a vertex
+// comes from one of its earlier distances, so it is an upper bound on the current one's.
 const (
 	gradeShift   = 48
 	highestGrade = math.MaxUint8
@@ -121,11 +122,11 @@ func (a paths) pull(s *state, v uint32) bool {
 		return false
 	}
 	atomic.StoreUint64(&s.distances[v], best)
-	return a.mark(s, v, false)
+	return a.mark(s, v, markOnly)
 }
 
-// PullBeyond has each vertex beyond the horizon take the best offer of all its neighbours,
-// in an undirected graph. One that gains is marked as active in the step.
+// PullBeyond makes each vertex beyond the horizon take the best offer from all its neighbours. A vertex
+// whose distance falls is marked as active in the step. The graph must be undirected.
 func PullBeyond(t *kernel.Thread, step Step, offsets, targets []uint32, weights []float64, marks []uint32, grades []uint8, distances []uint64) {
 	s := state{step, memory{out: rows{offsets, targets, weights}}}
 	v := uint32(t.Global.X)

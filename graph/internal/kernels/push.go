@@ -6,17 +6,17 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// hubArcs is the size from which a task is shared by a whole team.
+// hubArcs is the number of arcs from which a task is shared by a whole team.
 const hubArcs = 64
 
-// hubs is the large tasks of each team.
+// hubs is the shared memory in which each team lists its tasks of hubArcs or more.
 type hubs struct {
 	counts [maxTeams]uint32
 	tasks  [BlockThreads]task
 }
 
-// pushQueue does a step from the queue. With enqueue it leaves the next queue, and
-// without only marks.
+// pushQueue runs a push step over the vertices in the queue. If enqueue is set, it builds the next queue.
+// Otherwise it only marks the vertices that it activates.
 func pushQueue[A algorithm](t *kernel.Thread, s *state, o *output, enqueue bool) {
 	var a A
 	shared := kernel.Shared[hubs](t)
@@ -60,8 +60,8 @@ func pushQueue[A algorithm](t *kernel.Thread, s *state, o *output, enqueue bool)
 	o.finish(t)
 }
 
-// pushRows gives each vertex of the queue a thread, which only marks. A short queue is
-// spread over the blocks, since each of its vertices can be a hub.
+// pushRows is a push step with one thread for each vertex of the queue, and only marks vertices. A short
+// queue is spread over the blocks, since each of its vertices can be a hub.
 func pushRows[A algorithm](t *kernel.Thread, s *state, total *Tally) {
 	var a A
 	blocks, rank := uint32(t.GridDim.X), uint32(t.Local.X)
@@ -70,7 +70,7 @@ func pushRows[A algorithm](t *kernel.Thread, s *state, total *Tally) {
 	var sum Tally
 	if place := uint32(t.Block.X)*share + rank; rank < share && place < s.Frontier {
 		var deferred bool
-		own, _, deferred = a.expand(s, s.queues[s.queueAt(s.Number)+place], false)
+		own, _, deferred = a.expand(s, s.queues[s.queueAt(s.Number)+place], markOnly)
 		sum = Tally{Vertices: 1, Arcs: own.end - own.first}
 		if deferred {
 			sum = Tally{Deferred: 1}
@@ -81,7 +81,7 @@ func pushRows[A algorithm](t *kernel.Thread, s *state, total *Tally) {
 }
 
 func pushHub[A algorithm](t *kernel.Thread, s *state, o *output, hub task, enqueue bool) {
-	// The arcs go in pieces that the stage has room for.
+	// Take the arcs in pieces that fit the staging area.
 	for first := hub.first; first < hub.end; first += o.capacity() / 2 {
 		if enqueue {
 			o.flush(t, s, o.capacity()/2)

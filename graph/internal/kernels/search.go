@@ -43,7 +43,7 @@ func (search) expand(s *state, v uint32, _ bool) (t task, stays, deferred bool) 
 
 func (search) push(s *state, _ task, _, w uint32, exclusive bool) bool {
 	if !exclusive {
-		s.touched[w] = 1 // A store that depends on no load keeps no thread waiting.
+		s.touched[w] = 1 // This store depends on no load, so the thread never waits for memory.
 		return false
 	}
 	return s.marks[w] == unmarked && atomic.CompareAndSwapUint32(&s.marks[w], unmarked, s.Number+1)
@@ -51,7 +51,7 @@ func (search) push(s *state, _ task, _, w uint32, exclusive bool) bool {
 
 func (a search) pushAll(s *state, t task) {
 	for arc := t.first; arc < t.end; arc++ {
-		a.push(s, t, arc, s.out.ends[arc], false)
+		a.push(s, t, arc, s.out.ends[arc], markOnly)
 	}
 }
 
@@ -82,8 +82,8 @@ func (search) pull(s *state, v uint32) bool {
 
 func (s *state) hasActiveNeighbour(v uint32) bool {
 	arc, end := s.in.arcs(v)
-	// The first arc is outside the loop so that neighbouring threads wait for their
-	// rows together, even where each runs a loop by itself.
+	// The first arc is tested outside the loop. Neighbouring threads then wait for their rows' memory
+	// together, even on a device that runs each thread's loop on its own.
 	found := arc < end && s.inFrontier(s.in.ends[arc])
 	for arc++; arc < end && !found; arc++ {
 		found = s.inFrontier(s.in.ends[arc])

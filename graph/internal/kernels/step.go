@@ -6,7 +6,7 @@ import "math"
 type Step struct {
 	// Shortest paths defer the vertices whose distance is beyond Bound, and raise it by Stride. See [Step.Next].
 	Bound, Stride, BaseStride float64
-	// Horizon is the greatest distance that a push along whole rows offers. See [PullBeyond].
+	// Horizon is the greatest distance that [HybridPushRows] offers to a vertex. See [PullBeyond].
 	Horizon float64
 	// Number counts from 0. Its parity says which half of the queue and of the
 	// bitset holds the frontier.
@@ -23,14 +23,14 @@ type Step struct {
 	GradeOffset int32
 }
 
-// Tally describes the frontier that a step leaves.
+// Tally describes the frontier that a step produces.
 type Tally struct {
 	// Arcs is the sum of the degrees of the Vertices.
 	Vertices, Arcs uint32
 	// Deferred counts the vertices that were moved to the next frontier without being expanded.
 	Deferred uint32
-	// Nearness grows as the least distance of the Vertices falls. Only a sweep of shortest
-	// paths sets it: see [Tally.Nearest].
+	// Nearness encodes the least distance among the Vertices, so that a nearer vertex gives a larger value.
+	// Only a sweep of shortest paths sets it: see [Tally.Nearest].
 	Nearness uint32
 }
 
@@ -43,22 +43,21 @@ func (t Tally) Nearest() float64 { return math.Float64frombits(uint64(^t.Nearnes
 // Work is what a step over the frontier has to look at.
 func (t Tally) Work() int64 { return int64(t.Vertices) + int64(t.Arcs) }
 
-// Next returns the step that follows one which left a tally.
+// Next returns the parameters of the step after s, given the tally of the frontier that s produced.
 //
-// Shortest paths defer the vertices beyond Bound, whose distances are likely to
-// fall again. The bound follows the search, and gathers speed while the deferred
-// vertices are most of the work.
-func (s Step) Next(left Tally) Step {
+// Shortest paths defer the vertices beyond Bound, whose distances are likely to fall again. The bound
+// advances with the search, and its stride doubles while nearly all the vertices are deferred.
+func (s Step) Next(next Tally) Step {
 	const starved = 8
-	if s.Frontier-left.Deferred <= left.Deferred/starved {
+	if s.Frontier-next.Deferred <= next.Deferred/starved {
 		s.Stride *= 2
 	} else {
 		s.Stride = s.BaseStride
 	}
-	if left.Deferred > 0 {
+	if next.Deferred > 0 {
 		s.Bound += s.Stride
 	}
-	s.Number, s.Frontier = s.Number+1, left.Vertices
+	s.Number, s.Frontier = s.Number+1, next.Vertices
 	return s
 }
 
@@ -68,9 +67,9 @@ type Limits struct {
 	Step, Launch int64
 }
 
-// Stops subtracts the work of the frontier that a step has left, and reports whether the launch ends before that
-// frontier. The host repeats these calls to learn how many steps ran.
-func (l *Limits) Stops(left Tally) bool {
-	l.Launch -= left.Work()
-	return left.Vertices == 0 || left.Work() > l.Step || l.Launch < 0
+// Stops subtracts the next frontier's work from the launch's limit, and reports whether the launch ends
+// before that frontier. The host repeats these calls to learn how many steps ran.
+func (l *Limits) Stops(next Tally) bool {
+	l.Launch -= next.Work()
+	return next.Vertices == 0 || next.Work() > l.Step || l.Launch < 0
 }

@@ -11,14 +11,15 @@ type stepArgs struct {
 	// whenever an integer parameter grows much.
 	steps  []Step
 	limits Limits
-	// tallies start as zero, and the kernel adds to them.
+	// tallies start at zero, and the kernel adds to them.
 	tallies []Tally
 	memory
 }
 
 func (args *stepArgs) state() *state { return &state{args.steps[0], args.memory} }
 
-// Start is the step before the first. It leaves a queue, if the algorithm has a source.
+// Start initialises every vertex before the first step. If the algorithm has a source, it makes the first
+// queue.
 func Start[A algorithm](t *kernel.Thread, args stepArgs) {
 	start[A](t, args.state(), &args.tallies[0])
 }
@@ -38,19 +39,19 @@ func ListBits[A algorithm](t *kernel.Thread, args stepArgs) {
 
 // Sparse pushes from the queue into the next. A block shares the arcs of a hub.
 func Sparse[A algorithm](t *kernel.Thread, args stepArgs) {
-	pushQueue[A](t, args.state(), newOutput(t, blockTeam(t), &args.tallies[0]), true)
+	pushQueue[A](t, args.state(), newOutput(t, blockTeam(t), &args.tallies[0]), andEnqueue)
 }
 
 // WarpSparse is Sparse with each warp on its own: no barrier spans the block.
 func WarpSparse[A algorithm](t *kernel.Thread, args stepArgs) {
-	pushQueue[A](t, args.state(), newOutput(t, warpTeam(t), &args.tallies[0]), true)
+	pushQueue[A](t, args.state(), newOutput(t, warpTeam(t), &args.tallies[0]), andEnqueue)
 }
 
 // HybridPush pushes from the queue and only marks, which needs no atomic to keep a
 // vertex from being queued twice. Its tally is the vertices and arcs that it
 // pushed from, and Collect follows it.
 func HybridPush[A algorithm](t *kernel.Thread, args stepArgs) {
-	pushQueue[A](t, args.state(), newOutput(t, blockTeam(t), &args.tallies[0]), false)
+	pushQueue[A](t, args.state(), newOutput(t, blockTeam(t), &args.tallies[0]), markOnly)
 }
 
 // HybridPushRows is HybridPush for a CPU, whose cores are fastest along whole rows.
@@ -63,24 +64,24 @@ func HybridPullUnreached[A algorithm](t *kernel.Thread, args stepArgs) {
 	pullUnreached[A](t, args.state(), &args.tallies[0])
 }
 
-// Dense pulls against the bitset, and leaves the next.
+// Dense pulls from the frontier's bitset, and writes the next bitset.
 func Dense[A algorithm](t *kernel.Thread, args stepArgs) { pull[A](t, args.state()) }
 
-// BlockDense is Dense with the vertices that have work packed into each block's shared memory.
+// BlockDense is like Dense, but first packs the vertices that have work into each block's shared memory.
 func BlockDense[A algorithm](t *kernel.Thread, args stepArgs) { pullPacked[A](t, args.state()) }
 
-// Fused runs steps of Sparse with the grid's barrier between them. It leaves a tally for
-// each step, and stops when it has filled them all or has reached the limits.
+// Fused runs steps of Sparse with the grid's barrier between them. It writes a tally for each step, and
+// stops when the tallies are used up or it has reached the limits.
 func Fused[A algorithm](t *kernel.Thread, args stepArgs) {
 	s := args.state()
 	o := newOutput(t, blockTeam(t), &args.tallies[0])
 	for i := range args.tallies {
 		o.total = &args.tallies[i]
-		pushQueue[A](t, s, o, true)
+		pushQueue[A](t, s, o, andEnqueue)
 		t.SyncGrid()
-		left := args.tallies[i]
-		s.Step = s.Next(left)
-		if args.limits.Stops(left) {
+		next := args.tallies[i]
+		s.Step = s.Next(next)
+		if args.limits.Stops(next) {
 			break
 		}
 	}

@@ -55,7 +55,7 @@ func writeFrontierBit[A algorithm](t *kernel.Thread, s *state, active bool) {
 
 // wordOfThread returns the first vertex of a thread's word of a bitset, and a bit for each
 // of the word's vertices that exists.
-func wordOfThread(t *kernel.Thread, s *state) (first, exist uint32) {
+func wordOfThread(t *kernel.Thread, s *state) (first, validBits uint32) {
 	first = uint32(t.Global.X) * wordBits
 	if first >= s.Vertices {
 		return 0, 0
@@ -67,28 +67,28 @@ func lowestBit(word uint32) uint32 { return uint32(bits.TrailingZeros32(word)) }
 
 // countBits tallies the bitset of the next frontier.
 func countBits(t *kernel.Thread, s *state, total *Tally) {
-	first, exist := wordOfThread(t, s)
-	word := s.bitsets[s.bitsetAt(s.Number+1)+first/wordBits] & exist
+	first, validBits := wordOfThread(t, s)
+	word := s.bitsets[s.bitsetAt(s.Number+1)+first/wordBits] & validBits
 	count := uint32(bits.OnesCount32(word))
-	// In a word that is mostly full, the vertices that are missing are quicker to visit.
+	// If most of the word's bits are set, it is quicker to visit the clear ones and subtract.
 	isFull := count > wordBits/2
 	if isFull {
-		word ^= exist
+		word ^= validBits
 	}
 	var arcs uint32
 	for ; word != 0; word &= word - 1 {
 		arcs += s.out.degree(first + lowestBit(word))
 	}
 	if isFull {
-		arcs = s.out.offsets[first+uint32(bits.OnesCount32(exist))] - s.out.offsets[first] - arcs
+		arcs = s.out.offsets[first+uint32(bits.OnesCount32(validBits))] - s.out.offsets[first] - arcs
 	}
 	addFromWarp(t, total, Tally{Vertices: count, Arcs: arcs})
 }
 
 // listBits is countBits that also makes the queue.
 func listBits[A algorithm](t *kernel.Thread, s *state, total *Tally) {
-	first, exist := wordOfThread(t, s)
-	enqueueWord[A](t, s, total, first, s.bitsets[s.bitsetAt(s.Number+1)+first/wordBits]&exist)
+	first, validBits := wordOfThread(t, s)
+	enqueueWord[A](t, s, total, first, s.bitsets[s.bitsetAt(s.Number+1)+first/wordBits]&validBits)
 }
 
 // enqueueWord adds the vertices of a word to the next queue. Every thread must call it.
@@ -111,7 +111,8 @@ func enqueueWord[A algorithm](t *kernel.Thread, s *state, total *Tally, first, w
 	addFromWarp(t, total, sum)
 }
 
-// packed is a block's vertices that have yet to pull, and a bit for each that did so with success.
+// packed is the shared memory of pullPacked. vertices lists the block's vertices that have yet to pull, and
+// found has a bit for each vertex whose pull succeeded.
 type packed struct {
 	count    uint32
 	vertices [BlockThreads]uint32
@@ -139,14 +140,14 @@ func pullPacked[A algorithm](t *kernel.Thread, s *state) {
 	writeFrontierBit[A](t, s, active || p.found[rank/wordBits]>>(rank%wordBits)&1 != 0)
 }
 
-// pullUnreached is a pull for the end of a search. Each thread takes a word of the reached
-// vertices, and visits only those that are missing from it. It leaves a bitset and a queue.
+// pullUnreached is a pull for the end of a search. Each thread takes one word of the bitset of reached
+// vertices, and visits only the vertices whose bits are clear. It writes both a bitset and a queue.
 func pullUnreached[A algorithm](t *kernel.Thread, s *state, total *Tally) {
-	first, exist := wordOfThread(t, s)
+	first, validBits := wordOfThread(t, s)
 	reachedAt := s.reachedAt() + first/wordBits
 	var unreached uint32
-	if exist != 0 {
-		unreached = exist &^ s.bitsets[reachedAt]
+	if validBits != 0 {
+		unreached = validBits &^ s.bitsets[reachedAt]
 	}
 
 	found, pending := uint32(0), unreached
@@ -164,7 +165,7 @@ func pullUnreached[A algorithm](t *kernel.Thread, s *state, total *Tally) {
 			found |= 1 << bit
 		}
 	}
-	if exist != 0 {
+	if validBits != 0 {
 		s.bitsets[s.bitsetAt(s.Number+1)+first/wordBits] = found
 		s.bitsets[reachedAt] |= found
 	}

@@ -7,10 +7,10 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// team is the threads that share work: a block, or one warp.
+// team is a group of threads that share work: a block, or one warp.
 type team struct {
 	isWarp bool
-	// rank is the thread in the team, and index the team in the block.
+	// rank is this thread's index in the team, and index is the team's index in the block.
 	size, rank, index uint32
 }
 
@@ -30,7 +30,7 @@ func (m team) sync(t *kernel.Thread) {
 	}
 }
 
-// inGrid returns the team's number in the grid, and how many there are.
+// inGrid returns the team's index in the grid, and the number of teams in the grid.
 func (m team) inGrid(t *kernel.Thread) (number, teams uint32) {
 	perBlock := uint32(t.BlockDim.X) / m.size
 	return uint32(t.Block.X)*perBlock + m.index, uint32(t.GridDim.X) * perBlock
@@ -38,7 +38,7 @@ func (m team) inGrid(t *kernel.Thread) (number, teams uint32) {
 
 const (
 	maxTeams = BlockThreads / kernel.WarpSize
-	// stagedPerThread is the room in a team's stage.
+	// stagedPerThread is how many vertices the staging area holds for each thread.
 	stagedPerThread = 16
 )
 
@@ -96,12 +96,12 @@ func (o *output) enqueue(s *state, place, v uint32) {
 	o.threadTally.Arcs += s.out.degree(v)
 }
 
-// flush moves the staged vertices to the queue, if there are more than least. It is also a barrier.
-func (o *output) flush(t *kernel.Thread, s *state, least uint32) {
+// flush moves the staged vertices to the queue, if there are more than threshold. It is also a barrier.
+func (o *output) flush(t *kernel.Thread, s *state, threshold uint32) {
 	o.sync(t)
 	staged := min(o.stage.counts[o.index], o.capacity())
 	o.sync(t)
-	if staged <= least {
+	if staged <= threshold {
 		return
 	}
 	if o.rank == 0 {

@@ -11,25 +11,25 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// adjacencyReader reads a square table whose cell (i, j) is the weight of the edge from i
-// to j. The table may label its columns, its rows, or both. Which it does shows only
-// from the number of rows, so the cells are kept until the end.
+// adjacencyReader reads a square table whose cell (i, j) is the weight of the edge from i to j. The table
+// may have labels for its columns, its rows, or both. Only the final number of rows shows which, so the
+// cells are kept until the end.
 type adjacencyReader struct {
 	*parser
-	// problem is why the file is no matrix. Once it is set, no more lines are read.
+	// problem says why the file is not a matrix. Once it is set, no more lines are read.
 	problem *diag.Error
 
 	// above is the last line before the numbers, which may label the columns.
 	above      []byte
 	titleLines int
 	separator  byte
-	// firstRow keeps its fields, since labels can be numbers.
+	// firstRow holds the fields of the first row of numbers, since those numbers may be labels.
 	firstRow []string
 	// starts has the first field of each row.
 	starts []string
-	// width is the most fields in a row. Empty ones at its end are not counted.
+	// width is the largest number of fields in a row, not counting empty fields at the row's end.
 	width int
-	// shortest is the fewest fields in a row that does not end in empty ones.
+	// shortest is the smallest number of fields in a row that does not end in empty fields.
 	shortest int
 	cells    []cell
 
@@ -46,11 +46,13 @@ type cell struct {
 
 const fixSquare = "give a row and a column for each vertex"
 
-func (a *adjacencyReader) see(number int, raw []byte) (wantsMore bool) {
+func (a *adjacencyReader) observeLine(number int, raw []byte) (wantsMore bool) {
 	if a.problem != nil {
 		return false
 	}
-	a.number, a.raw, a.text = number, raw, trim(raw)
+	a.number = number
+	a.raw = raw
+	a.text = trim(raw)
 	switch {
 	case len(raw) > maxLineBytes:
 		a.problem = a.atCurrentLine(lineTooLong(maxLineBytes))
@@ -68,7 +70,7 @@ func (a *adjacencyReader) see(number int, raw []byte) (wantsMore bool) {
 
 func isCell(field []byte) bool { return len(field) == 0 || isNumber(field) }
 
-func isNoCell(field []byte) bool { return !isCell(field) }
+func isNotCell(field []byte) bool { return !isCell(field) }
 
 // holdsEdge reports whether a cell of a dense matrix is an edge. Zero and infinity both stand for none.
 func holdsEdge(field []byte) bool {
@@ -80,7 +82,7 @@ func holdsEdge(field []byte) bool {
 func (a *adjacencyReader) start() *diag.Error {
 	for _, separator := range []byte(separators) {
 		a.fields, _ = appendFields(a.fields[:0], a.raw, separator)
-		if len(a.fields) > 1 && !slices.ContainsFunc(a.fields[1:], isNoCell) {
+		if len(a.fields) > 1 && !slices.ContainsFunc(a.fields[1:], isNotCell) {
 			a.separator = separator
 			a.shortest = math.MaxInt
 			a.firstRow = toStrings(a.fields)
@@ -116,7 +118,8 @@ func (a *adjacencyReader) row() *diag.Error {
 	if a.separator == blanks || a.raw[len(a.raw)-1] != a.separator {
 		a.shortest = min(a.shortest, len(a.fields))
 	}
-	switch room := max(a.width, bytes.Count(a.raw, []byte{a.separator})+1); {
+	room := max(a.width, bytes.Count(a.raw, []byte{a.separator})+1)
+	switch {
 	case a.shortest < a.width:
 		return a.errorf(fixSquare, "one row has %d fields, and another %d", a.shortest, a.width)
 	case len(a.starts) > room, len(a.starts) == room && !areDistinctIDs(a.firstRow):
@@ -125,7 +128,8 @@ func (a *adjacencyReader) row() *diag.Error {
 		return a.errorf("use a machine with more memory, or raise the limit (--max-bytes, or Options.MaxBytes)", "the matrix is too large")
 	}
 	for column, field := range a.fields {
-		if len(field) == 0 || column == 0 && !isNumber(field) || !holdsEdge(field) {
+		isLabel := column == 0 && !isNumber(field)
+		if len(field) == 0 || isLabel || !holdsEdge(field) {
 			continue
 		}
 		weight, problem := a.weight(field)
@@ -145,15 +149,19 @@ type matrixLayout struct {
 	rowLabels, columnLabels []string
 }
 
+// findLayout works out from the table's shape which of its rows and columns are labels. It returns false if
+// no layout gives a square matrix.
 func (a *adjacencyReader) findLayout() (matrixLayout, bool) {
 	fields, _ := appendFields(nil, a.above, a.separator)
-	header, rows := toStrings(fields), len(a.starts)
+	header := toStrings(fields)
+	rows := len(a.starts)
 	width := a.width
 	if a.shortest == math.MaxInt { // Every row ends in empty cells.
 		width = max(width, len(header))
 	}
 	isLabel := func(text string) bool { return !isCell([]byte(text)) }
 	hasLabels := slices.ContainsFunc(a.starts, isLabel)
+	firstRowCouldBeLabels := len(header) != width && len(a.firstRow) == width && areDistinctIDs(a.firstRow)
 	switch {
 	case rows == width-1 && (len(header) == rows || len(header) == width):
 		return matrixLayout{size: rows, skipColumns: 1, rowLabels: a.starts, columnLabels: header[len(header)-rows:]}, true
@@ -161,7 +169,7 @@ func (a *adjacencyReader) findLayout() (matrixLayout, bool) {
 		return matrixLayout{size: rows, skipColumns: 1, rowLabels: a.starts}, true
 	case rows == width-1 && rows > 2 && countsUp(a.starts):
 		return matrixLayout{size: rows, skipColumns: 1, rowLabels: a.starts}, true
-	case rows == width+1 && len(header) != width && len(a.firstRow) == width && areDistinctIDs(a.firstRow) && !hasLabels:
+	case rows == width+1 && firstRowCouldBeLabels && !hasLabels:
 		return matrixLayout{size: width, skipRows: 1, columnLabels: a.firstRow}, true
 	case rows != width:
 		return matrixLayout{}, false
@@ -175,8 +183,8 @@ func (a *adjacencyReader) findLayout() (matrixLayout, bool) {
 
 // areDistinctIDs reports whether numbers could be labels, as pandas writes those of numbered vertices.
 func areDistinctIDs(labels []string) bool {
-	isNoID := func(label string) bool { return !isID([]byte(label)) || strings.Contains(label, ".") }
-	return !slices.ContainsFunc(labels, isNoID) && len(slices.Compact(slices.Sorted(slices.Values(labels)))) == len(labels)
+	isNotID := func(label string) bool { return !isID([]byte(label)) || strings.Contains(label, ".") }
+	return !slices.ContainsFunc(labels, isNotID) && len(slices.Compact(slices.Sorted(slices.Values(labels)))) == len(labels)
 }
 
 // countsUp reports whether labels are the numbers from 0 or from 1, in order.
@@ -193,7 +201,7 @@ func countsUp(labels []string) bool {
 	return true
 }
 
-// finish follows the last line, and hands the edges to the builder.
+// finish is called after the last line, and passes the edges to the builder.
 func (a *adjacencyReader) finish() *diag.Error {
 	if a.problem != nil {
 		return a.problem
@@ -234,7 +242,7 @@ func (a *adjacencyReader) finish() *diag.Error {
 	a.isLikely = looksLikeMatrix(l.size, kept)
 	if l.skipRows == 1 && l.skipColumns == 0 {
 		a.notef("the first row was taken for the labels of the columns")
-		// An edge list would not write its first row's id as 0, and the next one's as 0.0.
+		// An edge list would not write an id as 0 in its first row, and as 0.0 in the next.
 		a.isLikely = a.isLikely || strings.Contains(a.starts[1], ".")
 	}
 	a.cells = nil
@@ -295,8 +303,8 @@ func (a *adjacencyReader) numberVertices(labels []string, size int) ([]int64, *d
 	return vertices, nil
 }
 
-// looksLikeMatrix tells a small matrix from an edge list of two or three rows, which is
-// square by chance. An edge list seldom has a zero diagonal, symmetry, or only 0 and 1.
+// looksLikeMatrix distinguishes a small matrix from an edge list of two or three rows that is square by
+// chance. An edge list seldom has a zero diagonal, symmetry, or only 0 and 1.
 func looksLikeMatrix(size int, cells []cell) bool {
 	if size < 2 || size > 3 {
 		return size > 3

@@ -11,15 +11,15 @@ import (
 // columns says how the rows of an edge list are laid out.
 type columns struct {
 	separator byte
-	// weight and direction are -1 if there is none.
+	// These are column indices. weight and direction are -1 if there is no such column.
 	from, to, weight, direction int
-	// maxFields is the most fields in a row.
+	// maxFields is the largest number of fields that a row may have.
 	maxFields int
 	// header is the names of the fields, if the file has them.
 	header [][]byte
 }
 
-// The names by which a header can move the columns.
+// These are the column names that are recognised in a header.
 var (
 	fromNames      = strings.Fields("source src from sourceid srcid fromid sourcenode fromnode fromnodeid startid startnode node1 vertex1 origin u")
 	toNames        = strings.Fields("target dst dest destination to targetid dstid destid toid targetnode tonode tonodeid endid endnode node2 vertex2 v")
@@ -54,7 +54,7 @@ func (b *preamble) findColumns(raw []byte) (columns, bool) {
 			c.header, _ = appendFields(nil, b.titles[len(b.titles)-1].text, separator)
 		}
 		row, _ := appendFields(nil, raw, separator)
-		// Tabs can line columns up, unless a header shows that each ends a field.
+		// Without a header, tabs may only be there to align the columns, so they are treated as blanks.
 		if separator == '\t' && len(c.header) < 2 {
 			continue
 		}
@@ -66,15 +66,19 @@ func (b *preamble) findColumns(raw []byte) (columns, bool) {
 	return columns{}, false
 }
 
-// locate finds the columns by their names, or else takes the first in use.
+// locate finds the columns by their names in the header, or else takes the first columns that are in use.
 func (c *columns) locate(row [][]byte) {
 	c.from = findName(c.header, fromNames)
 	c.to = findName(c.header, toNames)
 	c.weight = findName(c.header, weightNames)
-	// Between blanks no field is empty, so a longer line is a sentence.
-	if c.from < 0 || c.to < 0 || c.separator == blanks && len(c.header) > len(row) {
+	// With blanks as the separator no field is empty, so a header that is longer than the row is a
+	// sentence.
+	isSentence := c.separator == blanks && len(c.header) > len(row)
+	if c.from < 0 || c.to < 0 || isSentence {
 		if len(c.header) != len(row) || slices.ContainsFunc(c.header, isNumber) {
-			c.header, c.weight = nil, -1 // It is a title.
+			// The line is a title, and not a header.
+			c.header = nil
+			c.weight = -1
 		}
 		used := row
 		if c.header != nil {
@@ -100,12 +104,12 @@ func (c *columns) locate(row [][]byte) {
 	}
 }
 
-// statesDirection reports whether a field of the direction column says one, as Gephi's does.
+// statesDirection reports whether a field of the direction column really states a direction, as Gephi's do.
 func (c *columns) statesDirection(field []byte) bool {
 	return c.isUndirected(field) || bytes.EqualFold(field, []byte("directed")) || bareName(c.header[c.direction]) == "directed"
 }
 
-// isUndirected reads a field of the direction column.
+// isUndirected reports whether a field of the direction column marks its edge as undirected.
 func (c *columns) isUndirected(field []byte) bool {
 	is := func(word string) bool { return strings.EqualFold(string(field), word) }
 	if is("undirected") || is("mutual") {

@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// declaredSize is what the header of a Matrix Market or DIMACS file promises.
+// declaredSize is the size that the header of a Matrix Market or DIMACS file states.
 type declaredSize struct {
 	vertices, entries int64
 }
@@ -20,7 +20,8 @@ func (p *parser) parseCount(field []byte) (uint64, *diag.Error) {
 	return n, nil
 }
 
-// declare refuses a size that cannot be held, before any memory is taken for it.
+// declare passes a header's size to the builder. It refuses a size that is too large, before any memory is
+// allocated.
 func (p *parser) declare(vertices, entries uint64) (declaredSize, *diag.Error) {
 	if vertices == 0 {
 		return declaredSize{}, p.errorf("correct the size", "the graph has no vertices")
@@ -28,7 +29,7 @@ func (p *parser) declare(vertices, entries uint64) (declaredSize, *diag.Error) {
 	return declaredSize{int64(vertices), int64(entries)}, p.atCurrentLine(p.builder.Declare(vertices, entries))
 }
 
-// addEntry takes an edge whose ends are from 1 to the number of vertices.
+// addEntry adds an edge whose ends must be between 1 and the number of vertices.
 func (p *parser) addEntry(s declaredSize, ends [][]byte, weight float64) *diag.Error {
 	var ids [2]int64
 	for i := range ids {
@@ -44,7 +45,7 @@ func (p *parser) addEntry(s declaredSize, ends [][]byte, weight float64) *diag.E
 	return p.atCurrentLine(p.builder.Add(ids[0], ids[1], weight))
 }
 
-// countEntry refuses an entry that is one more than the header declares.
+// countEntry counts an entry, and refuses it if the header declares no more.
 func (p *parser) countEntry(s declaredSize) *diag.Error {
 	if p.entriesRead == s.entries {
 		return p.errorf("correct the size in the header", "the file has more than the %d entries that its header declares", s.entries)
@@ -53,7 +54,7 @@ func (p *parser) countEntry(s declaredSize) *diag.Error {
 	return nil
 }
 
-// checkComplete follows the last line.
+// checkComplete is called after the last line, and refuses a file that has too few entries.
 func (p *parser) checkComplete(s declaredSize) *diag.Error {
 	if p.entriesRead < s.entries {
 		return p.truncated(p.entriesRead, s.entries, "entries")

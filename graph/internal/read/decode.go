@@ -12,11 +12,11 @@ import (
 
 const (
 	bufferBytes = 64 << 10
-	// maxGzipDepth allows for a file that a browser compressed again.
+	// maxGzipDepth allows for a gzipped file that a browser has compressed again.
 	maxGzipDepth = 2
 )
 
-// otherFormats are what is mistaken for a graph's text, by their magic numbers.
+// otherFormats lists, by their magic numbers, the kinds of file that users pass by mistake.
 var otherFormats = []struct {
 	at         int
 	magic, who string
@@ -35,7 +35,7 @@ var otherFormats = []struct {
 	{0, "version https://git-lfs", "a Git LFS pointer", "fetch the graph itself with `git lfs pull`"},
 }
 
-// decode undoes gzip and UTF-16.
+// decode decompresses gzip, and converts UTF-16 to UTF-8.
 func decode(input io.Reader) (io.Reader, error) {
 	const headBytes = 512
 	for depth := 0; ; depth++ {

@@ -21,7 +21,8 @@ func (p *parser) dimacs() *diag.Error {
 	case "sp":
 		p.builder.Weighted = !p.options.Unweighted
 	case "edge", "col":
-		form, p.builder.Undirected = "e FROM TO", true
+		form = "e FROM TO"
+		p.builder.Undirected = true
 	default:
 		return p.errorf(`give a file of the problem "sp" or "edge"`, "the DIMACS problem %s cannot be read", quoted(p.fields[1]))
 	}
@@ -34,7 +35,8 @@ func (p *parser) dimacs() *diag.Error {
 		return err
 	}
 	s, err := p.declare(vertices, arcs)
-	for words := len(appendWords(nil, []byte(form))); err == nil && p.next(); {
+	words := len(appendWords(nil, []byte(form)))
+	for err == nil && p.next() {
 		if p.text[0] == 'c' || isComment(p.text) {
 			continue
 		}

@@ -62,17 +62,19 @@ func (l *edgeList) read(before *preamble) *diag.Error {
 	if err := l.checkPadding(); err != nil {
 		return err
 	}
-	l.startsWithCounts = l.firstRowCounts()
+	l.startsWithCounts = l.firstRowIsCounts()
 	l.isNearlySquare = width > 4 && l.builder.Edges() >= width-2 && l.builder.Edges() <= width+1
 	return l.checkStatedEdges(before)
 }
 
-// firstRowCounts reports whether the first row is "VERTICES EDGES" for the rest, or the
-// "ROWS COLUMNS ENTRIES" of a matrix. In a tiny file that can be chance.
-func (l *edgeList) firstRowCounts() bool {
+// firstRowIsCounts reports whether the first row could be "VERTICES EDGES" for the rest of the file, or the
+// "ROWS COLUMNS ENTRIES" of a matrix. It ignores tiny files, where that can happen by chance.
+func (l *edgeList) firstRowIsCounts() bool {
 	const fewestEdges = 4
-	row, edges := l.firstRow, l.builder.Edges()-1
-	if l.isKnownEdgeList || l.header != nil || l.options.Header != nil || len(row) < 2 || edges < fewestEdges {
+	row := l.firstRow
+	edges := l.builder.Edges() - 1
+	isDecided := l.isKnownEdgeList || l.header != nil || l.options.Header != nil
+	if isDecided || len(row) < 2 || edges < fewestEdges {
 		return false
 	}
 	countsVertices := row[0] == l.highest || row[0] == l.highest+1
@@ -80,8 +82,8 @@ func (l *edgeList) firstRowCounts() bool {
 }
 
 func (p *parser) checkStatedEdges(before *preamble) *diag.Error {
-	// Published counts are not always right, so one is held against a file only
-	// if that also stops in the middle of a line.
+	// Published counts are not always right. So too few edges are an error only if the file also ends in
+	// the middle of a line.
 	if found := p.builder.Edges(); found < before.statedEdges && p.unfinished {
 		return p.truncated(found, before.statedEdges, "edges")
 	} else if found < before.statedEdges {
@@ -105,16 +107,18 @@ func (l *edgeList) checkFirstRow() *diag.Error {
 		if l.header != nil && findName(l.header, weightNames) < 0 && !isNumber(l.fields[at]) {
 			l.BadWeight = l.errorf(`name the column of weights "weight", or take this one out so that each edge weighs 1`,
 				"the column %s holds %s, which is not a weight", quoted(l.header[at]), quoted(l.fields[at]))
-			l.columns.weight, l.maxFields = -1, maxLineBytes
+			l.columns.weight = -1
+			l.maxFields = maxLineBytes
 		}
 	}
 	l.builder.Weighted = l.columns.weight >= 0 && !l.options.Unweighted
 	return nil
 }
 
-// plainRow is the fast path, for a row of nothing but its whole numbers.
+// plainRow is the fast path, for a row that has only whole numbers and single separators.
 func (l *edgeList) plainRow() (numbers [3]int64, ok bool) {
-	text, count := l.raw, 2
+	text := l.raw
+	count := 2
 	if l.columns.weight == 2 {
 		count = 3
 	} else if l.columns.weight >= 0 {
@@ -125,7 +129,8 @@ func (l *edgeList) plainRow() (numbers [3]int64, ok bool) {
 		if digits == 0 || digits > maxDigits || digits > 1 && text[0] == '0' {
 			return numbers, false
 		}
-		numbers[i], text = n, text[digits:]
+		numbers[i] = n
+		text = text[digits:]
 		if i == count-1 {
 			break
 		}
@@ -213,7 +218,7 @@ func (l *edgeList) splitLine(line []byte) (fields [][]byte, open bool) {
 	return appendFields(l.fields[:0], line, l.separator)
 }
 
-// split takes in more lines for as long as a quote is open.
+// split splits the current row into fields. While a quote is open, it joins further lines to the row.
 func (l *edgeList) split() *diag.Error {
 	var open bool
 	l.fields, open = l.splitLine(l.raw)
@@ -221,14 +226,14 @@ func (l *edgeList) split() *diag.Error {
 		return nil
 	}
 	unclosed := l.errorf("close it, or take it out", "a quote in %s is never closed", quoted(l.text))
-	// Only a label can have a line break, so a stray quote cannot swallow edges.
+	// Only a column that is not read may hold a line break, so that a stray quote cannot swallow edges.
 	if at := len(l.fields) - 1; at == l.from || at == l.to || at == l.columns.weight {
 		return unclosed
 	}
-	const mostLines = 100
+	const maxJoinedLines = 100
 	l.joined = append(l.joined[:0], l.raw...)
 	for more := 0; open; more++ {
-		if more == mostLines || len(l.joined) > maxLineBytes || !l.next() {
+		if more == maxJoinedLines || len(l.joined) > maxLineBytes || !l.next() {
 			return unclosed
 		}
 		l.joined = append(append(l.joined, ' '), l.raw...)

@@ -10,7 +10,7 @@ const separators = "\t;,| "
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }
 
-// appendWords splits at blanks, and knows no quotes.
+// appendWords splits text at blanks. It does not handle quotes.
 func appendWords(fields [][]byte, text []byte) [][]byte {
 	for len(text) > 0 {
 		end := wordEnd(text)
@@ -34,17 +34,18 @@ func skipBlanks(text []byte) []byte {
 	return text
 }
 
-// appendFields splits a row of an edge list. It takes off quotes and padding, and
-// leaves out a comment and empty fields at the end. A quote that the text does not
-// close takes the rest, and is reported.
+// appendFields splits a row of an edge list. It removes quotes and padding, and drops a comment and any
+// empty fields at the end. If a quote is not closed, its field is the rest of the text and open is true.
 func appendFields(fields [][]byte, text []byte, separator byte) (_ [][]byte, open bool) {
-	return splitRow(fields, text, separator, true)
+	const commentsAnywhere = true
+	return splitRow(fields, text, separator, commentsAnywhere)
 }
 
 // appendNames is appendFields for a row of names. Since a name can hold # or %, a row ends
 // in a comment only where blanks separate the fields, and then only after both names.
 func appendNames(fields [][]byte, text []byte, separator byte) (_ [][]byte, open bool) {
-	return splitRow(fields, text, separator, false)
+	const commentsAnywhere = false
+	return splitRow(fields, text, separator, commentsAnywhere)
 }
 
 func splitRow(fields [][]byte, text []byte, separator byte, commentsAnywhere bool) (_ [][]byte, open bool) {

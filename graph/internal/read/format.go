@@ -9,7 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// Format is a kind of graph file. The empty one leaves it to the content.
+// Format is a kind of graph file. If it is empty, the format is detected from the content.
 type Format string
 
 // The formats.
@@ -32,23 +32,23 @@ func (f Format) Check() error {
 	return nil
 }
 
-// Matrix Market and DIMACS files announce themselves. An edge list, a METIS file and an
-// adjacency matrix are all just rows of numbers, and only a whole file shows which it can
-// be. So the input is read as an edge list, while two more readers see each line for as
-// long as it fits their format. Ordinary edge lists rule both out within a few lines.
+// Matrix Market and DIMACS files have a line that names their format. An edge list, a METIS file and an
+// adjacency matrix are all just rows of numbers, and only the whole file shows which of them it can be. So
+// the input is read as an edge list, while the readers of the other formats also see each line, for as long
+// as the lines fit their format. Ordinary edge lists rule those formats out within a few lines.
 
-// candidates are the readers that run beside that of an edge list. Any can be nil.
+// candidates are the readers that run alongside the edge list's reader. Any of them can be nil.
 type candidates struct {
 	metis  *metisReader
 	matrix *adjacencyReader
 	list   *adjacencyListWatcher
 }
 
-// see passes on a line, and reports whether any reader wants more.
-func (c *candidates) see(number int, raw []byte) bool {
-	metisFits := c.metis != nil && c.metis.see(number, raw)
-	matrixFits := c.matrix != nil && c.matrix.see(number, raw)
-	listFits := c.list != nil && c.list.see(raw)
+// observeLine passes a line to each reader, and reports whether any of them wants more.
+func (c *candidates) observeLine(number int, raw []byte) bool {
+	metisFits := c.metis != nil && c.metis.observeLine(number, raw)
+	matrixFits := c.matrix != nil && c.matrix.observeLine(number, raw)
+	listFits := c.list != nil && c.list.observeLine(raw)
 	return metisFits || matrixFits || listFits
 }
 
@@ -68,7 +68,7 @@ func (p *parser) parse() (*parser, *diag.Error) {
 	if format == "" {
 		c.list = &adjacencyListWatcher{isLabelled: p.hasExtension(".adjlist")}
 	}
-	p.observe = c.see
+	p.observe = c.observeLine
 	switch format {
 	case METIS:
 		p.drain()
@@ -86,16 +86,21 @@ func (p *parser) parse() (*parser, *diag.Error) {
 	return p.choose(problem, c)
 }
 
-// candidateParser returns a parser that is given its lines by this one.
+// candidateParser returns a parser for a candidate reader. It reads no input itself, but is given p's
+// lines.
 func (p *parser) candidateParser() *parser { return newParser(&lines{name: p.name}, p.options) }
 
-// choose decides among the three readings of a file. asEdges is nil if it is a valid edge list.
+// choose decides whether a file is an edge list, a METIS graph or a matrix. asEdges is the error from
+// reading it as an edge list, or nil.
 func (p *parser) choose(asEdges *diag.Error, c candidates) (*parser, *diag.Error) {
 	metis, matrix := c.metis, c.matrix
 	asMETIS := metis.finish()
 	asMatrix := matrix.finish()
 	isMETIS := asMETIS == nil && metis.edges > 0
 	namedMETIS := p.hasExtension(".graph") && metis.hasHeader
+	couldBeMatrix := (asMatrix == nil && matrix.isLikely) || (asEdges == nil && p.isNearlySquare)
+	hasMETISShape := metis.failedAtEnd || p.builder.Edges() == metis.vertices+1
+	isBrokenMETIS := (namedMETIS && (asEdges != nil || hasMETISShape)) || (asEdges == nil && metis.hasEveryLine())
 	switch {
 	case isMETIS && (asEdges != nil || namedMETIS):
 		return metis.parser, nil
@@ -103,10 +108,10 @@ func (p *parser) choose(asEdges *diag.Error, c candidates) (*parser, *diag.Error
 		return nil, p.ambiguous("a METIS graph", METIS)
 	case asMatrix == nil && matrix.isCertain:
 		return matrix.parser, nil
-	case !p.isKnownEdgeList && (asMatrix == nil && matrix.isLikely || asEdges == nil && p.isNearlySquare):
+	case !p.isKnownEdgeList && couldBeMatrix:
 		return nil, p.ambiguous("an adjacency matrix", Matrix)
 	case asMETIS == nil: // As METIS it has no edges, which is no evidence for that format.
-	case namedMETIS && (asEdges != nil || metis.failedAtEnd || p.builder.Edges() == metis.vertices+1), asEdges == nil && metis.hasEveryLine():
+	case isBrokenMETIS:
 		asMETIS.Message = "read as METIS, " + asMETIS.Message
 		asMETIS.Fix += "; or if it is an edge list, add --format edges (Options.Format)"
 		return nil, asMETIS
@@ -136,17 +141,18 @@ func (p *parser) ambiguous(what string, format Format) *diag.Error {
 		fmt.Sprintf("say which, with --format %s or --format edges (Options.Format)", format))
 }
 
-// announce notes that the current line shows the file's format.
+// announce records that the current line names the file's format, which rules out the candidates.
 func (p *parser) announce(format Format) *diag.Error {
-	p.isAnnounced, p.observe = true, nil
+	p.isAnnounced = true
+	p.observe = nil
 	if asked := p.options.Format; asked != "" && asked != format {
 		return p.errorf("leave --format out", "this line shows that the format is %s, not %s", format, asked)
 	}
 	return nil
 }
 
-// unreadFormats are the text formats for graphs that are not read, by their first lines.
-var unreadFormats = []struct {
+// unsupportedFormats recognises, by their first lines, the text formats for graphs that cannot be read.
+var unsupportedFormats = []struct {
 	start *regexp.Regexp
 	name  string
 }{
@@ -158,8 +164,8 @@ var unreadFormats = []struct {
 	{regexp.MustCompile(`^nodedef>`), "GDF"},
 }
 
-func (p *parser) refuseUnreadFormat() *diag.Error {
-	for _, f := range unreadFormats {
+func (p *parser) refuseUnsupportedFormat() *diag.Error {
+	for _, f := range unsupportedFormats {
 		if f.start.Match(p.text) {
 			return p.errorf("export the graph as an edge list, such as CSV", "the file is %s, which cannot be read", f.name)
 		}

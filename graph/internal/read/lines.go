@@ -25,7 +25,7 @@ const (
 	reportBytes = 256 << 10
 )
 
-// lines yields the lines of an input that are not blank. They end in LF, CRLF or CR.
+// lines yields the non-blank lines of an input. A line may end in LF, CRLF or CR.
 type lines struct {
 	name string
 	// text is the current line without the blanks around it, and raw has them.
@@ -33,9 +33,10 @@ type lines struct {
 	number    int
 	// unfinished means that the input ended in the middle of a line.
 	unfinished bool
-	// err is why the lines ended early.
+	// err says why reading stopped before the end of the input.
 	err error
-	// overlong is set at a line so long that only the observer can take it. next then yields no more lines.
+	// overlong is set at a line that is longer than maxLineBytes. next then yields no more lines, but
+	// observe still sees them.
 	overlong *diag.Error
 	// observe, if set, sees every line, blank or not, until it returns false.
 	observe func(number int, raw []byte) (wantsMore bool)
@@ -139,7 +140,8 @@ func (l *lines) scan() (raw []byte, ok bool) {
 	l.scanned++
 	l.unreported += len(raw) + 1
 	if l.unreported > reportBytes {
-		l.unreported, l.err = 0, l.ctx.Err()
+		l.unreported = 0
+		l.err = l.ctx.Err()
 		l.report(l.input.bytes)
 	}
 	if l.observe != nil && !l.observe(l.scanned, raw) {
@@ -198,7 +200,7 @@ func (l *lines) lookAhead(count int) []savedLine {
 	return append([]savedLine{{l.number, l.raw, l.unfinished}}, l.ahead...)
 }
 
-// drain shows the observer the rest of the input, or as much as it wants.
+// drain passes the rest of the input to observe, for as long as that wants more.
 func (l *lines) drain() {
 	for more := true; more && l.observe != nil; {
 		_, more = l.scan()
@@ -217,7 +219,8 @@ func (l *lines) fail(err error) {
 	default:
 		problem = Unreadable(l.name, err)
 	}
-	problem.File, problem.Line, l.err = l.name, l.scanned, problem
+	problem.File, problem.Line = l.name, l.scanned
+	l.err = problem
 }
 
 // Unreadable is the error for a file that the system would not open or read.
@@ -229,8 +232,8 @@ func Unreadable(name string, err error) *diag.Error {
 	return &diag.Error{File: name, Message: "cannot read the graph: " + reason.Error(), Fix: "correct its path or its permissions", Err: err}
 }
 
-// trim drops blanks from both ends, and with them what an editor does not show:
-// a byte order mark, a space of no width, and the Ctrl-Z that ends a DOS file.
+// trim drops blanks from both ends of text. It also drops the characters that an editor does not show: a
+// byte order mark, a zero-width space, and the Ctrl-Z that ends a DOS file.
 func trim(text []byte) []byte {
 	isPlain := func(c byte) bool { return c > ' ' && c < utf8.RuneSelf }
 	if len(text) == 0 || isPlain(text[0]) && isPlain(text[len(text)-1]) {

@@ -7,10 +7,10 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// This file recognises two formats that are not read, but whose rows can pass for edges.
+// This file recognises two unsupported formats whose rows could be mistaken for edges.
 
-// refuseInteractions refuses Cytoscape's SIF and other rows of "SOURCE RELATION TARGET". With
-// numbered vertices, such a row would be read as a weighted edge to a vertex named like the relation.
+// refuseInteractions refuses Cytoscape's SIF and other rows of "SOURCE RELATION TARGET". With numbered
+// vertices, such a row would be read as a weighted edge to a vertex with the relation's name.
 func (p *parser) refuseInteractions(before *preamble) *diag.Error {
 	if p.options.Format != "" {
 		return nil
@@ -50,7 +50,7 @@ type adjacencyListWatcher struct {
 
 var networkxTimestamp = regexp.MustCompile(`^# GMT \w{3} \w{3} +\d+ [\d:]{8} \d{4}$`)
 
-func (w *adjacencyListWatcher) see(raw []byte) (wantsMore bool) {
+func (w *adjacencyListWatcher) observeLine(raw []byte) (wantsMore bool) {
 	const mostRows = 1 << 16
 	if w.isRuledOut || len(w.starts) == mostRows || len(raw) > maxLineBytes {
 		return false
@@ -63,7 +63,7 @@ func (w *adjacencyListWatcher) see(raw []byte) (wantsMore bool) {
 	fields := splitAtAnySeparator(text)
 	if w.isLabelled {
 		w.widest = max(w.widest, len(fields))
-		return w.widest <= 2 // An edge list reads narrower rows rightly, or refuses them.
+		return w.widest <= 2 // The edge list's reader reads narrower rows correctly, or refuses them.
 	}
 	if len(fields) == 0 || w.starts == nil && !isID(fields[0]) {
 		return true // It is a title.
@@ -109,12 +109,13 @@ func (w *adjacencyListWatcher) addRow(fields [][]byte) bool {
 	return true
 }
 
-// isLikely reports whether the rows could well be an adjacency list.
+// isLikely reports whether the rows are probably an adjacency list.
 func (w *adjacencyListWatcher) isLikely() bool {
 	if w.isLabelled {
 		return w.widest > 2
 	}
-	// Neighbours are numbered like the other vertices, which times and the like are not.
+	// In an adjacency list the later columns are vertex ids, so they are in the same range as the first
+	// two. Timestamps and similar values are not.
 	laterAreVertices := w.highestLater <= w.highestEnd+w.laterFields
 	return !w.isRuledOut && w.widest > max(w.narrowest, 2) && laterAreVertices
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// isMatrixBanner allows the single % that some collections write.
+// isMatrixBanner reports whether a line is a Matrix Market banner. It allows the single % that some
+// collections write.
 func isMatrixBanner(text []byte) bool {
 	const word = "matrixmarket"
 	rest := skipBlanks(bytes.TrimLeft(text, "%"))
@@ -21,10 +22,10 @@ func isMatrixBanner(text []byte) bool {
 type matrixMarketReader struct {
 	*parser
 	declaredSize
-	// values is the numbers in an entry, beside its place.
+	// values is how many numbers an entry has, apart from its row and column.
 	values                       int
 	isArray, isSymmetric, isSkew bool
-	// row and column are the place of an array's next entry.
+	// row and column are the position of an array's next entry.
 	row, column int64
 }
 
@@ -74,7 +75,10 @@ func (m *matrixMarketReader) banner() *diag.Error {
 	m.isArray = layout == "array"
 	m.isSkew = symmetry == "skew-symmetric"
 	m.isSymmetric = m.isSkew || symmetry == "symmetric" || symmetry == "hermitian"
-	if !known || !m.isArray && layout != "coordinate" || !m.isSymmetric && symmetry != "general" || m.isArray && m.values == 0 {
+	isKnownLayout := m.isArray || layout == "coordinate"
+	isKnownSymmetry := m.isSymmetric || symmetry == "general"
+	isArrayWithoutValues := m.isArray && m.values == 0
+	if !known || !isKnownLayout || !isKnownSymmetry || isArrayWithoutValues {
 		return malformed
 	}
 	if m.values == 2 {
@@ -89,7 +93,8 @@ func (m *matrixMarketReader) sizeLine() (err *diag.Error) {
 	form := "ROWS COLUMNS ENTRIES"
 	numbers := make([]uint64, 3)
 	if m.isArray {
-		form, numbers = "ROWS COLUMNS", numbers[:2]
+		form = "ROWS COLUMNS"
+		numbers = numbers[:2]
 	}
 	if len(m.fields) != len(numbers) {
 		return m.errorf(`write it as "`+form+`"`, "the size line %s is malformed%s", quoted(m.text), m.truncationHint())
@@ -121,7 +126,8 @@ func (m *matrixMarketReader) sizeLine() (err *diag.Error) {
 	return err
 }
 
-// firstRow is where an array's column starts. One that mirrors has only its lower triangle.
+// firstRow returns the row at which an array's current column starts. A symmetric array stores only its
+// lower triangle.
 func (m *matrixMarketReader) firstRow() int64 {
 	switch {
 	case m.isSkew:

@@ -23,10 +23,10 @@ type metisReader struct {
 	vertexFields   int64
 	hasEdgeWeights bool
 
-	// vertex is the last that was read, and arcs counts the neighbours listed so far.
+	// vertex is the last vertex that was read, and arcs counts the neighbours listed so far.
 	vertex, arcs int64
-	// imbalance adds a hash of each edge at one of its ends, and subtracts it at the
-	// other. It ends as zero if each edge is listed at both.
+	// imbalance checks that each edge is listed at both its ends. A hash of the edge is added at one end
+	// and subtracted at the other, so the total should be zero.
 	imbalance uint64
 }
 
@@ -34,12 +34,13 @@ var edgeSeed = maphash.MakeSeed()
 
 const fixMETISCounts = "correct the header, which counts each edge once, or fetch the whole file"
 
-func (m *metisReader) see(number int, raw []byte) (wantsMore bool) {
+func (m *metisReader) observeLine(number int, raw []byte) (wantsMore bool) {
 	if m.problem != nil {
 		return false
 	}
 	m.number, m.text = number, trim(raw)
-	switch isEmpty := len(m.text) == 0; {
+	isEmpty := len(m.text) == 0
+	switch {
 	case !isEmpty && isComment(m.text):
 	case isEmpty && m.vertex == m.vertices: // It is before the header, or after the last vertex.
 	case !m.hasHeader:
@@ -55,8 +56,8 @@ func (m *metisReader) see(number int, raw []byte) (wantsMore bool) {
 	return m.problem == nil
 }
 
-// header reads "VERTICES EDGES [FMT [NCON]]". The three digits of FMT say whether there
-// are vertex sizes, vertex weights and edge weights. NCON is the weights of each vertex.
+// header reads "VERTICES EDGES [FMT [NCON]]". The three digits of FMT say whether there are vertex sizes,
+// vertex weights and edge weights. NCON is the number of weights of each vertex.
 func (m *metisReader) header() *diag.Error {
 	const longestHeader = 200
 	malformed := m.errorf(`write it as "VERTICES EDGES [FMT [NCON]]"`, "the header %s is malformed", quoted(m.text))
@@ -129,7 +130,7 @@ func (m *metisReader) neighbours() *diag.Error {
 	return nil
 }
 
-// addArc keeps an edge when it is listed at its lower end.
+// addArc counts an arc. An edge is listed at both its ends, and is added to the graph only at the lower.
 func (m *metisReader) addArc(neighbour int64, weight float64) *diag.Error {
 	m.arcs++
 	if m.arcs > 2*m.edges {
@@ -150,7 +151,8 @@ func (m *metisReader) addArc(neighbour int64, weight float64) *diag.Error {
 	return m.atCurrentLine(m.builder.Add(m.vertex, neighbour, weight))
 }
 
-// finish follows the last line. Blank lines at the end may be missing, as editors drop them.
+// finish is called after the last line. It allows blank lines to be missing at the end, since editors drop
+// them.
 func (m *metisReader) finish() *diag.Error {
 	if m.problem != nil {
 		return m.problem
@@ -174,8 +176,8 @@ func (m *metisReader) finish() *diag.Error {
 	return m.problem
 }
 
-// hasEveryLine reports whether a file that is not valid METIS still has the exact
-// numbers of lines and of neighbours that its first line would promise.
+// hasEveryLine reports whether a file that is not valid METIS still has exactly the numbers of lines and of
+// neighbours that its first line declares.
 func (m *metisReader) hasEveryLine() bool {
 	return m.failedAtEnd && m.vertex == m.vertices && m.vertices > 2 && m.arcs == 2*m.edges
 }

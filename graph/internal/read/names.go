@@ -37,11 +37,13 @@ func (l *edgeList) numberOf(field []byte) (int64, *diag.Error) {
 	return int64(number), nil
 }
 
-// finishNames settles the first row, and renumbers the vertices in the order of their names.
+// finishNames decides whether an undecided first row is a header, and renumbers the vertices in the order
+// of their names.
 func (l *edgeList) finishNames() *diag.Error {
 	if first := l.names.first; first != nil {
 		l.number, l.raw, l.text = first.number, first.raw, trim(first.raw)
-		switch from, to := string(first.fields[0]), string(first.fields[1]); {
+		from, to := string(first.fields[0]), string(first.fields[1])
+		switch {
 		case l.names.hasSimilar(from) || l.names.hasSimilar(to), l.options.Format == Edges && !areColumnNames(from, to):
 			if problem := l.row(); problem != nil {
 				return problem
@@ -95,7 +97,7 @@ func (l *edgeList) couldBeEdge() bool {
 	return len(fields) > max(l.from, l.to) && len(fields) <= l.maxFields
 }
 
-// checkNamedRow refuses a row that would otherwise become an edge that nobody meant.
+// checkNamedRow refuses a repeated header, which would otherwise become an edge between two names.
 func (l *edgeList) checkNamedRow() *diag.Error {
 	if l.header != nil && slices.EqualFunc(l.fields, l.header, bytes.Equal) {
 		return l.errorf("take it out", "the header %s is repeated", quoted(l.text))

@@ -38,7 +38,7 @@ func ParseID(field []byte) (ID, bool) {
 	} else if n, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 10, 64); err == nil {
 		return ID{Bits: int64(n)}, true
 	}
-	// From here on a spreadsheet shows 1.23457E+11, and saves no more digits than it shows.
+	// A spreadsheet shows a number of this size as 1.23457E+11, and saves no more digits than it shows.
 	const rounded = 1e11
 	x, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.Abs(x) >= rounded || x != math.Trunc(x) || !floatID.Match(field) {
@@ -47,7 +47,7 @@ func ParseID(field []byte) (ID, bool) {
 	return ID{int64(x), x < 0}, true
 }
 
-// maxDigits is the most decimal digits that always fit an int64.
+// maxDigits is the largest number of decimal digits that always fits an int64.
 const maxDigits = 18
 
 // parseDigits is the fast path for a field of nothing but digits.
@@ -88,8 +88,7 @@ func parseFloat(field []byte) (float64, bool) {
 	return x, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-// weightStyle watches how a file writes fractions, because 1,250 alone could
-// be either of two numbers.
+// weightStyle tracks which decimal mark a file's weights use, because 1,250 alone could mean 1.25 or 1250.
 type weightStyle struct {
 	hasPoint, hasComma bool
 	// firstComma is the error to give if the commas prove not to be decimal.
@@ -111,7 +110,8 @@ func (p *parser) weight(field []byte) (float64, *diag.Error) {
 	whole, fraction, hasComma := bytes.Cut(field, []byte(","))
 	style := &p.weights
 	style.hasPoint = style.hasPoint || bytes.IndexByte(field, '.') >= 0
-	style.hasComma = style.hasComma || hasComma && (len(fraction) != 3 || len(whole) == 0 || len(whole) > 3 || whole[0] == '0')
+	couldBeThousands := len(fraction) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
+	style.hasComma = style.hasComma || (hasComma && !couldBeThousands)
 	if hasComma && style.firstComma == nil {
 		style.firstComma = p.errorf("write the weights with a decimal point, and no separator of thousands",
 			"the comma in the weight %s could mark a fraction or thousands", quoted(field))
@@ -128,7 +128,7 @@ func (p *parser) checkDecimalMarks() {
 // maxWeight keeps every distance finite, and the sum of them all.
 const maxWeight = 1e280
 
-// IsLength reports whether shortest paths can have a weight.
+// IsLength reports whether a weight is valid for shortest paths.
 func IsLength(weight float64) bool { return weight >= 0 && weight <= maxWeight }
 
 // InvalidLength is the error for a weight that [IsLength] refuses. The text describes the weight.

@@ -13,7 +13,7 @@ import (
 // paddedID is what is known of an id that has been written with leading zeros.
 type paddedID struct {
 	zeros int32
-	// uses counts the ends of edges that were written so.
+	// uses counts the edge ends that were written with those zeros.
 	uses uint32
 }
 
@@ -50,7 +50,8 @@ func (l *edgeList) notePadding(field []byte, id int64) *diag.Error {
 	return nil
 }
 
-// checkPadding follows the last line. It refuses an id that has more uses than those with zeros.
+// checkPadding is called after the last line. It refuses an id that was written both with and without
+// leading zeros.
 func (l *edgeList) checkPadding() *diag.Error {
 	if l.padded == nil {
 		return nil

@@ -24,7 +24,7 @@ const namesFix = "if the vertices have names, add --names (Options.Names)"
 type preamble struct {
 	titles           []title
 	hasDIMACSComment bool
-	// separators are those to try. Excel's "sep=" line leaves one.
+	// separators holds the separators to try, or is empty for all. Excel's "sep=" line sets it.
 	separators string
 	// statedEdges is the count in a comment, or 0.
 	statedEdges int64
@@ -37,7 +37,7 @@ type title struct {
 	text   []byte
 }
 
-// These are the comments of SNAP and KONECT.
+// These match the comments in files from the SNAP and KONECT collections.
 var (
 	snapCounts        = regexp.MustCompile(`Nodes: *\d+\s+Edges: *(\d+)`)
 	undirectedComment = regexp.MustCompile(`^(# *Undirected graph|% *(sym|bip)([ \t,;]+\w*(weighted|positive|signed|dynamic)|[ \t,;]*$))`)
@@ -54,7 +54,7 @@ func (b *preamble) noteComment(text []byte) {
 	}
 }
 
-// noteSeparator reports whether a line is Excel's "sep=", and keeps what that names.
+// noteSeparator reports whether a line is Excel's "sep=", and records the separator that it names.
 func (b *preamble) noteSeparator(text []byte) bool {
 	rest, found := bytes.CutPrefix(unquote(text), []byte("sep="))
 	if found && len(rest) <= 1 {
@@ -106,11 +106,14 @@ func (p *parser) checkTitles(before *preamble, c columns) *diag.Error {
 		}
 		ends := fields[:min(len(fields), 2)]
 		aboveHeader := c.header != nil && i < len(before.titles)-1
+		hasNumericEnd := slices.ContainsFunc(ends, isNumber)
+		hasDigitsAndNoWords := words == 0 && bytes.ContainsAny(t.text, "0123456789")
+		isShortLikeAnEdge := words == 1 || len(fields) <= len(p.fields)
 		switch {
 		case len(fields) == 0:
 			continue
-		case words == 0 && bytes.ContainsAny(t.text, "0123456789") && (!aboveHeader || slices.ContainsFunc(ends, isNumber)),
-			!aboveHeader && slices.ContainsFunc(ends, isNumber) && (words == 1 || len(fields) <= len(p.fields)):
+		case hasDigitsAndNoWords && (!aboveHeader || hasNumericEnd),
+			!aboveHeader && hasNumericEnd && isShortLikeAnEdge:
 			return p.notAnEdge(t)
 		}
 		if c.header != nil && !aboveHeader {
@@ -126,7 +129,8 @@ func (p *parser) notAnEdge(t title) *diag.Error {
 	return diag.At(p.name, t.number, fmt.Sprintf("%s is not an edge", quoted(t.text)), edgeFix)
 }
 
-// noEdges blames the first line with a digit, since a header seldom has one.
+// noEdges returns the error for a file without edges. It points at the first line with a digit, since a
+// header seldom has one.
 func (p *parser) noEdges(before *preamble) *diag.Error {
 	if len(before.titles) == 0 {
 		return diag.At(p.name, 0, "the file has no edges", "check that it was written or downloaded completely")

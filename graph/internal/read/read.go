@@ -20,7 +20,7 @@ import (
 type Options struct {
 	Undirected, Unweighted bool
 	MaxBytes               int64
-	// Format, Names and Header settle what the content leaves open.
+	// Format, Names and Header resolve what the content leaves ambiguous.
 	Format Format
 	Names  bool
 	Header *bool
@@ -40,7 +40,7 @@ type Result struct {
 	Notes []string
 }
 
-// parser is one read under way.
+// parser holds the state of reading one file in one format.
 type parser struct {
 	*lines
 	Result
@@ -56,7 +56,7 @@ type parser struct {
 
 	// isAnnounced means that a line has named the format.
 	isAnnounced bool
-	// isKnownEdgeList means that a header or a comment is that of an edge list.
+	// isKnownEdgeList means that a header or a comment shows the file to be an edge list.
 	isKnownEdgeList bool
 	// startsWithCounts means that the first edge could be the numbers of vertices and edges.
 	startsWithCounts bool
@@ -69,7 +69,7 @@ func newParser(l *lines, o Options) *parser {
 	return &parser{lines: l, options: o, builder: csr.Builder{Undirected: o.Undirected, MaxBytes: o.MaxBytes}}
 }
 
-// Graph reads a whole input. Errors call it name.
+// Graph reads a whole input. name identifies the input in errors.
 func Graph(ctx context.Context, input io.Reader, name string, o Options) (Result, error) {
 	if err := o.Format.Check(); err != nil {
 		return Result{}, err
@@ -108,7 +108,8 @@ func (p *parser) build(ctx context.Context) (Result, error) {
 // an edge list, and goes on in that format.
 func (p *parser) parseRows() *diag.Error {
 	var before preamble
-	for isFirst := true; p.next(); {
+	isFirst := true
+	for p.next() {
 		p.splitWords()
 		switch {
 		case isMatrixBanner(p.text):
@@ -146,8 +147,8 @@ func (p *parser) parseRows() *diag.Error {
 	return p.noEdges(&before)
 }
 
-// findEdgeList returns a reader if an edge list starts at the current line, or just below
-// it. Otherwise it takes the line for a title. isFirst means that only comments came before.
+// findEdgeList returns a reader if an edge list starts at the current line, or just below it. Otherwise it
+// records the line as a title. isFirst means that only comments came before the line.
 func (p *parser) findEdgeList(before *preamble, isFirst bool) (*edgeList, *diag.Error) {
 	if isFirst {
 		if problem := p.findRowNames(before); problem != nil {
@@ -156,7 +157,7 @@ func (p *parser) findEdgeList(before *preamble, isFirst bool) (*edgeList, *diag.
 	}
 	c, hasIDs := before.findColumns(p.raw)
 	if isFirst && (!hasIDs || p.options.Names) {
-		if problem := cmp.Or(p.refuseUnreadFormat(), p.refuseInteractions(before)); problem != nil {
+		if problem := cmp.Or(p.refuseUnsupportedFormat(), p.refuseInteractions(before)); problem != nil {
 			return nil, problem
 		}
 		if list := p.findNames(before); list != nil {
@@ -190,7 +191,7 @@ func (p *parser) errorf(fix, format string, values ...any) *diag.Error {
 	return diag.At(p.name, p.number, fmt.Sprintf(format, values...), fix)
 }
 
-// atCurrentLine gives an error, if there is one, the current line.
+// atCurrentLine sets an error's position to the current line. err may be nil.
 func (p *parser) atCurrentLine(err *diag.Error) *diag.Error {
 	if err != nil {
 		err.File, err.Line = p.name, p.number
@@ -206,7 +207,8 @@ func (p *parser) notef(format string, values ...any) {
 // quotes, so it cannot fail.
 func (p *parser) splitWords() { p.fields = appendWords(p.fields[:0], p.text) }
 
-// failedCell is what a spreadsheet saves for a formula that failed. It is no comment.
+// failedCell matches what a spreadsheet saves for a formula that failed. It starts with #, but is not a
+// comment.
 var failedCell = regexp.MustCompile(`^#(N/A|DIV/0!|NAME\?|(NULL|NUM|REF|VALUE|SPILL|CALC)!)`)
 
 func isComment(text []byte) bool {

@@ -67,7 +67,7 @@ func isOneFieldShort(header sampleRow, body []sampleRow) bool {
 	return true
 }
 
-// firstColumnRises reports whether several rows start with ever larger numbers.
+// firstColumnRises reports whether there are several rows, and they start with increasing numbers.
 func firstColumnRises(rows []sampleRow) bool {
 	var last int64
 	for _, row := range rows {
@@ -80,8 +80,8 @@ func firstColumnRises(rows []sampleRow) bool {
 	return len(rows) > 1
 }
 
-// hasQuotedRowNumbers reports whether rows are as R writes them with no header: a rising
-// number in quotes, and then at least two numbers with none.
+// hasQuotedRowNumbers reports whether rows look as R writes them without a header: an increasing number in
+// quotes, and then at least two unquoted fields.
 func hasQuotedRowNumbers(rows []sampleRow, separator byte) bool {
 	_, rest, _ := bytes.Cut(trim(rows[0].raw), []byte{separator})
 	return len(rows[0].fields) > 2 && startsWithQuote(rows[0].raw) && !startsWithQuote(rest) && firstColumnRises(rows)

@@ -36,7 +36,7 @@ func newSample(lines []savedLine, separator byte) sample {
 	s := sample{separator: separator, rows: splitRows(lines, separator)}
 	for i, row := range s.rows {
 		if i > 0 && len(s.rows[i-1].fields) == len(row.fields) {
-			continue // What is above it is no title.
+			continue // The row above has as many fields, so it is not a title.
 		}
 		isSentence := separator == blanks && i+1 < len(s.rows) && len(row.fields) > len(s.rows[i+1].fields)
 		if namesBothEnds(row.fields) && !isSentence && !slices.ContainsFunc(row.fields, isNumber) {
@@ -72,14 +72,16 @@ func (s *sample) decideHeader(stated *bool) (settled bool) {
 	if s.header != nil {
 		// Vertices can be called u and v, or node1 and node2.
 		couldBeEdge := len(s.header.fields) == 2 && areColumnNames(string(s.header.fields[0]), string(s.header.fields[1]))
-		if stated == nil && !couldBeEdge || stated != nil && *stated {
+		if (stated == nil && !couldBeEdge) || (stated != nil && *stated) {
 			return true
 		}
 		s.header, s.rows = nil, slices.Insert(s.rows, 0, *s.header)
 	}
 	first := s.rows[0].fields
 	hasWeight := func(fields [][]byte) bool { return len(fields) > 2 && (isNumber(fields[2]) || isAttributes(fields[2])) }
-	isHeader := len(first[0]) == 0 || len(first) > 2 && !hasWeight(first) && slices.ContainsFunc(s.rows, func(row sampleRow) bool { return hasWeight(row.fields) })
+	someRowHasWeight := slices.ContainsFunc(s.rows, func(row sampleRow) bool { return hasWeight(row.fields) })
+	namesWeightColumn := len(first) > 2 && !hasWeight(first) && someRowHasWeight
+	isHeader := len(first[0]) == 0 || namesWeightColumn
 	if stated != nil {
 		isHeader = *stated
 	}
@@ -89,12 +91,13 @@ func (s *sample) decideHeader(stated *bool) (settled bool) {
 	return isHeader || stated != nil || len(first) > 2 || slices.ContainsFunc(first, isNumber)
 }
 
-// mixesNamesAndIDs is for a sample in which some row has two ids. It reports whether the rows with names are edges
-// too. They are only if there are several, and they are below a header or share a vertex. Otherwise they are titles,
-// or mistakes.
+// mixesNamesAndIDs reports whether the rows with names are edges, in a sample where some other row has two
+// ids. They count as edges only if there are several, and they are below a header or share a vertex.
+// Otherwise they are titles or mistakes.
 func (s sample) mixesNamesAndIDs(c *columns) bool {
 	rowsByName := map[string]int{}
-	named, shared := 0, false
+	named := 0
+	shared := false
 	for i, row := range s.rows {
 		if !c.isNamedEdge(row.fields) || i > 0 && bytes.Equal(row.raw, s.rows[0].raw) {
 			continue
@@ -108,15 +111,18 @@ func (s sample) mixesNamesAndIDs(c *columns) bool {
 	return c.isNamedEdge(s.rows[0].fields) && named > 1 && (s.header != nil || shared)
 }
 
-// isName is stricter than the reader of rows. It keeps text such as "(1, 2)" or "0.5 1.5"
-// from passing for an edge between two names.
+// isName reports whether a field looks like a vertex's name. It is stricter than the reader of rows, so
+// that text such as "(1, 2)" or "0.5 1.5" is not mistaken for an edge between two names.
 func isName(field []byte) bool {
-	_, notAddress := netip.ParseAddr(string(field))
-	isBalanced := func(open, shut string) bool {
-		return bytes.Count(field, []byte(open)) == bytes.Count(field, []byte(shut))
+	if _, err := netip.ParseAddr(string(field)); err == nil {
+		return true
+	}
+	isBalanced := func(opening, closing string) bool {
+		return bytes.Count(field, []byte(opening)) == bytes.Count(field, []byte(closing))
 	}
 	isWord := bytes.ContainsFunc(field, func(r rune) bool { return unicode.IsLetter(r) || unicode.Is(unicode.So, r) })
-	return notAddress == nil || isWord && !isNumber(field) && isBalanced("(", ")") && isBalanced("[", "]") && !bytes.HasSuffix(field, []byte(":"))
+	hasBalancedBrackets := isBalanced("(", ")") && isBalanced("[", "]")
+	return isWord && !isNumber(field) && hasBalancedBrackets && !bytes.HasSuffix(field, []byte(":"))
 }
 
 // isNamedEdge reports whether a row is surely an edge, with a name at one end or both.
@@ -129,8 +135,9 @@ func (c *columns) isNamedEdge(fields [][]byte) bool {
 		return isName(from) || isName(to)
 	}
 	endsFit := isName(from) && (isName(to) || isID(to)) || isID(from) && isName(to)
+	isDIMACSComment := c.separator == blanks && string(from) == "c" && isID(to)
 	switch {
-	case !endsFit || c.separator == blanks && string(from) == "c" && isID(to): // as in a DIMACS comment
+	case !endsFit || isDIMACSComment:
 		return false
 	case len(fields) > 3:
 		return isName(from) && isName(to) && isNumber(fields[2])
@@ -161,7 +168,8 @@ func (p *parser) findNames(before *preamble) *edgeList {
 			c.header = s.header.fields
 		}
 		c.locate(s.rows[0].fields)
-		if !p.options.Names && (hasIDs && !s.mixesNamesAndIDs(&c) || !hasIDs && !s.mostRows(c.isNamedEdge)) {
+		hasNames := p.options.Names || (hasIDs && s.mixesNamesAndIDs(&c)) || (!hasIDs && s.mostRows(c.isNamedEdge))
+		if !hasNames {
 			return nil
 		}
 		l := &edgeList{parser: p, columns: c, names: &nameTable{numbers: map[string]uint32{}}}
@@ -174,8 +182,8 @@ func (p *parser) findNames(before *preamble) *edgeList {
 	return nil
 }
 
-// surveyLines reports whether the reader of ids would find an edge among some lines, and
-// whether they are the start of a DIMACS file.
+// surveyLines reports whether any of the lines is an edge between two ids, and whether the lines are the
+// start of a DIMACS or Matrix Market file.
 func surveyLines(lines []savedLine, separators string) (hasIDs, isDIMACS bool) {
 	before := preamble{separators: separators}
 	onlyComments := true
