@@ -17,17 +17,18 @@ import (
 type field struct {
 	key      string
 	optional bool
-	// read stores a value and returns "". If the value is invalid, it returns what it should be.
+	// read stores a valid value and returns "". For an invalid value it returns a description of what is
+	// allowed.
 	read func(value tomlfile.Value) (want string)
 }
 
 func (s *Signature) fields() []field {
-	const mostKiB = math.MaxUint32 / kiB
+	const maxKiB = math.MaxUint32 / kiB
 	anything := rule{"a whole number from 0 to 4294967295", func(uint32) bool { return true }}
 	positive := rule{"a whole number from 1 to 4294967295", func(n uint32) bool { return n > 0 }}
 	powerOfTwo := rule{"a power of two, such as 32", func(n uint32) bool { return bits.OnesCount32(n) == 1 }}
 	wholeWords := rule{"a positive multiple of 32", func(n uint32) bool { return n > 0 && n%32 == 0 }}
-	size := rule{fmt.Sprintf("a whole number of KiB from 0 to %d, so that its bytes fit 32 bits", mostKiB), func(n uint32) bool { return n <= mostKiB }}
+	size := rule{fmt.Sprintf("a whole number of KiB from 0 to %d, so that its bytes fit 32 bits", maxKiB), func(n uint32) bool { return n <= maxKiB }}
 	return []field{
 		{key: "id", read: readText(&s.ID)},
 		{key: "family", read: readText(&s.Family)},
@@ -56,6 +57,7 @@ type rule struct {
 	allows func(uint32) bool
 }
 
+// into returns a field's read function, which stores an allowed number in *to.
 func (r rule) into(to *uint32) func(tomlfile.Value) string {
 	return func(value tomlfile.Value) string {
 		n, ok := value.Int()

@@ -103,13 +103,13 @@ const (
 	DistributedCollectives
 	// MatrixOps are the tensor cores' products of f16 and of 8-bit integers.
 	MatrixOps
-	// WideMatrixOps are their products of bf16 and of TF32.
+	// WideMatrixOps are the tensor cores' products of bf16 and of TF32.
 	WideMatrixOps
 	// DotProduct is the instruction dp4a.
 	DotProduct
-	// WarpMatch finds the lanes of a warp that have one value.
+	// WarpMatch finds the lanes of a warp that hold the same value.
 	WarpMatch
-	// DynamicShared is shared memory whose size a launch gives.
+	// DynamicShared is shared memory whose size is set by the launch.
 	DynamicShared
 )
 

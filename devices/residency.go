@@ -1,12 +1,12 @@
 package devices
 
-// Residency is how much of a launch one compute unit holds at a time.
+// Residency is how many blocks and threads of a launch one compute unit holds at a time.
 type Residency struct {
 	Blocks, Threads int
 }
 
-// Resident returns how many whole blocks of a width fit in a unit's budget of threads.
-// All of the runtime computes residency in this way.
+// Resident returns how many whole blocks of width threads fit in a compute unit that holds budget threads.
+// Every part of the runtime computes residency with this function.
 func Resident(budget, width int) Residency {
 	if budget < 1 || width < 1 {
 		return Residency{}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Signature describes one GPU architecture. Its tags are the keys of its file.
+// Signature describes one GPU architecture. The fields' JSON tags are also the keys of a signature file.
 type Signature struct {
 	ID     string `json:"id"`
 	Family string `json:"family"`
@@ -38,9 +38,9 @@ type Signature struct {
 
 const kiB = 1024
 
-// Apply returns the profile with the signature's figures. The shared-memory
-// limit and the count of compute units are set only where the device reported
-// 0, since a cut-down or partitioned card has less than its family.
+// Apply returns the profile with the signature's figures. The shared-memory limit and the count of compute
+// units are set only where the device reported 0, since a cut-down or partitioned card has less than the
+// full chip that the signature describes.
 func (s Signature) Apply(p Profile) Profile {
 	p.Signature = s.ID
 	p.WarpSize = toInt(s.WarpSize)
@@ -94,6 +94,7 @@ func (s *Signature) hasName(name string) bool {
 
 // clone returns a deep copy, so that a caller cannot change the table that the process shares.
 func (s Signature) clone() Signature {
-	s.NameContains, s.TensorCoreTypes = slices.Clone(s.NameContains), slices.Clone(s.TensorCoreTypes)
+	s.NameContains = slices.Clone(s.NameContains)
+	s.TensorCoreTypes = slices.Clone(s.TensorCoreTypes)
 	return s
 }

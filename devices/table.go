@@ -43,8 +43,8 @@ var builtin = sync.OnceValues(func() (*Table, error) {
 	return table, nil
 })
 
-// Load returns the built-in signatures together with every *.toml in a folder,
-// which override them by id. An empty folder name adds nothing.
+// Load returns the built-in signatures together with every *.toml in a folder, where a file replaces the
+// built-in signature with the same id. If folder is "", only the built-in signatures are returned.
 func Load(folder string) (*Table, error) {
 	shipped, err := builtin()
 	if err != nil || folder == "" {
@@ -72,7 +72,8 @@ func readFolder(files fs.FS, folder string) (*Table, error) {
 	if err != nil {
 		return nil, unreadable(folder, err, "name a folder that holds signature files, each ending in .toml")
 	}
-	table, fileOf := &Table{}, map[string]string{}
+	table := &Table{}
+	fileOf := map[string]string{}
 	for _, entry := range entries {
 		// As in a shell, * skips the hidden files that editors and macOS leave.
 		name := entry.Name()
@@ -169,8 +170,8 @@ func (t *Table) ByGeneration(generation int) (Signature, bool) {
 	return t.first(func(s *Signature) bool { return s.hasGeneration(generation) })
 }
 
-// ByName returns the first signature with an entry of NameContains that the
-// device's name contains, ignoring case.
+// ByName returns the first signature whose NameContains has a substring of the device's name, ignoring
+// case.
 func (t *Table) ByName(name string) (Signature, bool) {
 	return t.first(func(s *Signature) bool { return s.hasName(name) })
 }

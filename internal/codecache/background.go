@@ -9,7 +9,7 @@ type Background struct {
 	running sync.WaitGroup
 }
 
-// Close waits for the compiles. Any later one runs on its caller's goroutine.
+// Close waits for the running compiles. After Close, a compile runs on its caller's goroutine.
 func (b *Background) Close() {
 	b.mu.Lock()
 	b.closed = true

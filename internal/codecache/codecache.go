@@ -1,4 +1,5 @@
-// Package codecache keeps things that are costly to compile, and that have to be released.
+// Package codecache is a small LRU cache for values that are costly to compile and must be released, such
+// as pipelines. Entries are reference-counted, and concurrent requests for a key share one compile.
 package codecache
 
 import (
@@ -13,13 +14,14 @@ import (
 	"github.com/vyre-runtime/vyre/internal/requests"
 )
 
-// Capacity bounds a cache. An entry that is in use outlives its place there.
+// Capacity is the default number of entries in a cache. An evicted entry stays valid until its users are
+// done with it.
 const Capacity = 32
 
 // Releaser is a value that holds something on a device.
 type Releaser interface{ Release() }
 
-// Cache is safe for concurrent use. The zero value is empty.
+// Cache maps keys to compiled values. It is safe for concurrent use, and the zero value is empty.
 type Cache[K comparable, V Releaser] struct {
 	// Limit replaces Capacity, unless it is zero. Set it before the first use.
 	Limit int
@@ -35,27 +37,28 @@ type Entry[K comparable, V Releaser] struct {
 	Value V
 
 	key K
-	// holders counts its users, and the cache.
-	holders atomic.Int64
+	// refs counts the entry's users, plus one while the entry is in the cache.
+	refs atomic.Int64
 	// compiled is closed once Value or err is set.
 	compiled chan struct{}
 	err      error
 }
 
-// Get returns the entry for a key, which it compiles on this goroutine if need be. Those who ask
-// for the same key share one compile. A refusal of bad input is remembered, and no other failure.
+// Get returns the entry for a key, and compiles it on this goroutine if it is missing. Concurrent calls for
+// one key share a compile. An error that is due to bad input is cached, and other errors are not. The
+// caller must call [Entry.Done].
 func (c *Cache[K, V]) Get(ctx context.Context, key K, compile func() (V, error)) (*Entry[K, V], error) {
 	return c.get(ctx, key, func(e *Entry[K, V]) { c.fill(e, compile) })
 }
 
-// GetDetached is Get with a compile that goes on if the caller leaves. Otherwise callers whose
-// deadlines are shorter than the compile would never succeed.
+// GetDetached is like Get, but the compile runs in the background and continues if ctx ends. Otherwise
+// callers whose deadlines are shorter than the compile would never succeed.
 func (c *Cache[K, V]) GetDetached(ctx context.Context, in *Background, key K, compile func(context.Context) (V, error)) (*Entry[K, V], error) {
 	return c.get(ctx, key, func(e *Entry[K, V]) {
-		e.holders.Add(1)
+		e.refs.Add(1)
 		in.run(func() {
 			defer e.Done()
-			defer func() { _ = recover() }() // fill has made it the entry's error.
+			defer func() { _ = recover() }() // fill has set the entry's error to errPanicked.
 			c.fill(e, func() (V, error) { return compile(context.WithoutCancel(ctx)) })
 		})
 	})
@@ -63,7 +66,7 @@ func (c *Cache[K, V]) GetDetached(ctx context.Context, in *Background, key K, co
 
 func (c *Cache[K, V]) get(ctx context.Context, key K, startCompile func(*Entry[K, V])) (*Entry[K, V], error) {
 	for ctx.Err() == nil {
-		e, isNew, evicted := c.hold(key)
+		e, isNew, evicted := c.acquire(key)
 		if evicted != nil {
 			evicted.Done()
 		}
@@ -83,8 +86,8 @@ func (c *Cache[K, V]) get(ctx context.Context, key K, startCompile func(*Entry[K
 			return e, nil
 		}
 		e.Done()
-		// Otherwise another caller's context may be all that ended the compile, so try again.
-		if isNew || isRefusal(e.err) {
+		// If another caller's compile failed for a temporary reason, such as its context ending, try again.
+		if isNew || isPermanent(e.err) {
 			return nil, e.err
 		}
 	}
@@ -93,10 +96,10 @@ func (c *Cache[K, V]) get(ctx context.Context, key K, startCompile func(*Entry[K
 
 var errPanicked = diag.Failure("the function that compiles a cached kernel panicked", "mend that function")
 
-// fill compiles an entry. It wakes those who wait for it even if the compile panics.
+// fill compiles an entry. It wakes the entry's waiters even if the compile panics.
 func (c *Cache[K, V]) fill(e *Entry[K, V], compile func() (V, error)) {
 	defer func() {
-		if e.err != nil && !isRefusal(e.err) {
+		if e.err != nil && !isPermanent(e.err) {
 			c.forget(func(other *Entry[K, V]) bool { return other == e })
 		}
 		close(e.compiled)
@@ -105,14 +108,14 @@ func (c *Cache[K, V]) fill(e *Entry[K, V], compile func() (V, error)) {
 	e.Value, e.err = compile()
 }
 
-// isRefusal reports whether the same compile would fail again. A lack of memory may pass.
-func isRefusal(err error) bool {
+// isPermanent reports whether the same compile would fail again. A lack of memory is not permanent.
+func isPermanent(err error) bool {
 	return errors.As(err, new(*diag.Error)) && !errors.Is(err, requests.ErrCheckpointLimit)
 }
 
-// hold finds or adds an entry for the caller, who also gets the one that this pushes out, if any.
-// It returns nil if the cache is closed.
-func (c *Cache[K, V]) hold(key K) (e *Entry[K, V], isNew bool, evicted *Entry[K, V]) {
+// acquire finds or adds the entry for a key, and takes a reference to it. If that evicts another entry, the
+// caller must call Done on evicted. e is nil if the cache is closed.
+func (c *Cache[K, V]) acquire(key K) (e *Entry[K, V], isNew bool, evicted *Entry[K, V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
@@ -124,30 +127,31 @@ func (c *Cache[K, V]) hold(key K) (e *Entry[K, V], isNew bool, evicted *Entry[K,
 	} else {
 		e = &Entry[K, V]{key: key, compiled: make(chan struct{})}
 		isNew = true
-		e.holders.Add(1)
+		e.refs.Add(1)
 	}
 	if len(c.entries) == cmp.Or(c.Limit, Capacity) {
 		evicted = c.entries[0]
 		c.entries = slices.Delete(c.entries, 0, 1)
 	}
 	c.entries = append(c.entries, e)
-	e.holders.Add(1)
+	e.refs.Add(1)
 	return e, isNew, evicted
 }
 
 // Done ends a caller's use of the entry.
 func (e *Entry[K, V]) Done() {
-	if e.holders.Add(-1) == 0 && e.err == nil {
+	if e.refs.Add(-1) == 0 && e.err == nil {
 		e.Value.Release()
 	}
 }
 
-// Forget drops the entries with some keys.
+// Forget drops the entries for whose keys which returns true.
 func (c *Cache[K, V]) Forget(which func(K) bool) {
 	c.forget(func(e *Entry[K, V]) bool { return which(e.key) })
 }
 
-// forget releases values without the lock, since one may use the cache as it goes.
+// forget drops the matching entries. It releases their values without holding the lock, since a value's
+// Release may use the cache.
 func (c *Cache[K, V]) forget(which func(*Entry[K, V]) bool) {
 	var dropped []*Entry[K, V]
 	c.mu.Lock()

@@ -1,9 +1,10 @@
-// Package displace rewrites a kernel for a device that can pass only whole allocations,
-// and only as parameters.
+// Package displace rewrites a kernel's PTX so that its pointers can have offsets, and can be embedded in
+// struct parameters. It is for devices that can pass only whole allocations, and only as parameters of
+// their own.
 //
-// The new kernel takes further parameters. Each load of a pointer's bytes from the old
-// parameters is followed by code that replaces them with the allocation's address plus
-// an offset. Every line keeps its number.
+// The new kernel takes extra parameters. Wherever the kernel loads a pointer's bytes from its original
+// parameters, added code replaces the loaded value with the allocation's address plus an offset. Every line
+// keeps its number.
 package displace
 
 import (
@@ -14,10 +15,10 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// Pointer is 8 bytes among a kernel's parameters.
+// Pointer locates an 8-byte pointer among a kernel's parameters.
 //
-// For each, in their order, the new kernel takes the allocation if the pointer is
-// Embedded, and then the offset in bytes as a uint64.
+// Each Pointer adds parameters to the new kernel, in order: the allocation, if the pointer is Embedded, and
+// then the offset in bytes as a uint64.
 type Pointer struct {
 	// Param is the parameter's index. An Embedded pointer lies at Offset within that parameter.
 	// Any other pointer is the whole parameter.
@@ -39,7 +40,7 @@ type rewriter struct {
 	addressTaken map[*ptx.Var]bool
 }
 
-// Rewrite returns the text with one entry changed.
+// Rewrite returns the PTX text with the named entry rewritten for the given pointers.
 func Rewrite(file, text, entry string, pointers []Pointer) (string, error) {
 	text, err := ptx.Clean(file, text)
 	if err != nil {
@@ -96,7 +97,7 @@ func (r *rewriter) checkPointers() error {
 	params := r.entry.Params
 	for _, p := range r.pointers {
 		fits := p.Param >= 0 && p.Param < len(params) && p.Offset >= 0 && int64(p.Offset) <= params[p.Param].Size()-pointerBytes
-		if !fits || !p.Embedded && params[p.Param].Size() != pointerBytes {
+		if !fits || (!p.Embedded && params[p.Param].Size() != pointerBytes) {
 			return diag.At(r.file, r.entry.Line, fmt.Sprintf("%s has no room for a pointer at byte %d of parameter %d", r.entry.Name, p.Offset, p.Param+1),
 				"pass one argument of the right type for each parameter")
 		}
@@ -116,7 +117,8 @@ func (r *rewriter) holdsPointer(v *ptx.Var) bool {
 	return false
 }
 
-// findTakenAddresses refuses a kernel that may read a pointer by anything but its own ld.param.
+// findTakenAddresses fills in r.addressTaken. It refuses a kernel that could read a pointer in any way
+// other than an ld.param in the entry itself.
 func (r *rewriter) findTakenAddresses() (err error) {
 	r.entry.EachOperand(func(in *ptx.Instr, o *ptx.Operand) {
 		if o.Kind != ptx.Symbol || loadsParam(in) || !r.holdsPointer(o.Var) {

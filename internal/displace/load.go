@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// registers declares the registers of a patch. In all of a patch's code, "#" stands for "%" and the prefix.
+// registers declares the registers of a patch. In a patch's code, "#" is short for "%" followed by prefix.
 const registers = ".reg .b64 #pointer, #other, #address, #distance; .reg .b32 #shift; .reg .pred #hit; "
 
 // patch is the code around one ld.param.
@@ -22,7 +22,8 @@ type patch struct {
 	after strings.Builder
 }
 
-// patchLoad returns the code that replaces a ld.param. That is its own text, unless it may read a pointer.
+// patchLoad returns the code that replaces an ld.param. A load that cannot read a pointer is returned
+// unchanged.
 func (r *rewriter) patchLoad(in *ptx.Instr, text string) (string, error) {
 	if len(in.Operands) < 2 || in.Operands[1].Kind != ptx.Address || len(in.Operands[1].Elems) != 1 {
 		return "", r.refuse(in.Line, "a parameter is loaded from an address of an unknown form")
@@ -109,7 +110,8 @@ func (p *patch) emit(format string, args ...any) {
 	fmt.Fprintf(&p.after, " "+format+";", args...)
 }
 
-// replaceAt patches a value that is loaded from offset at of param, if that lies within the pointer.
+// replaceAt patches a load from a named parameter at a known offset, if that offset lies within the
+// pointer.
 func (p *patch) replaceAt(to *ptx.Operand, param *ptx.Var, at int64, pointer int) error {
 	distance := at - int64(p.pointers[pointer].Offset)
 	size := int64(p.element.Size())
@@ -126,14 +128,16 @@ func (p *patch) replaceAt(to *ptx.Operand, param *ptx.Var, at int64, pointer int
 	return p.store(to, p.guard)
 }
 
-// replaceIfHit patches a value that is loaded from #address+at, if that turns out to lie in a pointer.
+// replaceIfHit patches a load from #address+at. The added code checks at run time whether that address lies
+// within the pointer.
 func (p *patch) replaceIfHit(to *ptx.Operand, at int64, pointer int) error {
 	offset := p.pointers[pointer].Offset
 	param := p.entry.Params[p.pointers[pointer].Param]
 	if !p.addressTaken[param] {
 		return nil
 	}
-	// A load is aligned to its size. So if the pointer is too, the load lies wholly inside or outside it.
+	// A load is aligned to its size. If the pointer has that alignment too, the load lies wholly inside or
+	// wholly outside it.
 	if size := p.element.Size(); size > pointerBytes || offset%size != 0 || param.Align < size {
 		return p.refuse(p.in.Line, "one value may be loaded from a pointer and from what lies beside it")
 	}
@@ -165,7 +169,9 @@ func (p *patch) store(to *ptx.Operand, guard string) error {
 	if guard != "" {
 		guard = "@" + guard + " "
 	}
-	switch size, width := p.element.Size(), to.Var.Type.Size(); {
+	size := p.element.Size()
+	width := to.Var.Type.Size()
+	switch {
 	case size == pointerBytes && width == size:
 		p.emit("%smov.b64 %s, #pointer", guard, nameOf(to))
 	case size == 4 && width == size:

@@ -14,9 +14,9 @@ import (
 // and that loads, launches and unloads a [gpu.Sequence]. The runtime calls it on every
 // device that it opens.
 //
-// A device that package native does not mark, such as a user's, sees none of these.
-// It gets a sequence as one launch for each step. For a launch with an Offset or a Field
-// it gets a copy of the PTX that takes them as further parameters. A Size is set to 0.
+// Package native marks the devices that support these features themselves. Any other device, such as a
+// user's, never sees them. It gets a sequence as one launch for each step. For a launch with an Offset or a
+// Field, it gets a copy of the PTX that takes them as extra parameters. Size is always 0.
 func Device(d gpu.Device) gpu.Batcher {
 	inner, isBatcher := d.(gpu.Batcher)
 	takesViews := native.TakesViews(d)
@@ -39,7 +39,7 @@ func Device(d gpu.Device) gpu.Batcher {
 	return &extendedBatcher{stepRunner: runner, inner: inner, takesViews: takesViews}
 }
 
-// extendedPool is the extension of a device that has no Submit of its own.
+// extendedPool is what [Device] returns for a device that has no Submit of its own.
 type extendedPool struct {
 	gpu.Batcher
 	native.Sequences
@@ -47,8 +47,8 @@ type extendedPool struct {
 
 func (p extendedPool) Unwrap() gpu.Device { return p.Batcher }
 
-// extendedBatcher is the extension of a device that has its own Submit. It passes on the
-// commands that the device understands, and runs the others as plain calls.
+// extendedBatcher is what [Device] returns for a device that has its own Submit. It passes on the commands
+// that the device understands, and runs the others as plain calls.
 type extendedBatcher struct {
 	*stepRunner
 	native.Sequences
@@ -94,7 +94,8 @@ func (e *extendedBatcher) forward(ctx context.Context, commands []*gpu.Command) 
 	return e.inner.Submit(ctx, commands)
 }
 
-// EndsBatch reports whether no later command of the batch may start.
+// EndsBatch reports whether c did not finish or has trapped, so that no later command of its batch may
+// start.
 func EndsBatch(c *gpu.Command) bool { return c.Stage != gpu.Done || c.Trapped() }
 
 // worse returns the first error that is not nil, unless only the second spoils the device.

@@ -104,7 +104,8 @@ func (r *viewRewriter) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, er
 	return r.Device.Launch(ctx, plain)
 }
 
-// plainLaunch returns a launch that does the same with no Offset, Size or Field.
+// plainLaunch returns an equivalent launch that has no Offset, Size or Field. preparing is true if the
+// caller is Prepare: see rewritable.pendingLoss.
 func (r *viewRewriter) plainLaunch(ctx context.Context, l gpu.Launch, preparing bool) (_ gpu.Launch, err error) {
 	if !needsRewrite(l.Args) {
 		if slices.ContainsFunc(l.Args, func(a gpu.Arg) bool { return a.Size != 0 }) {
@@ -132,7 +133,8 @@ func (r *viewRewriter) checkViews(args []gpu.Arg) error {
 	return nil
 }
 
-// copyFor returns the rewritten kernel, which it loads on the first call.
+// copyFor returns the copy of a kernel for one layout of pointers. It rewrites and loads the copy when that
+// layout is first used.
 func (r *viewRewriter) copyFor(ctx context.Context, p gpu.Pipeline, pointers []displace.Pointer, preparing bool) (gpu.Pipeline, error) {
 	r.mu.Lock()
 	k := r.kernels[p]

@@ -24,10 +24,11 @@ func CheckSequence(s *gpu.Sequence) error {
 	}
 	for i := range s.Steps {
 		step := &s.Steps[i]
+		lacksTrapCode := step.CanTrap && step.StatusBytes < 4
 		switch {
 		case step.Kernel < 0 || step.Kernel >= len(s.Kernels):
 			return badSequence("step %d launches kernel %d of %d", i, step.Kernel, len(s.Kernels))
-		case step.StatusBytes < 0 || step.StatusBytes > maxStatusBytes || step.CanTrap && step.StatusBytes < 4:
+		case step.StatusBytes < 0 || step.StatusBytes > maxStatusBytes || lacksTrapCode:
 			return badSequence("step %d has a status of %d bytes", i, step.StatusBytes)
 		case slices.ContainsFunc(step.After, func(earlier int) bool { return earlier < 0 || earlier >= i }):
 			return badSequence("step %d comes after %v, and those are not all earlier", i, step.After)
@@ -56,44 +57,44 @@ func CloneSequence(s *gpu.Sequence) *gpu.Sequence {
 	return clone
 }
 
-// AppendStepArgs appends the arguments of a step's launch, given those of the sequence's launch
-// in run. If the kernel takes a status, that goes after its other parameters, and so before any
-// embedded pointers.
+// AppendStepArgs appends the arguments of a step's launch. run holds the arguments of the sequence's
+// launch. If the step's kernel takes a status, the status goes after the kernel's other parameters and
+// before any embedded pointers.
 func AppendStepArgs(to []gpu.Arg, s *gpu.Step, run []gpu.Arg, status gpu.Arg) ([]gpu.Arg, error) {
 	needsStatus := s.StatusBytes > 0
 	for i := range s.Args {
-		own := &s.Args[i]
-		if needsStatus && own.Field != nil {
+		stepArg := &s.Args[i]
+		if needsStatus && stepArg.Field != nil {
 			to = append(to, status)
 			needsStatus = false
 		}
-		if own.Value != nil {
-			to = append(to, gpu.Arg{Value: own.Value})
+		if stepArg.Value != nil {
+			to = append(to, gpu.Arg{Value: stepArg.Value})
 			continue
 		}
-		if own.From >= len(run) {
-			return to, badSequence("a step takes argument %d of %d", own.From, len(run))
+		if stepArg.From >= len(run) {
+			return to, badSequence("a step takes argument %d of %d", stepArg.From, len(run))
 		}
-		from := &run[own.From]
+		from := &run[stepArg.From]
 		if from.Memory == 0 {
-			to = append(to, gpu.Arg{Value: from.Value, Field: own.Field})
+			to = append(to, gpu.Arg{Value: from.Value, Field: stepArg.Field})
 			continue
 		}
-		size := own.Size
+		size := stepArg.Size
 		if from.Size > 0 {
-			if own.Offset > from.Size || size > from.Size-own.Offset {
-				return to, badSequence("a step takes %d bytes at offset %d of a view of %d", size, own.Offset, from.Size)
+			if stepArg.Offset > from.Size || size > from.Size-stepArg.Offset {
+				return to, badSequence("a step takes %d bytes at offset %d of a view of %d", size, stepArg.Offset, from.Size)
 			}
 			if size == 0 {
-				size = from.Size - own.Offset
+				size = from.Size - stepArg.Offset
 			}
 		}
 		to = append(to, gpu.Arg{
 			Memory:   from.Memory,
-			ReadOnly: own.ReadOnly || from.ReadOnly,
-			Offset:   from.Offset + own.Offset,
+			ReadOnly: stepArg.ReadOnly || from.ReadOnly,
+			Offset:   from.Offset + stepArg.Offset,
 			Size:     size,
-			Field:    own.Field,
+			Field:    stepArg.Field,
 		})
 	}
 	if needsStatus {

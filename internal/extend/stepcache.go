@@ -7,7 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/native"
 )
 
-// stepCache lets a device that is a [native.Stepper] bind only the steps whose arguments have changed.
+// stepCache remembers which steps a [native.Stepper] device has bound to their arguments, so that a run
+// binds again only the steps whose arguments have changed.
 type stepCache struct {
 	native.Steps[gpu.Launch]
 	states []stepState

@@ -30,6 +30,7 @@ type sharedKernel struct {
 	users    int
 }
 
+// loadedSequence is a sequence whose kernels are loaded on the device.
 type loadedSequence struct {
 	steps   []gpu.Step
 	kernels []*sharedKernel
@@ -44,8 +45,8 @@ type loadedSequence struct {
 	cache *stepCache
 	args  []gpu.Arg
 	trap  [gpu.SequenceStatusBytes]byte
-	// isDirty means that status may hold a trap.
-	isDirty bool
+	// mayHoldTrap means that status may not be zero, and must be cleared before the next run.
+	mayHoldTrap bool
 	// isWarm means that the last run succeeded, so the next needs no preparing.
 	isWarm bool
 }
@@ -88,7 +89,7 @@ func (r *stepRunner) Load(ctx context.Context, m gpu.Module) (gpu.Pipeline, erro
 
 func (r *stepRunner) loadParts(ctx context.Context, s *loadedSequence, modules []gpu.Module) (err error) {
 	for _, m := range modules {
-		k, err := r.share(ctx, m)
+		k, err := r.acquireKernel(ctx, m)
 		if err != nil {
 			return err
 		}
@@ -103,9 +104,9 @@ func (r *stepRunner) loadParts(ctx context.Context, s *loadedSequence, modules [
 	return err
 }
 
-// share returns a module's kernel, and loads it unless another sequence has. Two sequences
-// that are loaded at the same time may each get their own.
-func (r *stepRunner) share(ctx context.Context, m gpu.Module) (*sharedKernel, error) {
+// acquireKernel returns a module's shared kernel, and loads it if no other sequence has. Two sequences that
+// are loaded at the same time may each get their own copy.
+func (r *stepRunner) acquireKernel(ctx context.Context, m gpu.Module) (*sharedKernel, error) {
 	r.mu.Lock()
 	if k := r.kernels[m]; k != nil {
 		k.users++
@@ -193,7 +194,7 @@ func (r *stepRunner) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, erro
 	s.isWarm = err == nil
 	clear(s.args[:cap(s.args)])
 	if err != nil && gpu.IsStale(err) {
-		// The sequence will be loaded again, and must not get the same pipelines.
+		// The sequence will be loaded again, and must not share the stale pipelines.
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		clear(r.kernels)
@@ -205,11 +206,11 @@ func (r *stepRunner) run(ctx context.Context, s *loadedSequence, l *gpu.Launch) 
 	if len(l.Args) == 0 {
 		return total, badSequence("its launch has no status")
 	}
-	if s.isDirty {
+	if s.mayHoldTrap {
 		if err := r.Write(ctx, s.status, 0, make([]byte, s.statusBytes)); err != nil {
 			return total, err
 		}
-		s.isDirty = false
+		s.mayHoldTrap = false
 	}
 	if s.cache != nil {
 		if err := s.cache.Begin(ctx, *l); err != nil {
@@ -221,7 +222,7 @@ func (r *stepRunner) run(ctx context.Context, s *loadedSequence, l *gpu.Launch) 
 	for i := range s.steps {
 		result, err := r.launchStep(ctx, s, i, l)
 		if err != nil {
-			s.isDirty = s.status != 0
+			s.mayHoldTrap = s.status != 0
 			if i > 0 {
 				err = partlyRun{err}
 			}
@@ -284,13 +285,13 @@ func (s *loadedSequence) mayHaveTrapped(step int) bool {
 // forwardTrap reads the status of a step that has run. If the step trapped, it copies the status
 // and the step's index to the sequence's status.
 func (r *stepRunner) forwardTrap(ctx context.Context, s *loadedSequence, step int, to gpu.Arg) (trapped bool, err error) {
-	s.isDirty = true
+	s.mayHoldTrap = true
 	clear(s.trap[:])
 	if err := r.Read(ctx, s.status, 0, s.trap[:min(s.steps[step].StatusBytes, gpu.TrappedStepAt)]); err != nil {
 		return false, err
 	}
 	if binary.LittleEndian.Uint32(s.trap[:]) == 0 {
-		s.isDirty = false
+		s.mayHoldTrap = false
 		return false, nil
 	}
 	binary.LittleEndian.PutUint32(s.trap[gpu.TrappedStepAt:], uint32(step))

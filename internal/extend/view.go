@@ -16,8 +16,8 @@ func CountParams(args []gpu.Arg) int {
 	return count
 }
 
-// CheckArg checks argument i, whose allocation has memoryBytes. Its view must lie within that
-// allocation. If it has a Field, that must lie within an earlier struct argument.
+// CheckArg checks argument i, whose allocation is memoryBytes long. The argument's view must lie within the
+// allocation, and its Field, if it has one, must lie within an earlier struct argument.
 func CheckArg(args []gpu.Arg, i int, isPointer bool, memoryBytes int64) error {
 	arg := &args[i]
 	if arg.Offset < 0 || arg.Size < 0 || arg.Offset > memoryBytes || arg.Size > memoryBytes-arg.Offset {

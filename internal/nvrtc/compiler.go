@@ -29,7 +29,7 @@ const (
 	// maxMissedHeaders bounds the headers that are found only when NVRTC reports them missing.
 	// Each one costs another compile.
 	maxMissedHeaders = 64
-	// symbolsMark starts the last line of a stored entry, which lists the Reply's Symbols.
+	// symbolsMark starts the last line of an entry in the PTX store. That line lists the Reply's Symbols.
 	symbolsMark = "\n// vyre-symbols "
 )
 
@@ -48,7 +48,7 @@ type Input struct {
 	Headers []fs.FS
 	Folder  string
 	Defines map[string]string
-	// Arch is a name such as "sm_90". If it is empty, the PTX is for a device of this Generation.
+	// Arch is a name such as "sm_90". If it is empty, the architecture is chosen to suit Generation.
 	Arch       string
 	Generation int
 	FastMath   bool
@@ -113,7 +113,7 @@ func (c *Compiler) Close() {
 
 // Inspect starts a worker that loads NVRTC, and describes what it loaded.
 func Inspect(ctx context.Context, worker string) (*Installation, error) {
-	reply, err := ask(ctx, worker, new(Request), loadTimeout)
+	reply, err := runWorker(ctx, worker, new(Request), loadTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -129,9 +129,9 @@ func (c *Compiler) Compile(ctx context.Context, in *Input) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	// The entry is named to NVRTC only if it is a template instance, or cannot be found without
-	// that. Otherwise all the kernels of a source share one compile and one PTX text, and
-	// so share its variables.
+	// Pass the entry's name to NVRTC only if it is a template instance, or cannot be found in the PTX
+	// otherwise. The names are part of the store's key, so leaving them out lets all the kernels of a
+	// source share one compile, one PTX text and its variables.
 	names := slices.Clone(in.Instances)
 	if strings.Contains(in.Entry, "<") {
 		names = append(names, in.Entry)
@@ -183,11 +183,12 @@ func findKernel(in *Input, text string) (string, error) {
 	return "", diag.At(in.File, 0, fmt.Sprintf("the source has %d kernels", len(all)), fmt.Sprintf("name the entry to run: %.400s", strings.Join(all, ", ")))
 }
 
-// compileModule returns the PTX of the source with the named kernels instantiated, and their symbols.
-// If NVRTC reports a missing header that the caller has, it adds that and tries again.
+// compileModule returns the PTX of the source with the named kernels instantiated, and their symbols. If
+// NVRTC reports a missing header that the caller's file systems have, compileModule adds the header and
+// tries again.
 func (c *Compiler) compileModule(ctx context.Context, in *Input, b *bundle, names []string) (text string, symbols []string, err error) {
 	if c.installed.Load() == nil {
-		if _, err := c.ask(ctx, new(Request), loadTimeout); err != nil {
+		if _, err := c.runWorker(ctx, new(Request), loadTimeout); err != nil {
 			return "", nil, err
 		}
 	}
@@ -231,7 +232,7 @@ func (c *Compiler) fetch(ctx context.Context, request *Request, installed *Insta
 	}
 	defer unlock()
 	entry, found, err := c.Store.Get(wanted)
-	if err := c.storeFailed(err); err != nil {
+	if err := c.handleStoreError(err); err != nil {
 		return nil, err
 	}
 	if at := strings.LastIndex(entry, symbolsMark); found && at >= 0 {
@@ -240,7 +241,7 @@ func (c *Compiler) fetch(ctx context.Context, request *Request, installed *Insta
 		}
 	}
 
-	reply, err := c.ask(ctx, request, limit)
+	reply, err := c.runWorker(ctx, request, limit)
 	if err != nil || reply.Failure != "" {
 		return reply, err
 	}
@@ -249,18 +250,19 @@ func (c *Compiler) fetch(ctx context.Context, request *Request, installed *Insta
 	}
 	c.Compiled.Add(1)
 	if warnings := strings.TrimSpace(reply.Log); warnings != "" {
-		c.Log.Debug().Str("log", ownPrefix.ReplaceAllString(warnings, "")).Msg("NVRTC has warnings")
+		c.Log.Debug().Str("log", bundlePrefix.ReplaceAllString(warnings, "")).Msg("NVRTC has warnings")
 	}
 	// The store takes only UTF-8, and NVRTC copies names of files into the PTX as they are.
 	text := strings.ToValidUTF8(string(reply.PTX), "?")
 	reply.PTX = []byte(text)
 	// NVRTC may have been replaced since it was last loaded, so the key is made again.
 	err = c.Store.Put(storeKey(request, &reply.Installation), text+symbolsMark+strings.Join(reply.Symbols, " ")+"\n")
-	return reply, c.storeFailed(err)
+	return reply, c.handleStoreError(err)
 }
 
-// storeFailed logs and counts an error of the store, and returns it only in strict mode.
-func (c *Compiler) storeFailed(err error) error {
+// handleStoreError logs and counts an error of the store, which may be nil. It returns the error only in
+// strict mode.
+func (c *Compiler) handleStoreError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -275,12 +277,12 @@ func (c *Compiler) storeFailed(err error) error {
 // lockKey waits until no other caller is compiling a key, so that only the first runs NVRTC.
 // The caller must call end when it has finished.
 func (c *Compiler) lockKey(ctx context.Context, key ptxstore.Key) (end func(), err error) {
-	mine := make(chan struct{})
+	done := make(chan struct{})
 	for {
 		c.mu.Lock()
 		earlier, isTaken := c.inProgress[key]
 		if !isTaken {
-			c.inProgress[key] = mine
+			c.inProgress[key] = done
 		}
 		c.mu.Unlock()
 		if !isTaken {
@@ -296,12 +298,13 @@ func (c *Compiler) lockKey(ctx context.Context, key ptxstore.Key) (end func(), e
 		c.mu.Lock()
 		delete(c.inProgress, key)
 		c.mu.Unlock()
-		close(mine)
+		close(done)
 	}, nil
 }
 
-// ask sends a request to a new worker, once there is room for one. Closing the compiler stops the worker.
-func (c *Compiler) ask(ctx context.Context, request *Request, limit time.Duration) (*Reply, error) {
+// runWorker waits for a free worker slot, and sends a request to a new worker. Closing the compiler stops
+// the worker.
+func (c *Compiler) runWorker(ctx context.Context, request *Request, limit time.Duration) (*Reply, error) {
 	select {
 	case c.workers <- struct{}{}:
 		defer func() { <-c.workers }()
@@ -319,7 +322,7 @@ func (c *Compiler) ask(ctx context.Context, request *Request, limit time.Duratio
 		case <-stoppable.Done():
 		}
 	}()
-	reply, err := ask(stoppable, c.Worker, request, limit)
+	reply, err := runWorker(stoppable, c.Worker, request, limit)
 	switch {
 	case err == nil:
 		c.installed.Store(&reply.Installation)

@@ -26,7 +26,7 @@ func FuzzRewritingMovesNoLine(f *testing.F) {
 		if err != nil {
 			return
 		}
-		text, _ := clean("k.cu", []byte(source))
+		text, _ := decodeText("k.cu", []byte(source))
 		if bytes.Count(b.source.Text, []byte("\n")) != bytes.Count(text, []byte("\n")) {
 			t.Errorf("%q became %q", source, b.source.Text)
 		}

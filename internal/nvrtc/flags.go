@@ -19,7 +19,7 @@ var (
 	reservedFlag = regexp.MustCompile(`^\s*--?(I|include|pre-include|arch|gpu-architecture|dlto|dlink-time-opt|optix-ir|(create-|use-)?pch|time|f?device-time-trace)`)
 )
 
-// check refuses options that are wrong for any NVRTC.
+// check refuses options that are invalid whichever version of NVRTC is installed.
 func (in *Input) check() error {
 	if in.Arch != "" && !archName.MatchString(in.Arch) {
 		return diag.New(fmt.Sprintf("%.40q is not an architecture", in.Arch), `name one as in "sm_90"`)

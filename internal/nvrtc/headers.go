@@ -22,18 +22,19 @@ const (
 	maxHeaders     = 10_000
 )
 
-// NVRTC also looks for headers on the disk, beside the including file, and the store's key would not
-// cover what it found there. So the files that it is given are named as if in these folders, which
-// do not exist.
+// NVRTC also looks for headers on the disk, beside the including file, and the store's key would not cover
+// what it found there. To prevent that, the files that NVRTC is given are named as if they were in these
+// folders, which do not exist.
 const (
 	sourcePrefix = "vyre-source/"
 	headerPrefix = "vyre-headers-"
 )
 
-// standard holds the parts of the C and C++ standard headers that kernels use, since NVRTC lacks them.
+// standardHeaders holds the parts of the C and C++ standard headers that kernels use, since NVRTC lacks
+// them.
 //
 //go:embed include
-var standard embed.FS
+var standardHeaders embed.FS
 
 // includes matches a directive or a test that names a header. Its group is the name, with its quotes or brackets.
 var includes = regexp.MustCompile(`(?m)(?:^[ \t]*#[ \t]*include|\b__has_include[ \t]*\()[ \t]*("[^"\n]+"|<[^>\n]+>)`)
@@ -44,7 +45,7 @@ type location struct {
 	path string
 }
 
-// bundle is a source with every header of the caller's that it may include.
+// bundle is a source file together with all the caller's headers that it may include.
 //
 // NVRTC finds a header in memory only by the exact text of its #include. So each header gets one
 // name, and every #include that leads to it is rewritten to that name. No line moves.
@@ -64,10 +65,10 @@ type bundle struct {
 // those that an #if leaves out. A header that it cannot find is left for NVRTC, which either
 // finds it among the toolkit's or reports it.
 func newBundle(in *Input) (*bundle, error) {
-	library, _ := fs.Sub(standard, "include") // The name is valid.
+	library, _ := fs.Sub(standardHeaders, "include") // The name is valid.
 	b := &bundle{folder: in.Folder, names: map[location]string{}, locations: map[string]location{}, bytes: len(in.Source)}
 	b.roots = append(slices.Clone(in.Headers), library)
-	text, err := clean(in.File, in.Source)
+	text, err := decodeText(in.File, in.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +77,8 @@ func newBundle(in *Input) (*bundle, error) {
 	return b, err
 }
 
-// clean returns saved text as UTF-8 with line feeds.
-func clean(file string, saved []byte) ([]byte, error) {
+// decodeText converts a file's content to UTF-8 with LF line endings.
+func decodeText(file string, saved []byte) ([]byte, error) {
 	text := textfile.Text(saved)
 	if at := bytes.IndexByte(text, 0); at >= 0 {
 		return nil, diag.At(file, 1+bytes.Count(text[:at], []byte("\n")), "the file has a zero byte, so it is not text", "save it as UTF-8")
@@ -148,7 +149,7 @@ func (b *bundle) add(at location) (string, error) {
 		return "", cannotRead(at, err)
 	}
 	b.bytes += len(saved)
-	text, err := clean(at.path, saved)
+	text, err := decodeText(at.path, saved)
 	if err != nil {
 		return "", err
 	}
@@ -167,8 +168,8 @@ func (b *bundle) sourceLocation() location {
 	return location{0, path.Join(b.folder, path.Base(b.source.Name))}
 }
 
-// addMissed adds a header that NVRTC reported missing. newBundle misses one that a macro names, or that
-// a header of the toolkit includes. It reports whether the caller has a header of that name.
+// addMissed adds a header that NVRTC reported missing, and reports whether the caller has a header of that
+// name. newBundle misses a header if a macro names it, or if one of the toolkit's headers includes it.
 func (b *bundle) addMissed(written, includer string) (bool, error) {
 	if strings.HasPrefix(written, sourcePrefix) || slices.ContainsFunc(b.headers, func(f File) bool { return f.Name == written }) {
 		return false, nil

@@ -19,11 +19,11 @@ var (
 	// instantiatedAt matches the places that led to an error in a template.
 	instantiatedAt = regexp.MustCompile(`at line (\d+) of (.+?)\s*(?:\n|$)`)
 	missingHeader  = regexp.MustCompile(`^(?:cannot|could not) open source file "(.*?)"`)
-	// ownPrefix matches what a bundle puts before the names of its files.
-	ownPrefix = regexp.MustCompile(regexp.QuoteMeta(sourcePrefix) + "|" + headerPrefix + `\d+/`)
+	// bundlePrefix matches what a bundle puts before the names of its files.
+	bundlePrefix = regexp.MustCompile(regexp.QuoteMeta(sourcePrefix) + "|" + headerPrefix + `\d+/`)
 )
 
-// nameMap is the file that NVRTC blames for a kernel's name that it cannot find.
+// nameMap is the file name that NVRTC's log gives for an error about a kernel name that it cannot find.
 const nameMap = "__nv_name_map"
 
 // logError is one error in NVRTC's log.
@@ -31,7 +31,7 @@ type logError struct {
 	file    string
 	line    int
 	message string
-	// context is what follows it, up to the next error.
+	// context is the log's text between this error and the next.
 	context string
 }
 
@@ -65,7 +65,7 @@ func findMissingHeader(log string) (header, includer string) {
 
 // compileError returns the first error of a failed compile. Its cause has the whole log.
 func compileError(in *Input, b *bundle, reply *Reply) error {
-	log := ownPrefix.ReplaceAllString(strings.TrimSpace(reply.Log), "")
+	log := bundlePrefix.ReplaceAllString(strings.TrimSpace(reply.Log), "")
 	all := parseLog(reply.Log)
 	if len(all) == 0 {
 		message := fmt.Sprintf("NVRTC failed with %s: %.400s", reply.Failure, strings.Join(strings.Fields(log), " "))
@@ -78,7 +78,7 @@ func compileError(in *Input, b *bundle, reply *Reply) error {
 	problem := &diag.Error{
 		File:    b.fileName(in, first.file),
 		Line:    first.line,
-		Message: ownPrefix.ReplaceAllString(first.message, ""),
+		Message: bundlePrefix.ReplaceAllString(first.message, ""),
 		Fix:     adviceFor(first.message, &reply.Installation),
 		Err:     errors.New(log),
 	}
@@ -88,9 +88,10 @@ func compileError(in *Input, b *bundle, reply *Reply) error {
 		problem.Fix = `name a __global__ function as C++ would, with its namespace and its template arguments, as in "reduce<float, 256>"`
 		return problem
 	}
-	// An error inside one of the toolkit's templates is placed where the caller's code uses it.
+	// An error inside one of the toolkit's templates is reported at the line where the caller's code uses
+	// the template.
 	for _, use := range instantiatedAt.FindAllStringSubmatch(first.context, -1) {
-		if !ownPrefix.MatchString(first.file) && ownPrefix.MatchString(use[2]) {
+		if !bundlePrefix.MatchString(first.file) && bundlePrefix.MatchString(use[2]) {
 			problem.Message += fmt.Sprintf(" (in %s:%d)", first.file, first.line)
 			problem.File = b.fileName(in, use[2])
 			problem.Line, _ = strconv.Atoi(use[1])

@@ -22,7 +22,8 @@ const (
 	maxReplyBytes = 1 << 30
 	// maxOutputBytes is how much of what a worker prints is kept, to say why it died.
 	maxOutputBytes = 4 << 10
-	// outputTimeout bounds the wait for a dead worker's pipes, which a child of its own may hold open.
+	// outputTimeout bounds the wait for a dead worker's pipes. A child of the worker may be holding them
+	// open.
 	outputTimeout = 200 * time.Millisecond
 
 	fixWorker = "put the vyre-runtime of this release, built without -tags nocuda, on PATH or name it in VYRE_WORKER"
@@ -30,7 +31,7 @@ const (
 		"that has its lib or lib64, or put libnvrtc.so on LD_LIBRARY_PATH; it needs no GPU"
 )
 
-// Error means that a compile neither accepted nor refused the source: the worker crashed, or ran out of time.
+// Error means that a compile gave no verdict on the source, because the worker crashed or ran out of time.
 type Error struct{ Message, Fix string }
 
 func (e *Error) Error() string { return diag.WithFix(e.Explain()) }
@@ -42,8 +43,9 @@ func unavailable(message, fix string) error {
 	return &diag.Error{Message: message, Fix: fix, Err: ErrUnavailable}
 }
 
-// ask starts a worker, and has it answer one request. The process has ended when ask returns.
-func ask(ctx context.Context, worker string, request *Request, limit time.Duration) (*Reply, error) {
+// runWorker starts a worker, sends it one request, and returns the reply. The process has ended when
+// runWorker returns.
+func runWorker(ctx context.Context, worker string, request *Request, limit time.Duration) (*Reply, error) {
 	path, err := cuda.FindWorker(cuda.Options{Worker: worker})
 	if err != nil {
 		return nil, unavailable("NVRTC runs in a worker, and "+diag.WithoutFix(err), fixWorker)
@@ -88,30 +90,30 @@ func ask(ctx context.Context, worker string, request *Request, limit time.Durati
 
 // run starts the worker, and reads its reply while it waits for it to end.
 func run(command *exec.Cmd) (*Reply, error) {
-	ours, theirs, err := os.Pipe()
+	replyReader, replyWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer ours.Close()
-	command.ExtraFiles = []*os.File{theirs}
+	defer replyReader.Close()
+	command.ExtraFiles = []*os.File{replyWriter}
 
 	// The worker is killed when the thread that started it ends, so hold on to that thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err = command.Start()
-	_ = theirs.Close() // nothing was written to it
+	_ = replyWriter.Close() // nothing was written to it
 	if err != nil {
 		return nil, err
 	}
 	reply := new(Reply)
 	decoded := make(chan error, 1)
 	go func() {
-		decoded <- json.NewDecoder(io.LimitReader(ours, maxReplyBytes)).Decode(reply)
-		_ = ours.Close() // If the worker writes more, it must fail and not block.
+		decoded <- json.NewDecoder(io.LimitReader(replyReader, maxReplyBytes)).Decode(reply)
+		_ = replyReader.Close() // If the worker writes more, it must fail and not block.
 	}()
 	exit := command.Wait()
 	if exit != nil {
-		_ = ours.Close() // This ends the read.
+		_ = replyReader.Close() // This ends the read.
 	}
 	switch err := <-decoded; {
 	case err == nil:
@@ -130,7 +132,7 @@ func (f *firstBytes) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// quote returns the first line, to follow a message.
+// quote returns the first line of the output as a suffix for an error message, or "" if there is none.
 func (f *firstBytes) quote() string {
 	line, _, _ := strings.Cut(strings.TrimSpace(string(f.kept)), "\n")
 	if line == "" {

@@ -16,7 +16,7 @@ import (
 
 // The worker reads one Request as JSON from its standard input, writes one Reply to replyFD, and exits.
 const (
-	// taskVariable is set for a worker that is to compile, and not to host a device.
+	// taskVariable is the environment variable that tells a worker to compile instead of hosting a device.
 	taskVariable = "VYRE_WORKER_COMPILES"
 	protocol     = "1"
 	replyFD      = 3
@@ -32,7 +32,7 @@ type Installation struct {
 	Library string
 	// Generations lists the architectures that it compiles for, such as 90, in ascending order.
 	Generations []int
-	// Folders have the toolkit's headers.
+	// Folders are the folders that hold the toolkit's headers.
 	Folders []string
 	// Stamp changes when the library or one of those headers does. It stands in for NVRTC's patch
 	// level, which the library does not report.
@@ -61,7 +61,7 @@ type Request struct {
 type Reply struct {
 	// NotBuilt means that the worker cannot load NVRTC, since it was built without CUDA.
 	NotBuilt bool
-	// Unavailable says why loading NVRTC failed. If either of these is set, nothing else is.
+	// Unavailable says why loading NVRTC failed. If it or NotBuilt is set, no other field is.
 	Unavailable  string
 	Installation Installation
 	// Failure is NVRTC's name for what went wrong, and Log has the details.
@@ -71,7 +71,7 @@ type Reply struct {
 	Symbols []string
 }
 
-// Answer performs a request. Importing package host sets it, and it is nil in any other program.
+// Answer performs a request in the worker. It is nil unless the program imports package host.
 var Answer func(*Request) *Reply
 
 // Requested reports whether this worker was started to compile.

@@ -1,10 +1,10 @@
-// Package standby keeps what a runtime's devices need between two openings. That is
-// chiefly a spare: a second, open copy of a device that is slow to open, so that a
-// restart finds one ready.
+// Package standby keeps a spare for each of a runtime's devices. A spare is a second, already open copy of
+// a device that is slow to open, so that a restart finds one ready. The package also runs an opener's
+// cleanup when the runtime closes.
 //
-// A runtime hands its [Set] to the openers in the context of Open, since nothing else passes
-// through a wrapper that a user wrote. The spare is then beneath every wrapper, so one that
-// refuses to open a device is not bypassed.
+// A runtime passes its [Set] to the openers in the context of Open, because nothing else gets through a
+// wrapper that a user wrote. The spare is therefore kept beneath every wrapper, and a wrapper that refuses
+// to open a device is not bypassed.
 package standby
 
 import (
@@ -17,8 +17,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/backoff"
 )
 
-// The wait before a spare is opened. The first leaves the machine to the recovery that has
-// just taken the last spare. It doubles with each spare that is lost, or does not open.
+// These bound the wait before a spare is opened. The first wait keeps the new spare from competing with the
+// recovery that has just taken the last one. The wait doubles each time a spare is lost or fails to open.
 const (
 	firstWait   = 20 * time.Millisecond
 	longestWait = time.Minute
@@ -31,7 +31,7 @@ type Spare interface {
 	Close() error
 }
 
-// Set belongs to one runtime. Its keys are whatever identifies a device to its opener.
+// Set holds the spares and cleanups of one runtime. Each opener chooses its own key.
 type Set struct {
 	keepsSpares bool
 	log         zerolog.Logger
@@ -45,17 +45,17 @@ type Set struct {
 	cleanups map[any]func()
 }
 
-// keeper is the goroutine that keeps one spare until it is wanted.
+// keeper is the handle of a goroutine that keeps one spare open until it is needed.
 type keeper struct {
-	// want tells the keeper to hand the spare over.
-	want context.CancelFunc
-	// spare is sent the spare, or is closed if there is none.
+	// requestSpare tells the goroutine to hand the spare over.
+	requestSpare context.CancelFunc
+	// spare delivers the spare. It is closed without a value if there is none.
 	spare chan Spare
-	// takerLeft is closed when nobody waits for the spare any more.
+	// takerLeft is closed when the caller of take has stopped waiting for the spare.
 	takerLeft chan struct{}
 }
 
-// NewSet returns a set that has to be closed.
+// NewSet returns a set, which the caller must close. Unless keepsSpares is set, it only runs cleanups.
 func NewSet(keepsSpares bool, log zerolog.Logger) *Set {
 	s := &Set{keepsSpares: keepsSpares, log: log, keepers: map[any]*keeper{}, cleanups: map[any]func(){}}
 	s.untilClose, s.cancel = context.WithCancel(context.Background())
@@ -64,7 +64,7 @@ func NewSet(keepsSpares bool, log zerolog.Logger) *Set {
 
 type contextKey struct{}
 
-// In returns a context in which [Open] and [AfterClose] find the set.
+// In returns a context that carries the set, for [Open] and [AfterClose].
 func (s *Set) In(ctx context.Context) context.Context {
 	return context.WithValue(ctx, contextKey{}, s)
 }
@@ -83,8 +83,8 @@ func (s *Set) Close() {
 	}
 }
 
-// AfterClose has the context's set call cleanup when it is closed. It does nothing, and
-// reports false, if there is no open set or the set already has a cleanup for the key.
+// AfterClose registers cleanup to be called when the context's set is closed. It does nothing, and returns
+// false, if there is no open set or the set already has a cleanup for the key.
 func AfterClose(ctx context.Context, key any, cleanup func()) bool {
 	s, _ := ctx.Value(contextKey{}).(*Set)
 	if s == nil {
@@ -99,8 +99,8 @@ func AfterClose(ctx context.Context, key any, cleanup func()) bool {
 	return true
 }
 
-// Open returns the spare that is kept under a key if it passes the check, and
-// otherwise calls open. It then has the next spare opened in the background.
+// Open returns the spare that is kept under key, if there is one and it passes check. Otherwise it calls
+// open. In either case it then starts to open the next spare in the background.
 func Open[D Spare](ctx context.Context, key any, open func(context.Context) (D, error), check func(context.Context, D) error) (D, error) {
 	s, _ := ctx.Value(contextKey{}).(*Set)
 	if s == nil || !s.keepsSpares {
@@ -108,7 +108,7 @@ func Open[D Spare](ctx context.Context, key any, open func(context.Context) (D, 
 	}
 	device, found := s.take(ctx, key).(D)
 	if found {
-		// What ended the last worker, such as a GPU's reset, may have spoiled the spare too.
+		// Whatever ended the last worker, such as a GPU reset, may have broken the spare too.
 		if err := check(ctx, device); err != nil {
 			s.log.Warn().Err(err).Msg("the standby worker is unfit, and a new one is started")
 			_ = device.Close()
@@ -125,8 +125,8 @@ func Open[D Spare](ctx context.Context, key any, open func(context.Context) (D, 
 	return device, nil
 }
 
-// take returns the spare, or nil. It waits for one that is still opening, which
-// is sooner done than a new one.
+// take returns the spare, or nil. It waits for a spare that is still opening, since that is quicker than
+// opening a new one.
 func (s *Set) take(ctx context.Context, key any) Spare {
 	s.mu.Lock()
 	k := s.keepers[key]
@@ -136,7 +136,7 @@ func (s *Set) take(ctx context.Context, key any) Spare {
 		return nil
 	}
 	defer close(k.takerLeft)
-	k.want()
+	k.requestSpare()
 	select {
 	case spare := <-k.spare:
 		return spare
@@ -152,8 +152,8 @@ func (s *Set) keep(key any, open func(context.Context) (Spare, error)) {
 	if s.untilClose.Err() != nil || s.keepers[key] != nil {
 		return
 	}
-	untilWanted, want := context.WithCancel(s.untilClose)
-	k := &keeper{want: want, spare: make(chan Spare), takerLeft: make(chan struct{})}
+	untilWanted, requestSpare := context.WithCancel(s.untilClose)
+	k := &keeper{requestSpare: requestSpare, spare: make(chan Spare), takerLeft: make(chan struct{})}
 	s.keepers[key] = k
 	s.work.Go(func() {
 		defer close(k.spare)
@@ -171,8 +171,8 @@ func (s *Set) keep(key any, open func(context.Context) (Spare, error)) {
 	})
 }
 
-// hold opens a spare, and replaces it whenever it is lost. When untilWanted ends, it
-// returns the spare that it has, or nil.
+// hold opens a spare, and replaces it whenever it is lost. When untilWanted ends, hold returns the current
+// spare, or nil.
 func (s *Set) hold(untilWanted context.Context, open func(context.Context) (Spare, error)) Spare {
 	for failures := 0; ; failures++ {
 		select {

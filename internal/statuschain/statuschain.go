@@ -6,7 +6,7 @@
 // after it. Each kernel tests its own skip word on entry, and does nothing if that is
 // set. The host then reads all the records at once.
 //
-// A record of zeros is a chain of one.
+// A record that is all zeros has no followers, so it is a valid chain of one launch.
 package statuschain
 
 import (
@@ -43,7 +43,7 @@ func IsChained(entry *ptx.Func) bool {
 	return len(params) > 0 && strings.HasSuffix(params[len(params)-1].Name, ParamSuffix)
 }
 
-// Reset makes memory a chain in which no launch has trapped.
+// Reset initialises memory as a chain of records in which no launch has trapped.
 func Reset(memory []byte) {
 	clear(memory)
 	records := len(memory) / RecordBytes

@@ -102,8 +102,8 @@ func loadBuiltins(library, version string) {
 	_, _ = purego.Dlopen(filepath.Join(filepath.Dir(library), "libnvrtc-builtins.so."+version), purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 
-// headerFolders returns the folders that have a toolkit's headers. Those beside the library come
-// first, since they are of its release. CUDA 12's Python packages have a folder each.
+// headerFolders returns the folders that hold a toolkit's headers. Those beside the library come first,
+// since they belong to the same release. Each of CUDA 12's Python packages has its own folder.
 func headerFolders(library string) (folders []string) {
 	var candidates []string
 	for _, relative := range []string{"../include", "../../cuda_runtime/include", "../../cuda_cccl/include", "../../cuda_nvcc/include"} {
