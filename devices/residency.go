@@ -6,7 +6,7 @@ type Residency struct {
 }
 
 // Resident returns how many whole blocks of width threads fit in a compute unit that holds budget threads.
-// Every part of the runtime computes residency with this function.
+// It considers threads only, and not registers or shared memory.
 func Resident(budget, width int) Residency {
 	if budget < 1 || width < 1 {
 		return Residency{}

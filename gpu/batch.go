@@ -64,8 +64,8 @@ type Command struct {
 
 	// Stream, unless it is zero, orders the command after the earlier commands with the same Stream.
 	Stream uint64
-	// Timed asks for an exact KernelTime. Without it a device may give a cheaper estimate, which may be too
-	// long.
+	// Timed asks for an exact KernelTime. Without it a device may give a cheaper estimate, which errs on the
+	// side of being too long.
 	Timed bool
 	// JoinsNext lets the device wait for this launch and the next one together, which saves a
 	// GPU two driver calls. It may then report this command Done only when the next is, and
@@ -116,7 +116,7 @@ const (
 )
 
 // Owner is the caller that waits for a [Command]. The command's input slices belong to the Owner, which may
-// cancel and reuse them. So a device borrows them for as long as it reads them.
+// cancel the command and reuse the slices. So a device borrows them for as long as it reads them.
 type Owner interface {
 	// Borrow reports whether the command is still wanted. If so, the device may read the
 	// In of its temporaries, or the Data of an OpWrite, until it calls Return.

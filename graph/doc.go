@@ -11,5 +11,5 @@
 // the traversal starts again automatically. docs/graph.md has the formats and the limits.
 //
 // An edge is what the input lists, and an arc is one direction of an edge. A directed edge is one arc, and
-// an undirected edge is two.
+// an undirected edge is two, unless it is a loop.
 package graph

@@ -41,8 +41,8 @@ func (t *traversal) warpTeamShape() vyre.Shape {
 	return blocks(t.teamBlocks(kernels.BlockThreads / kernel.WarpSize))
 }
 
-// teamBlocks returns the grid size for a kernel that works in teams, which are blocks or warps. It uses at
-// most one team for each vertex of the frontier. If there are fewer teams than vertices, the kernel loops.
+// teamBlocks returns the grid size for a kernel that works in teams, which are blocks or warps. A GPU gets
+// no more blocks than give each vertex of the frontier a team. With fewer teams, each takes several vertices.
 func (t *traversal) teamBlocks(teamsPerBlock int) int {
 	if t.isCPU {
 		// Use a fixed grid. An idle block costs a core little, but a growing grid causes another compile.

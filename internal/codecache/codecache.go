@@ -94,7 +94,7 @@ func (c *Cache[K, V]) get(ctx context.Context, key K, startCompile func(*Entry[K
 	return nil, ctx.Err()
 }
 
-var errPanicked = diag.Failure("the function that compiles a cached kernel panicked", "mend that function")
+var errPanicked = diag.Failure("the function that compiles a cached kernel panicked", "correct that function")
 
 // fill compiles an entry. It wakes the entry's waiters even if the compile panics.
 func (c *Cache[K, V]) fill(e *Entry[K, V], compile func() (V, error)) {
@@ -145,9 +145,9 @@ func (e *Entry[K, V]) Done() {
 	}
 }
 
-// Forget drops the entries for whose keys which returns true.
-func (c *Cache[K, V]) Forget(which func(K) bool) {
-	c.forget(func(e *Entry[K, V]) bool { return which(e.key) })
+// Forget drops the entries whose keys match.
+func (c *Cache[K, V]) Forget(match func(K) bool) {
+	c.forget(func(e *Entry[K, V]) bool { return match(e.key) })
 }
 
 // forget drops the matching entries. It releases their values without holding the lock, since a value's

@@ -173,17 +173,17 @@ func (b *ownBatcher) Submit(ctx context.Context, commands []*gpu.Command) error 
 }
 
 func TestViewsAndSequencesOnADeviceOfYourOwn(t *testing.T) {
-	stepArg := func() gpu.Device {
+	own := func() gpu.Device {
 		return &ownDevice{Device: extend.Device(openCPU(t, cpu.Auto)), t: t, inner: []uint64{0}}
 	}
-	t.Run("plain", func(t *testing.T) { devicetest.Extended(t, stepArg()) })
-	t.Run("batcher", func(t *testing.T) { devicetest.Extended(t, &ownBatcher{Batcher: gpu.Batching(stepArg())}) })
+	t.Run("plain", func(t *testing.T) { devicetest.Extended(t, own()) })
+	t.Run("batcher", func(t *testing.T) { devicetest.Extended(t, &ownBatcher{Batcher: gpu.Batching(own())}) })
 }
 
 func TestOrdinaryCommandsReachYourBatcherAsTheyAre(t *testing.T) {
 	counter := &flaky{Device: openCPU(t, cpu.Auto)}
-	stepArg := &ownBatcher{Batcher: extend.Device(counter)}
-	r := devicetest.Rig{T: t, Device: extend.Device(stepArg)}
+	own := &ownBatcher{Batcher: extend.Device(counter)}
+	r := devicetest.Rig{T: t, Device: extend.Device(own)}
 	add := r.Load(devicetest.Add)
 	x := r.Upload(1, 2)
 	ten := gpu.Arg{Value: devicetest.Bytes(10)}
@@ -195,8 +195,8 @@ func TestOrdinaryCommandsReachYourBatcherAsTheyAre(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.Expect(x, 31, 31)
-	if !slices.EqualFunc(stepArg.batches, [][]*gpu.Command{commands[:2], commands[4:]}, slices.Equal) || counter.loaded != 2 {
-		t.Errorf("the device got the batches %v, and %d pipelines", stepArg.batches, counter.loaded)
+	if !slices.EqualFunc(own.batches, [][]*gpu.Command{commands[:2], commands[4:]}, slices.Equal) || counter.loaded != 2 {
+		t.Errorf("the device got the batches %v, and %d pipelines", own.batches, counter.loaded)
 	}
 	if err := r.Device.Unload(t.Context(), add); err != nil || counter.loaded != 0 {
 		t.Errorf("%d pipelines are left, with %v", counter.loaded, err)

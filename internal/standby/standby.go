@@ -100,7 +100,7 @@ func AfterClose(ctx context.Context, key any, cleanup func()) bool {
 }
 
 // Open returns the spare that is kept under key, if there is one and it passes check. Otherwise it calls
-// open. In either case it then starts to open the next spare in the background.
+// open. Once it has a device, it starts to open the next spare in the background.
 func Open[D Spare](ctx context.Context, key any, open func(context.Context) (D, error), check func(context.Context, D) error) (D, error) {
 	s, _ := ctx.Value(contextKey{}).(*Set)
 	if s == nil || !s.keepsSpares {

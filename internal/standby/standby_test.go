@@ -46,7 +46,7 @@ func (r *rack) newest() *card {
 	return r.cards[len(r.cards)-1]
 }
 
-func (r *rack) open(ctx context.Context, t *testing.T, requestSpare time.Duration) *card {
+func (r *rack) open(ctx context.Context, t *testing.T, want time.Duration) *card {
 	t.Helper()
 	began := time.Now()
 	c, err := Open(ctx, r, func(ctx context.Context) (*card, error) {
@@ -60,8 +60,8 @@ func (r *rack) open(ctx context.Context, t *testing.T, requestSpare time.Duratio
 		r.cards = append(r.cards, &card{lost: make(chan struct{})})
 		return r.cards[len(r.cards)-1], nil
 	}, func(_ context.Context, c *card) error { return map[bool]error{true: errGone}[c.unfit] })
-	if took := time.Since(began); err != nil || took != requestSpare || c.closed {
-		t.Fatalf("the opening took %v, with %v; want %v", took, err, requestSpare)
+	if took := time.Since(began); err != nil || took != want || c.closed {
+		t.Fatalf("the opening took %v, with %v; want %v", took, err, want)
 	}
 	_ = c.Close()
 	return c

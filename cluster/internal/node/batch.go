@@ -14,7 +14,7 @@ import (
 // reportInterval is the longest that a command's progress goes unreported.
 const reportInterval = 2 * time.Millisecond
 
-var errNotUnderstood = diag.New("the node does not understand this request, or it passes a limit", updateFix)
+var errNotUnderstood = diag.New("the node does not understand this request, or it exceeds a limit", updateFix)
 
 // batchMemory is the state and the buffers of the running batch.
 type batchMemory struct {

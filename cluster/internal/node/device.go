@@ -153,7 +153,7 @@ func (n *Node) probeWhileDown(ctx context.Context, d *device) {
 func catchPanic(call func() error) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
-			err = &gpu.Error{Class: gpu.Lost, Spoiled: true, Message: "the device panicked", Detail: fmt.Sprint(reason), Fix: "mend the device's code"}
+			err = &gpu.Error{Class: gpu.Lost, Spoiled: true, Message: "the device panicked", Detail: fmt.Sprint(reason), Fix: "correct the device's code"}
 		}
 	}()
 	return call()

@@ -16,7 +16,7 @@ import (
 
 const updateFix = "run the same release of vyre-runtime on the client and on the node"
 
-// session is the actor of one stream. It admits requests to its inbox, and its [executor]
+// session is the actor of one stream. It queues requests in its inbox, and its [executor]
 // performs them in order.
 type session struct {
 	node   *Node

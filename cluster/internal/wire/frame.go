@@ -37,7 +37,7 @@ func Encode(e *Envelope, payload ...[]byte) (*Frame, error) {
 		payloadBytes += len(piece)
 	}
 	if bodyBytes > MaxBodyBytes || payloadBytes > MaxSpan {
-		return nil, fmt.Errorf("a message of %d bytes with a payload of %d passes the limits of %d and %d", bodyBytes, payloadBytes, MaxBodyBytes, MaxSpan)
+		return nil, fmt.Errorf("a message of %d bytes with a payload of %d exceeds the limits of %d and %d", bodyBytes, payloadBytes, MaxBodyBytes, MaxSpan)
 	}
 	dataBytes := bodyBytes + fieldSize(payloadBytes)
 	batchBytes := fieldSize(len(TypeName)) + fieldSize(fieldSize(dataBytes))

@@ -12,8 +12,8 @@ import (
 
 // When the driver's queue is full, the driver blocks its caller, which then cannot report the commands that
 // are done. So a batch gives each queued command a cost, and limits the total. A launch or a copy costs 1,
-// and each temporary that has to be filled adds 2. The end of a group costs more, so that the first of many
-// separate commands is answered before all the others are queued.
+// and each temporary other than a status record adds 2. The end of a group costs more, so that the first of
+// many separate commands is answered before all the others are queued.
 const (
 	maxQueuedCost = 512
 	groupEndCost  = 15

@@ -41,7 +41,7 @@ func activityOf(folder string) activity {
 	}
 }
 
-// freeze stops the process with SIGSTOP, and waits until it has stopped or exited.
+// freeze stops the process with SIGSTOP, and waits up to exitTimeout for it to stop or exit.
 func (p *process) freeze() {
 	_ = p.cmd.Process.Signal(syscall.SIGSTOP) // fails only if it has already ended
 	const step = 200 * time.Microsecond

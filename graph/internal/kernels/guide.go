@@ -41,8 +41,8 @@ func (g Guide) Append(guides []uint32, first, end int, neighbours []uint32) []ui
 	return guides
 }
 
-// Hub returns the vertex of the highest rank, which is the guide of all its neighbours. anchor is the
-// lowest vertex whose chain of guides leads to the hub, or the hub itself if there is none.
+// Hub returns the vertex of the highest rank, which is the guide of every vertex that it has an arc to.
+// anchor is the lowest vertex whose guides lead to the hub within three arcs, or else the hub itself.
 func (g Guide) Hub(guides []uint32) (hub, anchor uint32) {
 	for v, rank := range g.ranks {
 		if rank >= g.ranks[hub] {

@@ -97,7 +97,7 @@ type task struct {
 // These are the values of the parameters named exclusive and enqueue.
 const (
 	andEnqueue = true  // the caller puts each activated vertex in the next queue, exactly once
-	markOnly   = false // activated vertices are only marked, and a collect finds them later
+	markOnly   = false // activated vertices are only marked, and not queued
 )
 
 // traits is what the topologies need to know about an algorithm.

@@ -54,7 +54,7 @@ func (b *preamble) findColumns(raw []byte) (columns, bool) {
 			c.header, _ = appendFields(nil, b.titles[len(b.titles)-1].text, separator)
 		}
 		row, _ := appendFields(nil, raw, separator)
-		// Without a header, tabs may only be there to align the columns, so they are treated as blanks.
+		// Without a header, tabs might just be aligning the columns, so they are treated as blanks.
 		if separator == '\t' && len(c.header) < 2 {
 			continue
 		}

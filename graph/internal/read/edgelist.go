@@ -226,7 +226,7 @@ func (l *edgeList) split() *diag.Error {
 		return nil
 	}
 	unclosed := l.errorf("close it, or take it out", "a quote in %s is never closed", quoted(l.text))
-	// Only a column that is not read may hold a line break, so that a stray quote cannot swallow edges.
+	// An edge's ends and weight may not hold a line break, so that a stray quote cannot swallow edges.
 	if at := len(l.fields) - 1; at == l.from || at == l.to || at == l.columns.weight {
 		return unclosed
 	}

@@ -29,7 +29,7 @@ func (c *Codec) Append(to []byte, message func(*Codec)) ([]byte, error) {
 	*c = Codec{data: to}
 	message(c)
 	if c.failed {
-		return nil, fmt.Errorf("a message to or from a device passes a limit, such as that of %d steps and arguments", MaxElements)
+		return nil, fmt.Errorf("a message to or from a device exceeds a limit, such as that of %d steps and arguments", MaxElements)
 	}
 	return c.data, nil
 }
