@@ -50,8 +50,8 @@ func (d *device) releaseAddress(address uint64) {
 	delete(d.addresses.taken, address)
 }
 
-// passingAddress returns an address that is valid for one launch, and needs no release.
-func (d *device) passingAddress() uint64 {
+// temporaryAddress returns an address that is valid for one launch, and needs no release.
+func (d *device) temporaryAddress() uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.addresses.next()

@@ -98,7 +98,7 @@ func (g *grid) bindPointer(pointer machine.Pointer, arg *gpu.Arg) error {
 		pointer.Aliased = true
 		address = l.Memory[isa.FirstBufferSlot+first].Address &^ isa.OffsetMask
 	} else if arg.Temporary {
-		address = g.device.passingAddress()
+		address = g.device.temporaryAddress()
 	}
 	rest := int64(len(b.Bytes)) - arg.Offset
 	if arg.Offset < 0 || arg.Size < 0 || arg.Size > rest {
@@ -106,7 +106,7 @@ func (g *grid) bindPointer(pointer machine.Pointer, arg *gpu.Arg) error {
 			"keep the view within the allocation")
 	}
 	view := b.Bytes[arg.Offset:][:cmp.Or(arg.Size, rest)]
-	region := machine.Over(view, address+uint64(arg.Offset))
+	region := machine.NewRegion(view, address+uint64(arg.Offset))
 	if arg.ReadOnly {
 		region = region.ReadOnly()
 	}

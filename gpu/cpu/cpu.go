@@ -79,7 +79,7 @@ func (o opener) Open(ctx context.Context) (gpu.Device, error) {
 	d := &device{
 		engine:    o.Engine,
 		output:    cmp.Or[io.Writer](o.Output, os.Stderr),
-		compiles:  o.Engine != Interpreter && jit.Supported(),
+		usesJIT:   o.Engine != Interpreter && jit.Supported(),
 		target:    jit.Target{AVX512: o.Engine != AVX2 && jit.HasAVX512()},
 		cores:     cmp.Or(o.Cores, runtime.GOMAXPROCS(0)),
 		addresses: newAddressSpace(),
@@ -114,9 +114,9 @@ func (d *device) Profile() devices.Profile {
 			devices.IndirectDispatch | devices.MatrixOps | devices.WideMatrixOps | devices.DotProduct | devices.WarpMatch | devices.DynamicShared,
 	}
 	switch {
-	case d.compiles && d.target.AVX512:
+	case d.usesJIT && d.target.AVX512:
 		p.Model = "CPU (AVX-512 JIT)"
-	case d.compiles:
+	case d.usesJIT:
 		p.Model = "CPU (AVX2 JIT)"
 	case d.engine == Auto:
 		p.Warning = devices.Warning{

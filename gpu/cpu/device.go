@@ -17,10 +17,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
+// device implements [gpu.Device] on the host's cores.
 type device struct {
 	native.Views
 	engine   Engine
-	compiles bool
+	usesJIT  bool // whether kernels go to the JIT
 	target   jit.Target
 	cores    int
 	budget   hostmem.Budget
@@ -39,19 +40,21 @@ type device struct {
 // Kernels may read into the bytes that follow a block of memory.
 const _ = uint(hostmem.Padding - machine.Padding)
 
-// buffer is counted, so that freeing it under a running kernel is harmless.
+// buffer is a block of device memory. It has a reference count, so freeing it under a running kernel is
+// harmless.
 type buffer struct {
 	hostmem.Block
-	address uint64 // of an allocation, for all its life
-	holders atomic.Int32
+	address uint64 // the address that kernels see; it is set only by Alloc, and never changes
+	refs    atomic.Int32
 }
 
 func (b *buffer) release() {
-	if b.holders.Add(-1) == 0 {
+	if b.refs.Add(-1) == 0 {
 		b.Free()
 	}
 }
 
+// pipeline is a loaded kernel: its decoded program, its compiled code and its module's variables.
 type pipeline struct {
 	entry     *ptx.Func // without its body
 	program   *isa.Program
@@ -87,7 +90,7 @@ func unknownHandle(kind string, handle uint64) error {
 		Fix: "use a handle from this device that has not been released"}
 }
 
-// enter admits a call, which must end with d.calls.Done if it succeeds.
+// enter starts a call on the device. If it succeeds, the caller must later call d.calls.Done.
 func (d *device) enter(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -114,7 +117,7 @@ func (d *device) allocate(size int64) (*buffer, error) {
 		return nil, outOfMemory(err)
 	}
 	b := &buffer{Block: block}
-	b.holders.Store(1)
+	b.refs.Store(1)
 	return b, nil
 }
 
@@ -171,7 +174,7 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (_ gpu.Pipeline, err er
 		return 0, err
 	}
 	defer d.calls.Done()
-	defer survive(&err)
+	defer recoverPanic(&err)
 	module, err := ptx.Parse(m.File, m.PTX)
 	if err != nil {
 		return 0, err
@@ -204,7 +207,7 @@ func (d *device) Load(ctx context.Context, m gpu.Module) (_ gpu.Pipeline, err er
 		p.constants.release()
 		return 0, err
 	}
-	if d.compiles {
+	if d.usesJIT {
 		p.compiled = jit.NewCache(p.program, d.target)
 	}
 	return register(d, d.pipelines, p), nil
@@ -246,7 +249,7 @@ func (d *device) hold(m gpu.Memory) (*buffer, error) {
 	if b == nil {
 		return nil, unknownHandle("allocation", uint64(m))
 	}
-	b.holders.Add(1)
+	b.refs.Add(1)
 	return b, nil
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 )
 
-// worthSharing is how long a launch runs on one core before it starts helper
-// goroutines on the other cores. Starting them takes about this long.
-const worthSharing = 20 * time.Microsecond
+// helperDelay is how long a launch runs on one core before it starts helper goroutines on the other cores.
+// Starting them takes about this long.
+const helperDelay = 20 * time.Microsecond
 
 // grid spreads the blocks of one launch over the cores. It is kept for the
 // pipeline's next launch, which then allocates nothing.
@@ -24,7 +24,8 @@ type grid struct {
 	launch      machine.Launch
 	cooperative bool
 	held        []*buffer
-	workspace   []byte
+	// barrierMemory is the region in isa.GridBarrierSlot.
+	barrierMemory []byte
 	// interruptionFunc is made once, since a method value allocates.
 	interruptionFunc func() error
 	workingMemory
@@ -37,20 +38,20 @@ type grid struct {
 	unfinished atomic.Int64
 	failure    atomic.Pointer[error]
 
-	// vacancies counts the helper goroutines that may still join the launch. A helper
-	// that starts late finds none and exits, or joins a later launch instead.
-	vacancies atomic.Int32
-	helpers   sync.WaitGroup
-	helpFunc  func()
-	recruited bool
+	// helpersWanted counts the helper goroutines that may still join the launch. A helper that starts after
+	// the launch has ended exits, or joins a later launch instead.
+	helpersWanted  atomic.Int32
+	helpers        sync.WaitGroup
+	helpFunc       func()
+	helpersStarted bool
 	// wasLong reports that the previous launch ran long enough to need helpers, so
 	// this launch starts them at once.
 	wasLong bool
 }
 
-// survive is deferred. It turns a panic in the device into an error, so that a bug
+// recoverPanic is deferred. It turns a panic in the device into an error, so that a bug
 // here cannot crash the host program.
-func survive(err *error) {
+func recoverPanic(err *error) {
 	if r := recover(); r != nil {
 		*err = &gpu.Error{Message: "the CPU device failed internally", Detail: fmt.Sprint(r),
 			Fix: "report this with the kernel; the other CPU engine may run it meanwhile"}
@@ -62,6 +63,8 @@ var epoch = time.Now()
 
 func (g *grid) elapsed() time.Duration { return time.Since(epoch) - g.started }
 
+// run runs every block of the bound launch, and returns how long that took. The calling goroutine is worker
+// 0.
 func (g *grid) run(kernel machine.Kernel) (time.Duration, error) {
 	g.started = time.Since(epoch)
 	blocks := g.launch.Grid.Count()
@@ -70,37 +73,37 @@ func (g *grid) run(kernel machine.Kernel) (time.Duration, error) {
 	if g.cooperative {
 		workspaces = int(blocks)
 	}
-	if err := g.arrange(kernel, workspaces); err != nil {
+	if err := g.ensureWorkspaces(kernel, workspaces); err != nil {
 		return 0, err
 	}
 	g.nextBlock.Store(0)
 	if g.cooperative {
 		g.placeResidents()
 	}
-	g.recruited = g.workers == 1
+	g.helpersStarted = g.workers == 1
 	if g.wasLong {
-		g.recruit()
+		g.startHelpers()
 	}
 	g.work(0)
-	g.helpers.Add(-int(g.vacancies.Swap(0)))
+	g.helpers.Add(-int(g.helpersWanted.Swap(0)))
 	g.helpers.Wait()
 	if err := g.failure.Load(); err != nil {
 		return 0, *err
 	}
 	g.mergeTallies()
 	elapsed := g.elapsed()
-	g.wasLong = elapsed > 2*worthSharing
+	g.wasLong = elapsed > 2*helperDelay
 	return elapsed, nil
 }
 
-// recruit starts the helper goroutines, once for each launch.
-func (g *grid) recruit() {
-	if g.recruited {
+// startHelpers starts the helper goroutines, once for each launch.
+func (g *grid) startHelpers() {
+	if g.helpersStarted {
 		return
 	}
-	g.recruited = true
+	g.helpersStarted = true
 	g.helpers.Add(g.workers - 1)
-	g.vacancies.Store(int32(g.workers - 1))
+	g.helpersWanted.Store(int32(g.workers - 1))
 	for range g.workers - 1 {
 		go g.helpFunc()
 	}
@@ -110,17 +113,18 @@ func (g *grid) recruit() {
 	go func() {}()
 }
 
-// considerHelp starts the helpers once the launch has run for worthSharing. It does
+// startHelpersIfSlow starts the helpers once the launch has run for helperDelay. It does
 // nothing unless the caller is the first worker.
-func (g *grid) considerHelp(worker int) {
-	if worker == 0 && !g.recruited && g.elapsed() > worthSharing {
-		g.recruit()
+func (g *grid) startHelpersIfSlow(worker int) {
+	if worker == 0 && !g.helpersStarted && g.elapsed() > helperDelay {
+		g.startHelpers()
 	}
 }
 
+// help is the body of a helper goroutine.
 func (g *grid) help() {
-	for n := g.vacancies.Load(); n > 0; n = g.vacancies.Load() {
-		if g.vacancies.CompareAndSwap(n, n-1) {
+	for n := g.helpersWanted.Load(); n > 0; n = g.helpersWanted.Load() {
+		if g.helpersWanted.CompareAndSwap(n, n-1) {
 			defer g.helpers.Done()
 			g.work(int(n))
 			return
@@ -131,22 +135,23 @@ func (g *grid) help() {
 func (g *grid) work(worker int) {
 	var err error
 	defer func() { g.fail(err) }()
-	defer survive(&err)
+	defer recoverPanic(&err)
 	if g.cooperative {
 		g.runResident(worker)
 	} else {
-		g.runInTurn(worker)
+		g.runInOrder(worker)
 	}
 }
 
-// runInTurn claims runs of blocks in order, so that a block which waits for an
-// earlier one, as a single-pass scan does, always finds it started. The runs
-// shrink towards the end, so that the workers finish together.
-func (g *grid) runInTurn(worker int) {
+// runInOrder is one worker's loop for an ordinary launch. Workers claim batches of blocks in grid order. So
+// if a block waits for an earlier one, as in a single-pass scan, the earlier block has always started. The
+// batches shrink towards the end, so that the workers finish together.
+func (g *grid) runInOrder(worker int) {
 	const claimsPerWorker, longestClaim = 8, 256
 	s, size := g.workspaces[worker], g.launch.Grid
 	blocks := size.Count()
-	// A claim is whole groups of the blocks that run side by side, unless that would leave a core idle.
+	// The JIT may run several blocks side by side. A claim is a multiple of that number, unless that would
+	// leave a core idle.
 	unit := max(min(int64(g.kernel.BlocksAtOnce()), blocks/int64(g.workers)), 1)
 	for {
 		claim := unit * min(max((blocks-g.nextBlock.Load())/unit/int64(g.workers*claimsPerWorker), 1), longestClaim)
@@ -156,8 +161,9 @@ func (g *grid) runInTurn(worker int) {
 		}
 		for end := min(next+claim, blocks); next < end; next += 1 + int64(s.block.Passed()) {
 			index := size.At(next)
-			g.start(s, index, int(min(end-next, int64(size[0]-index[0])))-1)
-			for done := false; !done; g.considerHelp(worker) {
+			following := int(min(end-next, int64(size[0]-index[0]))) - 1 // the rest of the claim in this row
+			g.start(s, index, following)
+			for done := false; !done; g.startHelpersIfSlow(worker) {
 				done = g.advance(s)
 				if g.failure.Load() != nil {
 					return
@@ -167,7 +173,7 @@ func (g *grid) runInTurn(worker int) {
 	}
 }
 
-// interruption returns why the launch has to stop, if it does.
+// interruption returns the reason why the launch has to stop, or nil.
 func (g *grid) interruption() error { return g.device.interruption(g.ctx) }
 
 func (d *device) interruption(ctx context.Context) error {
@@ -198,6 +204,7 @@ func (g *grid) advance(s *workspace) (done bool) {
 	return done
 }
 
+// fail records err as the launch's failure, unless it is nil or another came first.
 func (g *grid) fail(err error) {
 	if err != nil {
 		g.failure.CompareAndSwap(nil, new(err))

@@ -16,8 +16,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// workspaceBytes holds what nvcc's grid barrier needs: a size and a counter.
-const workspaceBytes = 8
+// gridBarrierBytes is the memory that nvcc's grid barrier needs: a size and a counter.
+const gridBarrierBytes = 8
 
 func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, err error) {
 	if err := d.enter(ctx); err != nil {
@@ -28,9 +28,9 @@ func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, e
 	if err != nil {
 		return result, err
 	}
-	g.unshelve()
+	g.recharge()
 	defer func() { g.release(err == nil, &g.pipeline.idleGrids) }()
-	defer survive(&err)
+	defer recoverPanic(&err)
 	if err := g.bind(l); err != nil {
 		return result, err
 	}
@@ -48,7 +48,8 @@ func (d *device) Launch(ctx context.Context, l gpu.Launch) (result gpu.Result, e
 	return result, err
 }
 
-// gridFor returns a grid that holds a pipeline until it is released.
+// gridFor returns a grid for one launch of a pipeline. The grid keeps the pipeline's memory alive until
+// releaseBuffers is called.
 func (d *device) gridFor(ctx context.Context, handle gpu.Pipeline) (*grid, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -61,9 +62,10 @@ func (d *device) gridFor(ctx context.Context, handle gpu.Pipeline) (*grid, error
 		g = d.newGrid(p)
 		g.launch.Params = hostmem.Small(p.program.ParamBytes)
 	}
-	p.constants.holders.Add(1)
-	p.globals.holders.Add(1)
-	g.ctx, g.held = ctx, append(g.held, p.constants, p.globals)
+	p.constants.refs.Add(1)
+	p.globals.refs.Add(1)
+	g.ctx = ctx
+	g.held = append(g.held, p.constants, p.globals)
 	return g, nil
 }
 
@@ -74,25 +76,26 @@ func (d *device) newGrid(p *pipeline) *grid {
 	return g
 }
 
-// letGo releases the buffers that gridFor and bind hold.
-func (g *grid) letGo() {
+// releaseBuffers releases the buffers that gridFor and bind hold.
+func (g *grid) releaseBuffers() {
 	for _, b := range g.held {
 		b.release()
 	}
 	clear(g.held)
 	clear(g.launch.Memory)
-	g.ctx, g.held = nil, g.held[:0]
+	g.held = g.held[:0]
+	g.ctx = nil
 }
 
 // release ends a launch, and returns its grid to the idle pool. The grid of a failed
 // launch is freed instead, since its blocks may have stopped in any state.
 func (g *grid) release(succeeded bool, idle *sync.Pool) {
-	g.letGo()
+	g.releaseBuffers()
 	if !succeeded {
 		g.free()
 		return
 	}
-	if !g.shelve() {
+	if !g.clearForReuse() {
 		g.free()
 	}
 	idle.Put(g)
@@ -115,7 +118,7 @@ func (g *grid) compile() (machine.Kernel, error) {
 		"split it into smaller kernels, or leave the engine unset so that the interpreter runs it")
 }
 
-// print passes on what a launch printed, in one piece.
+// print writes a launch's printf output to the device's writer, in one piece.
 func (d *device) print(c *machine.Console) {
 	if text := c.Text(); len(text) > 0 {
 		d.printing.Lock()
@@ -135,20 +138,20 @@ func (g *grid) bind(l gpu.Launch) error {
 		Pointers: g.launch.Pointers[:0],
 		Memory:   slices.Grow(g.launch.Memory[:0], isa.FirstBufferSlot+len(l.Args))[:isa.FirstBufferSlot]}
 	memory := g.launch.Memory
-	over := func(slot int, data []byte) machine.Region { return machine.Over(data, p.program.AddressOf(slot)) }
+	over := func(slot int, data []byte) machine.Region { return machine.NewRegion(data, p.program.AddressOf(slot)) }
 	// Each workspace has its own shared and local memory.
 	memory[isa.SharedSlot] = over(isa.SharedSlot, nil)
 	memory[isa.LocalSlot] = over(isa.LocalSlot, nil)
 	memory[isa.ConstSlot] = over(isa.ConstSlot, p.constants.Bytes).ReadOnly()
 	memory[isa.ParamSlot] = over(isa.ParamSlot, g.launch.Params).ReadOnly()
 	memory[isa.GlobalsSlot] = over(isa.GlobalsSlot, p.globals.Bytes)
-	memory[isa.WorkspaceSlot] = over(isa.WorkspaceSlot, nil)
+	memory[isa.GridBarrierSlot] = over(isa.GridBarrierSlot, nil)
 	if l.Cooperative {
-		if g.workspace == nil {
-			g.workspace = hostmem.Small(workspaceBytes)
+		if g.barrierMemory == nil {
+			g.barrierMemory = hostmem.Small(gridBarrierBytes)
 		}
-		clear(g.workspace)
-		memory[isa.WorkspaceSlot] = over(isa.WorkspaceSlot, g.workspace)
+		clear(g.barrierMemory)
+		memory[isa.GridBarrierSlot] = over(isa.GridBarrierSlot, g.barrierMemory)
 	}
 	return g.bindArgs(l.Args)
 }

@@ -8,7 +8,7 @@ import (
 
 // Prepare implements [gpu.Preparer].
 func (d *device) Prepare(ctx context.Context, l gpu.Launch) {
-	if !d.compiles {
+	if !d.usesJIT {
 		return
 	}
 	d.mu.Lock()
@@ -21,7 +21,7 @@ func (d *device) Prepare(ctx context.Context, l gpu.Launch) {
 	if p.prepared.Load() == hash {
 		return
 	}
-	if d.prepare(ctx, l) == nil { // Launch meets any error again, and reports it.
+	if d.prepare(ctx, l) == nil { // An error is dropped, since Launch will report it.
 		p.prepared.Store(hash)
 	}
 }
@@ -36,10 +36,10 @@ func (d *device) prepare(ctx context.Context, l gpu.Launch) (err error) {
 		return err
 	}
 	defer func() {
-		g.letGo()
+		g.releaseBuffers()
 		g.pipeline.idleGrids.Put(g)
 	}()
-	defer survive(&err)
+	defer recoverPanic(&err)
 	if err := g.bind(l); err != nil {
 		return err
 	}
@@ -47,8 +47,9 @@ func (d *device) prepare(ctx context.Context, l gpu.Launch) (err error) {
 	return err
 }
 
-// hashOf covers what the choice of a launch's code depends on: the launch, and the version of its
-// pipeline's cache. If two hashes collide, the second launch merely compiles within its time limit.
+// hashOf hashes the inputs that decide which code a launch uses: the launch, and the version of its
+// pipeline's cache. If two hashes collide, Prepare skips the second launch, whose compile then counts against
+// its time limit.
 func hashOf(l *gpu.Launch, cacheVersion uint64) uint64 {
 	hash := uint64(1)
 	add := func(n int64) { hash = (hash + uint64(n)) * 0x9e3779b97f4a7c15 }

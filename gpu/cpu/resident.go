@@ -13,19 +13,20 @@ const adoptAfter = 50 * time.Microsecond
 // residence is the scheduling state of one block of a cooperative launch.
 type residence struct {
 	owner atomic.Int32
-	// taken is set while the block runs, and once it has ended.
-	taken atomic.Bool
+	// claimed is set while a worker runs the block, and stays set once the block has ended.
+	claimed atomic.Bool
 	// lastTurn is measured from the start of the launch.
 	lastTurn atomic.Int64
 	begun    bool
 }
 
+// placeResidents deals the blocks of a cooperative launch out to the workers, round-robin.
 func (g *grid) placeResidents() {
 	blocks := int(g.launch.Grid.Count())
 	g.unfinished.Store(int64(blocks))
 	for rank, s := range g.workspaces[:blocks] {
 		s.owner.Store(int32(rank % g.workers))
-		s.taken.Store(false)
+		s.claimed.Store(false)
 		s.lastTurn.Store(0)
 		s.begun = false
 	}
@@ -39,12 +40,12 @@ func (g *grid) runResident(worker int) {
 	for g.unfinished.Load() > 0 && g.failure.Load() == nil {
 		now := int64(g.elapsed())
 		ran, mayAdopt := false, true
-		isAlone := worker == 0 && (!g.recruited || int(g.vacancies.Load()) == g.workers-1)
+		isAlone := worker == 0 && (!g.helpersStarted || int(g.helpersWanted.Load()) == g.workers-1)
 		for rank, s := range workspaces {
 			isMine := int(s.owner.Load()) == worker
 			isNeglected := !isMine && mayAdopt && now-s.lastTurn.Load() > int64(adoptAfter)
 			mayRun := isMine || isAlone || isNeglected
-			if !mayRun || s.taken.Load() || !s.taken.CompareAndSwap(false, true) {
+			if !mayRun || s.claimed.Load() || !s.claimed.CompareAndSwap(false, true) {
 				continue
 			}
 			if isNeglected && !isAlone {
@@ -60,9 +61,9 @@ func (g *grid) runResident(worker int) {
 				g.unfinished.Add(-1)
 			} else {
 				s.lastTurn.Store(now)
-				s.taken.Store(false)
+				s.claimed.Store(false)
 			}
-			g.considerHelp(worker)
+			g.startHelpersIfSlow(worker)
 		}
 		if !ran {
 			runtime.Gosched()

@@ -16,19 +16,20 @@ import (
 	"github.com/vyre-runtime/vyre/internal/native"
 )
 
-// steps keeps each launch of a sequence checked, laid out and compiled.
+// steps runs the steps of a sequence. It keeps each step's launch checked, laid out and compiled, so that
+// running the sequence again repeats none of that work.
 type steps struct {
 	device *device
 	bound  []boundStep
-	// grids has working memory for each form of code, so that two steps of one pipeline do
-	// not make each other allocate it anew.
+	// grids has a pool of working memory for each compiled kernel. Two steps of one pipeline may use
+	// different code, and with a shared pool each would make the other reallocate.
 	grids map[gridKey]*sync.Pool
 
-	// These belong to the run under way.
-	ctx     context.Context
-	prints  bool
-	held    []*buffer
-	stopped func() error
+	// These fields describe the current run, from Begin to End.
+	ctx          context.Context
+	prints       bool
+	held         []*buffer
+	interruption func() error
 }
 
 type gridKey struct {
@@ -36,11 +37,13 @@ type gridKey struct {
 	sharedBytes int
 }
 
+// boundStep is one step, ready to run.
 type boundStep struct {
 	pipeline *pipeline
 	kernel   machine.Kernel
 	grids    *sync.Pool
-	// launch has no Base in the regions of bases, since their memory may be unmapped between runs.
+	// The regions of launch that are listed in bases have a nil Base, since their memory may be unmapped
+	// between runs. Each run computes those pointers again.
 	launch machine.Launch
 	bases  []base
 	// status is where the last parameter points, if it is a pointer.
@@ -59,7 +62,7 @@ type base struct {
 // NewSteps implements [native.Stepper].
 func (d *device) NewSteps(count int) native.Steps[gpu.Launch] {
 	s := &steps{device: d, bound: make([]boundStep, count), grids: map[gridKey]*sync.Pool{}}
-	s.stopped = func() error { return d.interruption(s.ctx) }
+	s.interruption = func() error { return d.interruption(s.ctx) }
 	return s
 }
 
@@ -67,7 +70,8 @@ func (s *steps) Begin(ctx context.Context, run gpu.Launch) error {
 	if err := s.device.enter(ctx); err != nil {
 		return err
 	}
-	s.ctx, s.prints = ctx, run.Purpose != gpu.Replay
+	s.ctx = ctx
+	s.prints = run.Purpose != gpu.Replay
 	for i := range run.Args {
 		if run.Args[i].Memory == 0 {
 			continue
@@ -87,15 +91,16 @@ func (s *steps) End() {
 		b.release()
 	}
 	clear(s.held)
-	s.ctx, s.held = nil, s.held[:0]
+	s.held = s.held[:0]
+	s.ctx = nil
 	s.device.calls.Done()
 }
 
 func (s *steps) Bind(step int, l gpu.Launch, onlyValues bool) (isBound bool, err error) {
-	if !s.device.compiles || l.Cooperative {
+	if !s.device.usesJIT || l.Cooperative {
 		return false, nil
 	}
-	defer survive(&err)
+	defer recoverPanic(&err)
 	b := &s.bound[step]
 	if !onlyValues || !b.setValues(l.Args) {
 		if err := s.layOut(b, l); err != nil {
@@ -110,14 +115,16 @@ func (s *steps) Bind(step int, l gpu.Launch, onlyValues bool) (isBound bool, err
 }
 
 func (s *steps) compile(b *boundStep) error {
-	kernel, err := b.pipeline.compiled.Kernel(&b.launch, s.stopped)
+	kernel, err := b.pipeline.compiled.Kernel(&b.launch, s.interruption)
 	if err == nil && kernel != b.kernel {
-		b.kernel, b.grids = kernel, s.gridsFor(gridKey{kernel, b.launch.DynamicSharedBytes})
+		b.kernel = kernel
+		b.grids = s.gridsFor(gridKey{kernel, b.launch.DynamicSharedBytes})
 	}
 	return err
 }
 
-// setValues reports false unless the arguments are plain values and pointers of the right sizes.
+// setValues copies the arguments that are plain values into the step's parameters. It reports false if the
+// number of arguments or the size of a value is wrong.
 func (b *boundStep) setValues(args []gpu.Arg) bool {
 	params := b.pipeline.program.Params
 	if len(args) != len(params) {
@@ -142,12 +149,13 @@ func (s *steps) layOut(b *boundStep, l gpu.Launch) error {
 		return err
 	}
 	defer g.pipeline.idleGrids.Put(g)
-	defer g.letGo()
+	defer g.releaseBuffers()
 	if err := g.bind(l); err != nil {
 		return err
 	}
 	if b.pipeline == nil {
-		b.pipeline, b.launch.Params = g.pipeline, hostmem.Small(len(g.launch.Params))
+		b.pipeline = g.pipeline
+		b.launch.Params = hostmem.Small(len(g.launch.Params))
 	}
 	b.launch.Grid = l.Grid
 	b.launch.Block = l.Block
@@ -169,6 +177,7 @@ func (s *steps) layOut(b *boundStep, l gpu.Launch) error {
 	return nil
 }
 
+// detach replaces a region's host pointer with an entry in bases.
 func (b *boundStep) detach(slot int, from *buffer) {
 	region := &b.launch.Memory[slot]
 	b.bases = append(b.bases, base{slot, from, uintptr(region.Base) - uintptr(unsafe.Pointer(unsafe.SliceData(from.Bytes)))})
@@ -177,7 +186,7 @@ func (b *boundStep) detach(slot int, from *buffer) {
 
 func (s *steps) gridsFor(key gridKey) *sync.Pool {
 	if s.grids[key] == nil {
-		// Code that is compiled again leaves its old key behind.
+		// A recompiled step leaves its old key in the map, so the map is emptied when it grows too large.
 		if len(s.grids) > 2*len(s.bound) {
 			clear(s.grids)
 		}
@@ -187,7 +196,7 @@ func (s *steps) gridsFor(key gridKey) *sync.Pool {
 }
 
 func (s *steps) Run(step int) (elapsed time.Duration, err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	b := &s.bound[step]
 	elapsed, err = s.run(b)
 	if err == nil && b.pipeline.compiled.Ran(&b.launch, elapsed) {
@@ -208,7 +217,7 @@ func (s *steps) run(b *boundStep) (elapsed time.Duration, err error) {
 	g.ctx, g.wasLong = s.ctx, b.wasLong
 	l := &b.launch
 	g.launch = machine.Launch{Grid: l.Grid, Block: l.Block, DynamicSharedBytes: l.DynamicSharedBytes, Params: l.Params, Pointers: l.Pointers, Memory: memory}
-	g.unshelve()
+	g.recharge()
 	defer func() {
 		b.wasLong = g.wasLong
 		if s.prints {
@@ -216,7 +225,7 @@ func (s *steps) run(b *boundStep) (elapsed time.Duration, err error) {
 		}
 		g.release(err == nil, b.grids)
 	}()
-	defer survive(&err)
+	defer recoverPanic(&err)
 	return g.run(b.kernel)
 }
 

@@ -18,27 +18,27 @@ func cellsOf[T any](r machine.Region) []T {
 	return unsafe.Slice((*T)(r.Base), r.Writable/uint64(unsafe.Sizeof(*new(T))))
 }
 
-// seedTally fills a copy of floats, and keeps what it started from.
+// seedTally initialises a workspace's copy of a float tally from the buffer, and saves those values in seed.
 //
 //go:norace
-func seedTally(own ownRegion, buffer machine.Region) {
-	copy(own.seed, cellsOf[byte](buffer)) // another launch may be adding to it, which is no race of the host's
-	copy(own.data, own.seed)
+func seedTally(private privateRegion, buffer machine.Region) {
+	copy(private.seed, cellsOf[byte](buffer)) // another launch may be adding to the buffer, as on a GPU
+	copy(private.data, private.seed)
 }
 
 // mergeTallies adds the workspaces' copies to the real buffers.
 func (g *grid) mergeTallies() {
 	for _, s := range g.workspaces {
-		for _, own := range s.own {
-			if !s.inUse || own.tally.Size == 0 {
+		for _, private := range s.private {
+			if !s.inUse || private.tally.Size == 0 {
 				continue
 			}
-			from, to := s.memory[own.slot], g.launch.Memory[own.slot]
-			switch isWord := own.tally.Size == 4; {
-			case own.tally.IsFloat && isWord:
-				mergeFloats(from, machine.Over(own.seed, 0), to, atomic.CompareAndSwapUint32, atomic.LoadUint32, addChangeOfSingle)
-			case own.tally.IsFloat:
-				mergeFloats(from, machine.Over(own.seed, 0), to, atomic.CompareAndSwapUint64, atomic.LoadUint64, addChangeOfDouble)
+			from, to := s.memory[private.slot], g.launch.Memory[private.slot]
+			switch isWord := private.tally.Size == 4; {
+			case private.tally.IsFloat && isWord:
+				mergeFloats(from, machine.NewRegion(private.seed, 0), to, atomic.CompareAndSwapUint32, atomic.LoadUint32, addChangeOfSingle)
+			case private.tally.IsFloat:
+				mergeFloats(from, machine.NewRegion(private.seed, 0), to, atomic.CompareAndSwapUint64, atomic.LoadUint64, addChangeOfDouble)
 			case isWord:
 				mergeCounters(from, to, atomic.AddUint32)
 			default:
@@ -57,7 +57,7 @@ func mergeCounters[T uint32 | uint64](from, to machine.Region, add func(*T, T) T
 	}
 }
 
-// mergeFloats works on the floats' bits.
+// mergeFloats adds to each total the difference between the copy and its seed. T holds a float's bits.
 func mergeFloats[T uint32 | uint64](from, seed, to machine.Region, swap func(*T, T, T) bool, load func(*T) T, addChange func(total, before, after T) T) {
 	totals := cellsOf[T](to)
 	seeds := cellsOf[T](seed)

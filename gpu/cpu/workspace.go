@@ -10,34 +10,35 @@ import (
 // workspace holds the memory and state that one running block needs.
 type workspace struct {
 	residence
-	block  machine.Block
-	memory machine.Memory
-	own    []ownRegion
-	index  machine.Dim
-	// inUse reports that the present launch has started a block here.
+	block   machine.Block
+	memory  machine.Memory
+	private []privateRegion
+	index   machine.Dim
+	// inUse reports that the current launch has started a block in this workspace.
 	inUse bool
 }
 
-// ownRegion is memory that a workspace shares with no other.
-type ownRegion struct {
+// privateRegion is memory that belongs to one workspace: shared memory, local memory or a copy of a tally.
+type privateRegion struct {
 	slot int
 	data []byte
-	// tally is zero unless the region is a copy of one. seed is what a copy of floats started from.
+	// tally is zero unless the region is a copy of a tally. For a float tally, seed has the copy's initial
+	// values.
 	tally machine.Tally
 	seed  []byte
 }
 
 // workingMemory holds the workspaces of a grid.
 type workingMemory struct {
-	kernel     machine.Kernel
-	workspaces []*workspace
-	blocks     []hostmem.Block
+	kernel      machine.Kernel
+	workspaces  []*workspace
+	allocations []hostmem.Block
 }
 
-// arrange makes sure that the grid has n workspaces. It reuses those of the previous launch
+// ensureWorkspaces makes sure that the grid has n workspaces. It reuses those of the previous launch
 // if they were made for the same code and the same sizes of memory.
-func (g *grid) arrange(kernel machine.Kernel, n int) error {
-	if !g.suits(kernel) {
+func (g *grid) ensureWorkspaces(kernel machine.Kernel, n int) error {
+	if !g.canReuseWorkspaces(kernel) {
 		g.free()
 		g.kernel = kernel
 	}
@@ -51,11 +52,11 @@ func (g *grid) arrange(kernel machine.Kernel, n int) error {
 	return nil
 }
 
-func (g *grid) suits(kernel machine.Kernel) bool {
+func (g *grid) canReuseWorkspaces(kernel machine.Kernel) bool {
 	if kernel != g.kernel || len(g.workspaces) == 0 {
 		return false
 	}
-	for _, r := range g.workspaces[0].own {
+	for _, r := range g.workspaces[0].private {
 		if int64(len(r.data)) != g.sizeOf(r.slot) {
 			return false
 		}
@@ -63,6 +64,7 @@ func (g *grid) suits(kernel machine.Kernel) bool {
 	return true
 }
 
+// sizeOf returns the size in bytes of a workspace's private region.
 func (g *grid) sizeOf(slot int) int64 {
 	program := g.pipeline.program
 	switch slot {
@@ -79,24 +81,24 @@ func (g *grid) allocate(size int64) ([]byte, error) {
 	if err != nil {
 		return nil, outOfMemory(err)
 	}
-	g.blocks = append(g.blocks, block)
+	g.allocations = append(g.allocations, block)
 	return block.Bytes, nil
 }
 
 func (g *grid) newWorkspace() (_ *workspace, err error) {
-	s := &workspace{own: []ownRegion{{slot: isa.SharedSlot}, {slot: isa.LocalSlot}}}
+	s := &workspace{private: []privateRegion{{slot: isa.SharedSlot}, {slot: isa.LocalSlot}}}
 	for _, t := range g.kernel.Tallies() {
-		s.own = append(s.own, ownRegion{slot: t.Slot, tally: t})
+		s.private = append(s.private, privateRegion{slot: t.Slot, tally: t})
 	}
-	for i, r := range s.own {
-		s.own[i].data, err = g.allocate(g.sizeOf(r.slot))
+	for i, r := range s.private {
+		s.private[i].data, err = g.allocate(g.sizeOf(r.slot))
 		if err != nil {
 			return nil, err
 		}
 		if !r.tally.IsFloat {
 			continue
 		}
-		s.own[i].seed, err = g.allocate(g.sizeOf(r.slot))
+		s.private[i].seed, err = g.allocate(g.sizeOf(r.slot))
 		if err != nil {
 			return nil, err
 		}
@@ -109,19 +111,21 @@ func (g *grid) newWorkspace() (_ *workspace, err error) {
 	return s, nil
 }
 
-// start begins a block in a workspace. The workspace may go on to run the blocks that come
-// next along x, up to the number following.
+// start begins a block in a workspace. When that block ends, the workspace may go on to the next blocks along
+// x. following says how many of those it may run.
 func (g *grid) start(s *workspace, index machine.Dim, following int) {
 	if !s.inUse {
 		s.memory = append(s.memory[:0], g.launch.Memory...)
-		for _, r := range s.own {
+		for _, r := range s.private {
 			if r.tally.IsFloat {
 				seedTally(r, s.memory[r.slot])
 			}
-			s.memory[r.slot] = machine.Over(r.data, s.memory[r.slot].Address)
+			s.memory[r.slot] = machine.NewRegion(r.data, s.memory[r.slot].Address)
 		}
 		program, local := g.pipeline.program, &s.memory[isa.LocalSlot]
-		local.Readable, local.Writable, local.ThreadStride = uint64(program.LocalBytes), uint64(program.LocalBytes), uint64(program.LocalStride())
+		local.Readable = uint64(program.LocalBytes)
+		local.Writable = uint64(program.LocalBytes)
+		local.ThreadStride = uint64(program.LocalStride())
 		s.block.Bind(&g.launch, s.memory)
 		s.inUse = true
 	}
@@ -129,11 +133,11 @@ func (g *grid) start(s *workspace, index machine.Dim, following int) {
 	s.block.Start(index, following)
 }
 
-// shelve zeroes the working memory for reuse, and takes it out of the device's memory
+// clearForReuse zeroes the working memory for reuse, and takes it out of the device's memory
 // budget. It reports false if some of the memory is too large to keep.
-func (s *workingMemory) shelve() bool {
-	for i := range s.blocks {
-		if !s.blocks[i].Shelve() {
+func (s *workingMemory) clearForReuse() bool {
+	for i := range s.allocations {
+		if !s.allocations[i].Uncharge() {
 			return false
 		}
 	}
@@ -143,7 +147,7 @@ func (s *workingMemory) shelve() bool {
 		}
 		workspace.inUse = false
 		clear(workspace.memory)
-		for _, r := range workspace.own {
+		for _, r := range workspace.private {
 			clear(r.data)
 			clear(r.seed)
 		}
@@ -151,11 +155,11 @@ func (s *workingMemory) shelve() bool {
 	return true
 }
 
-// unshelve charges the working memory to the device's budget again, or frees it if the
+// recharge charges the working memory to the device's budget again, or frees it if the
 // budget has no room.
-func (s *workingMemory) unshelve() {
-	for i := range s.blocks {
-		if !s.blocks[i].Unshelve() {
+func (s *workingMemory) recharge() {
+	for i := range s.allocations {
+		if !s.allocations[i].Recharge() {
 			s.free()
 			return
 		}
@@ -163,8 +167,8 @@ func (s *workingMemory) unshelve() {
 }
 
 func (s *workingMemory) free() {
-	for i := range s.blocks {
-		s.blocks[i].Free()
+	for i := range s.allocations {
+		s.allocations[i].Free()
 	}
 	*s = workingMemory{}
 }

@@ -1,8 +1,9 @@
-// Package abi is what generated code and the Go that runs it agree on. It is the same for every processor.
+// Package abi defines the interface between generated code and the Go that runs it. It is the same for every
+// processor.
 //
-// All state lives in a frame: a header for the block, then a section for each vector of threads.
-// Registers hold nothing from one stretch of blocks to the next, so the code can return to Go
-// between any two and resume there.
+// All state lives in a frame: a header for the block, then a section for each vector of threads. Registers
+// hold nothing from one schedule.Stretch to the next, so the code can return to Go between any two stretches
+// and resume there.
 package abi
 
 import (
@@ -15,7 +16,7 @@ import (
 // RegisterBytes is the size of the widest vector register of any processor.
 const RegisterBytes = 64
 
-// Quantum is the Fuel for about a tenth of a millisecond. One unit is a simple
+// Quantum is the Fuel for one time slice, of about a tenth of a millisecond. One unit of fuel is a simple
 // operation on one register.
 const Quantum = 1 << 19
 
@@ -23,11 +24,11 @@ const Quantum = 1 << 19
 type Header struct {
 	// Active is the threads that are running. Each vector's mask is a part of it.
 	Active machine.Threads
-	// Taken is the outcome of a branch, in the same form.
+	// Taken has the threads for which the condition of the latest branch held.
 	Taken machine.Threads
-	// A vector is staged in one of these when its lanes have to be handled one by one.
+	// These are scratch memory. A vector is copied here when its lanes have to be handled one by one.
 	First, Second, Third, Result [ssa.MaxLanes]uint64
-	// These are operands that an access has no register for.
+	// These are scratch memory for the operands of an access that do not get a register.
 	Bound, Origin [RegisterBytes]byte
 
 	// Fuel is spent at back edges, and the code yields when it is negative.
@@ -40,20 +41,20 @@ type Header struct {
 	// Thread and Address describe a Faulted access.
 	Thread  int32
 	Address uint64
-	// Following is how many more blocks along x the code may go on to, and
-	// Passed how many it has.
+	// Following is how many more blocks along x the code may start without returning to Go. Passed is how
+	// many it has started that way.
 	Following, Passed int32
 
 	// No vector outside this range has an active thread.
 	FirstVector, LastVector int32
-	// Thinned is set when a side exit has emptied a vector.
-	Thinned int32
+	// VectorEmptied is set when every active thread of some vector has taken a side exit.
+	VectorEmptied int32
 	// KeptAddress holds an address while a loop over lanes needs the registers.
 	KeptAddress uint64
 	_           [8]byte
 }
 
-// Absorb adds the active threads of another frame at the same place in the code.
+// Absorb adds the active threads of another frame, which must be stopped at the same place in the code.
 func (h *Header) Absorb(other *Header) {
 	for warp, lanes := range other.Active {
 		h.Active[warp] |= lanes
@@ -69,8 +70,8 @@ const RegionsAt = int(unsafe.Sizeof(Header{}))
 type Code struct {
 	Text  []byte
 	Exits []Exit
-	Lanes int // in a vector
-	// ZeroesSubnormals is as in ssa.Func. Whoever enters the code sets the processor so.
+	Lanes int // the number of threads in a vector
+	// ZeroesSubnormals means that the caller must set the processor to read subnormal operands as zeros.
 	ZeroesSubnormals bool
 	// HeaderBytes is the offset of the first vector's section.
 	HeaderBytes, VectorBytes int
@@ -80,20 +81,22 @@ type Code struct {
 	Parkings  []Parking
 }
 
-// Parking is where threads wait for the running order to reach their block.
+// Parking is where threads that have branched ahead wait for execution to reach their basic block.
 type Parking struct {
+	// These are offsets in the header: of a word that is nonzero if any thread is parked, and of their mask.
 	Occupied, Threads int
-	// Idle reports that its threads would only go on to wait for the whole block.
+	// Idle means that the parked threads cannot signal any other thread before they reach a block-wide
+	// barrier or exit. Running them early would therefore help no waiting loop.
 	Idle bool
 }
 
 // Input is a part of the frame to fill in before the code runs.
 type Input struct {
 	At int
-	// Leaf is 8 bytes in the header. For a Thread it is in each vector's
-	// section: 8 bytes for the first lane, or if Wide, every lane.
-	Leaf *ssa.Value
-	Wide bool
+	// Leaf is the value to store. Most leaves take 8 bytes in the header. A Thread leaf is stored in each
+	// vector's section: only its first lane, or every lane if PerLane is set.
+	Leaf    *ssa.Value
+	PerLane bool
 	// Limit applies if there is no Leaf.
 	Limit Limit
 }
@@ -113,27 +116,29 @@ type Reason uint8
 const (
 	Finished Reason = iota // every thread in this frame has exited
 	Yielded
-	Called // Instr is to be done for the Active threads
+	Called // Go must execute Instr for the Active threads
 	Faulted
 )
 
 // Exit is a place where the code returns.
 type Exit struct {
 	Reason Reason
-	// Waiting describes the loop of a yield.
+	// Waiting says, for a yield in a loop, whether the loop seems to wait for other threads.
 	Waiting ssa.Waiting
 	Instr   int
 	Args    [4]Operand
 	Result  Operand
-	// Joins reports a barrier whose Live values are known.
+	// Joins marks a barrier at which forked groups may merge. Live then lists the values that later code
+	// reads.
 	Joins bool
 	Live  []Home
-	// Resume carries on. Drain does so with no Active threads, for those that
-	// are parked.
+	// Resume and Drain are offsets in Text. Resume continues with the Active threads. Drain is for a frame
+	// with no Active threads: it continues with the next threads that are parked.
 	Resume, Drain int
 }
 
-// Home is where a value is kept: Size bytes for each of its Scope.
+// Home is the place in the frame where a value is stored. It has Size bytes for the block, for each vector or
+// for each thread, as Scope says.
 type Home struct {
 	At, Size int
 	Scope    Scope
@@ -142,7 +147,7 @@ type Home struct {
 // Scope is the threads that share a Home.
 type Scope uint8
 
-// The scopes. Only the first is in the header.
+// The scopes. A ForBlock value is in the header, and the others are in each vector's section.
 const (
 	ForBlock Scope = iota
 	ForVector

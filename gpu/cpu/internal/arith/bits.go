@@ -60,8 +60,8 @@ func Permute(a, b, c, _ uint64) uint64 {
 	return result
 }
 
-// Fns finds the c-th one of a, counting from bit b: up for a positive c, down
-// for a negative one.
+// Fns finds the c-th set bit of a, counting from bit b. It counts up if c is positive, and down if c is
+// negative.
 func Fns(a, b, c, _ uint64) uint64 {
 	left, step := int64(int32(c)), int64(1)
 	if left < 0 {

@@ -7,7 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// Convert changes a value's type. Integers wrap; a float saturates an integer.
+// Convert changes a value's type. A conversion between integers wraps, and one from a float to an integer
+// saturates.
 func Convert(to, from ptx.Type, r Rounding) Func {
 	switch {
 	case to.IsFloat() && from.IsFloat():

@@ -1,7 +1,7 @@
-// Package arith is PTX's arithmetic on one thread's values, in portable Go.
-// It is the reference: whatever the JIT does must give these bits.
+// Package arith is PTX's arithmetic on one thread's values, in portable Go. It is the reference: whatever the
+// JIT does must give these bits.
 //
-// Every value travels zero-extended in a uint64.
+// Every value is passed zero-extended in a uint64.
 package arith
 
 import (

@@ -106,7 +106,7 @@ func Shl(t ptx.Type) Func {
 	return func(a, b, _, _ uint64) uint64 { return a << b & mask }
 }
 
-// Shr shifts right. An amount past the width leaves only the fill.
+// Shr shifts right. An amount past the width gives zero, or all ones for a negative number.
 func Shr(t ptx.Type) Func {
 	if !t.IsSigned() {
 		return func(a, b, _, _ uint64) uint64 { return a >> b }

@@ -9,12 +9,13 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// access is a load, store or atomic with its operands in place.
+// access holds the state for emitting one load, store or atomic.
 //
-// Its fast path checks a whole vector at once against the region that the
-// address is expected in. Whatever that cannot clear goes to the careful path,
-// which takes the lanes one by one and alone can fault. Every register is
+// The fast path checks a whole vector at once against the region that the address is expected in. If that
+// check fails, the slow path takes the lanes one by one. Only the slow path can fault. Every register is
 // chosen before the first jump, so all paths end in the same state.
+//
+// An access is regular if its lanes are evenly spaced. It is a run if they are consecutive.
 type access struct {
 	*ssa.Access
 	g     *generator
@@ -24,7 +25,7 @@ type access struct {
 	base, scalarIndex x64.Operand
 	result            []x64.Vec
 	resultReg         x64.Reg
-	careful, done     x64.Label
+	slowPath, done    x64.Label
 	// words and temps belong to a Fetch.
 	words x64.Mem
 	temps [2]x64.Vec
@@ -46,27 +47,27 @@ func (g *generator) access(v *ssa.Value) {
 	switch {
 	case a.Index != nil && regular:
 		a.scalarIndex = g.regOrMem(a.Index)
-	case a.MayRun:
+	case a.MayBeConsecutive:
 		start = a.runStart()
 	}
-	carefulPath := a.laneByLane
+	emitSlowPath := a.laneByLane
 	switch {
 	case v.Op == ssa.Fetch:
 		a.prepareFetch()
-		carefulPath = a.fetchCarefully
+		emitSlowPath = a.fetchLaneByLane
 	case v.Shape.Class == ssa.Scalar:
 		a.resultReg = g.tempReg()
-	case !v.IsWide() && (v.Op == ssa.Load || v.Uses > 0):
+	case !v.Is128Bit() && (v.Op == ssa.Load || v.Uses > 0):
 		for range g.forms(v) {
 			a.result = append(a.result, g.tempVec())
 		}
 	}
 
-	g.forked = true
+	g.isConditional = true
 	if !a.InBounds {
-		a.careful = g.Aside(carefulPath)
+		a.slowPath = g.OutOfLine(emitSlowPath)
 	}
-	switch refused := a.careful; {
+	switch refused := a.slowPath; {
 	case a.InBounds && a.needsAddressInRAX(step):
 		g.Lea(8, x64.RAX, x64.At(a.base.(x64.Reg), int32(a.Offset)))
 		a.prefetch(step)
@@ -76,22 +77,22 @@ func (g *generator) access(v *ssa.Value) {
 	case a.Cell != 0 && regular:
 		a.oneCell()
 	case !regular:
-		if a.MayRun {
+		if a.MayBeConsecutive {
 			a.tryRun(start)
 		}
 		a.irregular()
 	case !fitsDisplacement(step) || step%int64(a.instr.Align) != 0 || a.Index != nil && !fitsDisplacement(a.Index.Shape.Step()):
-		g.Jump(a.careful)
+		g.Jump(a.slowPath)
 	default:
-		if step == int64(v.Size) && v.Size >= 4 && !v.IsWide() && v.Op != ssa.Atomic {
-			refused = g.Aside(a.trimmedRun)
+		if step == int64(v.Size) && v.Size >= 4 && !v.Is128Bit() && v.Op != ssa.Atomic {
+			refused = g.OutOfLine(a.trimmedRun)
 		}
 		a.checkRegular(step, refused)
 		a.prefetch(step)
 		a.regular(x64.At(x64.RAX, 0), step)
 	}
 	g.Bind(a.done)
-	g.forked = false
+	g.isConditional = false
 
 	if v.Shape.Class == ssa.Scalar {
 		g.defineReg(a.resultReg)
@@ -101,7 +102,8 @@ func (g *generator) access(v *ssa.Value) {
 	}
 }
 
-// needsAddressInRAX reports all but the plainest accesses, which can use any register.
+// needsAddressInRAX reports whether the code for an unchecked access expects its address in RAX. Only the
+// simplest accesses can use any register.
 func (a *access) needsAddressInRAX(step int64) bool {
 	if !a.writes() {
 		return a.wantsPrefetch(step)
@@ -109,7 +111,8 @@ func (a *access) needsAddressInRAX(step int64) bool {
 	return a.v.Op != ssa.Store || step != int64(a.v.Size) || a.v.Size < 4 || a.streams() || a.wantsPrefetch(step)
 }
 
-// fitsDisplacement reports a step so short that every lane can be reached by a 32-bit displacement.
+// fitsDisplacement reports whether a step is so short that every lane can be reached by a 32-bit
+// displacement.
 func fitsDisplacement(step int64) bool { return step >= -1<<24 && step <= 1<<24 }
 
 func (a *access) limit(span int64) x64.Mem {
@@ -180,8 +183,8 @@ func (a *access) addBase() {
 	}
 }
 
-// checkWithin makes the offset in RAX a host address, if it and a last lane,
-// reach bytes further on, are in bounds.
+// checkWithin turns the offset in RAX into a host address. It jumps to refused unless the lanes from that
+// offset to reach bytes further on are all in bounds.
 func (a *access) checkWithin(reach int64, refused x64.Label) {
 	g, span := a.g, reach+a.laneBytes()
 	if a.Slot == 0 {
@@ -195,8 +198,8 @@ func (a *access) checkWithin(reach int64, refused x64.Label) {
 	a.toHost(refused)
 }
 
-// findRegion serves an access whose region could not be guessed. It turns the address in RAX into an offset,
-// and points pending at its region, which must be the same for all threads.
+// findRegion looks up the region of an access that has no Slot. It turns the address in RAX into an offset,
+// and points pending at the region. It refuses local memory, where each thread has its own copy.
 func (a *access) findRegion(refused x64.Label) {
 	g := a.g
 	a.searchRegions(pending, refused)
@@ -230,8 +233,9 @@ func (a *access) loadLimit(span int64, refused x64.Label) {
 	a.g.JumpIf(x64.Below, refused)
 }
 
-// toHost turns the offset in RAX into a host address, if it is aligned. A buffer may
-// start anywhere, so it is the host address that tells, unless cells are interleaved.
+// toHost turns the offset in RAX into a host address, and jumps to refused if it is misaligned. A buffer may
+// start anywhere, so the host address is tested. Interleaving changes the low bits, so with cells the offset
+// is tested instead.
 func (a *access) toHost(refused x64.Label) {
 	if a.Cell != 0 {
 		a.checkAlignment(refused)
@@ -254,7 +258,7 @@ func (a *access) checkAlignment(refused x64.Label) {
 func (a *access) regular(first x64.Mem, step int64) {
 	g, size := a.g, a.v.Size
 	switch {
-	case a.v.IsWide():
+	case a.v.Is128Bit():
 		a.moveLatch(func(lane int) x64.Mem { return first.Plus(lane * int(step)) })
 	case a.v.Op == ssa.Fetch:
 		a.fetch(func(lane int) x64.Mem { return first.Plus(lane * int(step)) })
@@ -304,13 +308,13 @@ func (a *access) run(first x64.Mem) {
 		return
 	case a.v.Op == ssa.Load:
 	case a.v.Size < 4:
-		a.unlessAllActive(a.g.Aside(func() {
+		a.unlessAllActive(a.g.OutOfLine(func() {
 			a.stageData()
 			a.scatterActive(func() { a.g.MultiplyInt(4, x64.RAX, x64.RCX, int32(a.v.Size)) })
 			a.g.Jump(a.done)
 		}))
 	default:
-		a.unlessAllActive(a.g.Aside(func() { a.partOfRun(first, a.Private) }))
+		a.unlessAllActive(a.g.OutOfLine(func() { a.partOfRun(first, a.Private) }))
 		if a.streams() {
 			a.tryStreaming()
 		}
@@ -333,7 +337,8 @@ func (a *access) wholeRun(first x64.Mem) {
 	}
 }
 
-// partOfRun finishes the access for the active lanes only.
+// partOfRun finishes an access to consecutive lanes for the active lanes only. If mayRewrite is set, a store
+// may write the inactive lanes back unchanged.
 func (a *access) partOfRun(first x64.Mem, mayRewrite bool) {
 	g, size := a.g, a.v.Size
 	g.Load(g.maskBytes, x64.RCX, activeLanes)
@@ -355,14 +360,14 @@ func (a *access) partOfRun(first x64.Mem, mayRewrite bool) {
 	g.Jump(a.done)
 }
 
-// trimmedRun serves consecutive lanes at the edge of a region, or in one that
-// was not expected, by locating the first and the last that are active.
+// trimmedRun handles consecutive lanes that failed the check of the whole vector. They may be at the edge of
+// their region, or in another region. It checks only the first and the last active lanes.
 func (a *access) trimmedRun() {
 	g := a.g
 	laneZero := func(pick func()) {
 		pick()
 		a.laneAddress()
-		g.Lea(8, x64.RAX, a.locate(a.careful))
+		g.Lea(8, x64.RAX, a.locate(a.slowPath))
 		pick()
 		g.MultiplyInt(8, x64.RCX, x64.RCX, int32(a.v.Size))
 		g.Do(x64.Sub, 8, x64.RAX, x64.RCX)
@@ -374,22 +379,22 @@ func (a *access) trimmedRun() {
 	}
 	g.Load(g.maskBytes, pending, activeLanes)
 	if a.Index == nil && isa.Window(a.instr.Space) != 0 {
-		// Such is the first vector at each step of a scan.
+		// This happens in the first vector at each step of a scan.
 		g.Load(8, x64.RAX, a.base)
 		g.addInt(x64.RAX, a.Offset)
 		for _, pick := range []func(){first, last} {
 			pick()
 			g.Lea(8, x64.RCX, x64.At(x64.RAX, 0).By(x64.RCX, a.v.Size))
 			g.Do(x64.Cmp, 8, x64.RCX, a.limit(int64(a.v.Size)))
-			g.JumpIf(x64.AboveOrEqual, a.careful)
+			g.JumpIf(x64.AboveOrEqual, a.slowPath)
 		}
-		a.toHost(a.careful)
+		a.toHost(a.slowPath)
 	} else {
 		laneZero(last)
 		g.Store(8, keptAddress, x64.RAX)
 		laneZero(first)
 		g.Do(x64.Cmp, 8, x64.RAX, keptAddress)
-		g.JumpIf(x64.NotZero, a.careful)
+		g.JumpIf(x64.NotZero, a.slowPath)
 	}
-	a.partOfRun(x64.At(x64.RAX, 0), false)
+	a.partOfRun(x64.At(x64.RAX, 0), publicMemory)
 }

@@ -12,8 +12,8 @@ import (
 
 func (a *access) isOneInstruction() bool { return a.v.Op == ssa.Store || a.instr.AddsIntegers() }
 
-// writeRDX is a write that isOneInstruction. If the old value is wanted, it is
-// left in RDX.
+// writeRDX stores or adds RDX, for an access that isOneInstruction. If the old value is wanted, it is left in
+// RDX.
 func (a *access) writeRDX(to x64.Mem, private bool) {
 	g := a.g
 	if a.v.Op == ssa.Store {
@@ -44,8 +44,9 @@ func (a *access) write(to x64.Mem, data, swap x64.Operand, private bool) {
 	g.Load(a.v.Size, x64.RDX, x64.RAX)
 }
 
-// replace applies change, which works on RDX, to the place that RCX points to
-// after locate. The old value is left in RAX.
+// replace emits a read-modify-write of the place that RCX points to, as a compare-and-swap loop unless the
+// place is private. change turns the old value in RDX into the new one. locate must then restore RCX if
+// change has overwritten it. The old value is left in RAX.
 func (a *access) replace(change, locate func(), private bool) {
 	g, size, place, done := a.g, a.v.Size, x64.At(x64.RCX, 0), a.g.NewLabel()
 	g.Load(size, x64.RAX, place)
@@ -100,7 +101,7 @@ func (a *access) addFloat(data x64.Operand) {
 		}
 		back := g.NewLabel()
 		g.Test(4, g.splat(4, int64(math.Float32bits(float32(math.Inf(1))))), x64.RDX)
-		g.JumpIf(x64.Zero, g.Aside(func() {
+		g.JumpIf(x64.Zero, g.OutOfLine(func() {
 			g.DoInt(x64.And, 4, x64.RDX, math.MinInt32)
 			g.Jump(back)
 		}))
@@ -118,8 +119,8 @@ func (a *access) addFloat(data x64.Operand) {
 	flush()
 }
 
-// updateOnePlace applies every active lane in turn to the place at RAX, and
-// shows other cores only the end of it.
+// updateOnePlace applies every active lane's update in turn to the place at RAX. Other cores see only the
+// final value.
 func (a *access) updateOnePlace() {
 	g, size := a.g, a.v.Size
 	if a.instr.Combine == isa.Arrive {
@@ -143,13 +144,14 @@ func (a *access) updateOnePlace() {
 	a.unstageResult()
 }
 
-// onlyAddsFloats reports a float addition that needs no lock, and whose old value is not wanted.
+// onlyAddsFloats reports whether this is a float addition that needs no lock, and whose old value is not
+// wanted.
 func (a *access) onlyAddsFloats() bool {
 	return a.v.Op == ssa.Atomic && a.instr.Type.IsFloat() && a.Private && a.result == nil
 }
 
-// addStagedFloat puts in scratchB the sum of scratchA and the staged data of lane RCX. It jumps unless
-// that is finite, and so large that flushing a subnormal operand would not have changed it.
+// addStagedFloat puts in scratchB the sum of scratchA and the staged data of lane RCX. It jumps to unusual if
+// the sum is not finite, or is so small that flushing a subnormal operand could have changed it.
 func (a *access) addStagedFloat(unusual x64.Label) {
 	const leastExponent, exponentShift = 32, 24 // in the high word, once the sign is shifted out
 	g, size := a.g, a.v.Size
@@ -175,8 +177,8 @@ func (a *access) addFloatsAt(offsetOfLane func()) {
 		offsetOfLane()
 		g.Do(x64.Add, 8, x64.RAX, keptAddress)
 		g.V2(bySize(size, x64.Vmovd, x64.Vmovq), scratchA, place)
-		a.addStagedFloat(g.Aside(func() {
-			a.writeLane(place, true)
+		a.addStagedFloat(g.OutOfLine(func() {
+			a.writeLane(place, privateMemory)
 			g.Jump(added)
 		}))
 		g.V2(bySize(size, x64.VmovssStore, x64.VmovsdStore), scratchB, place)
@@ -193,7 +195,7 @@ func (a *access) addFloatsAtOnePlace() {
 	g.V2(bySize(size, x64.Vmovd, x64.Vmovq), scratchA, place)
 	g.eachActiveLane(func() {
 		added := g.NewLabel()
-		a.addStagedFloat(g.Aside(func() {
+		a.addStagedFloat(g.OutOfLine(func() {
 			g.V2(bySize(size, x64.VmovdOut, x64.VmovqOut), scratchA, x64.RDX)
 			a.addFloat(stagedSecond.By(x64.RCX, size))
 			g.V2(bySize(size, x64.Vmovd, x64.Vmovq), scratchB, x64.RDX)

@@ -8,7 +8,8 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// prepareOutcomes makes the masks that a stretch's visit to each vector reads.
+// prepareOutcomes computes, before the loop over the vectors, the masks of the stretch's conditions that pass
+// schedule.IsMask.
 func (g *generator) prepareOutcomes(s *schedule.Stretch) {
 	defer g.withAVX2()()
 	prepare := func(to x64.Mem, cond *ssa.Value) {
@@ -51,9 +52,9 @@ func (g *generator) signBits(slice func(int) x64.Vec) {
 	}
 }
 
-// lanesBound puts in RCX the active lanes that the outcome in RAX sends to a
-// successor, and sets the zero flag if there are none.
-func (g *generator) lanesBound(succ int) {
+// lanesGoingTo puts in RCX the active lanes that go to a successor, given the outcome in RAX. It sets the
+// zero flag if there are none.
+func (g *generator) lanesGoingTo(succ int) {
 	g.Load(g.maskBytes, x64.RCX, activeLanes)
 	if succ == 0 {
 		g.Do(x64.And, 4, x64.RCX, x64.RAX)
@@ -84,15 +85,16 @@ func (g *generator) sideExit(s schedule.Step) {
 	back := g.NewLabel()
 	findLeavers := func() {
 		g.outcome(b.Cond, g.outcomes[b])
-		g.lanesBound(far)
+		g.lanesGoingTo(far)
 	}
-	isRare := b.Succs[far] != nil && b.Succs[far].IsCold && b.Cond.Shape.Class == ssa.Varying && !schedule.IsMask(b.Cond) && g.slices > 1
+	exitIsCold := b.Succs[far] != nil && b.Succs[far].IsCold
+	isRare := exitIsCold && b.Cond.Shape.Class == ssa.Varying && !schedule.IsMask(b.Cond) && g.slices > 1
 	if isRare {
 		g.testAnyLane(b.Cond, far == 0)
 	} else {
 		findLeavers()
 	}
-	g.JumpIf(x64.NotZero, g.Aside(func() {
+	g.JumpIf(x64.NotZero, g.OutOfLine(func() {
 		if isRare {
 			findLeavers()
 			g.JumpIf(x64.Zero, back)
@@ -109,19 +111,19 @@ func (g *generator) sideExit(s schedule.Step) {
 		}
 		g.DoTo(x64.Xor, g.maskBytes, activeLanes, x64.RCX)
 		g.JumpIf(x64.NotZero, back)
-		g.StoreInt(4, thinned, 1)
+		g.StoreInt(4, vectorEmptied, 1)
 		g.Jump(g.nextVector)
 	}))
 	g.Bind(back)
 }
 
-// repeatVector takes the vector in hand round its loop again, if all of its threads go and there
-// is fuel. Otherwise the turn ends as it does in lockstep.
+// repeatVector runs another iteration for the current vector, if all its threads repeat the loop and fuel is
+// left. Otherwise the iteration ends as it would in lockstep.
 func (g *generator) repeatVector(s *schedule.Stretch, top x64.Label) {
 	last, inLockstep := s.Last(), g.NewLabel()
 	back := schedule.Nearer(last)
 	g.outcome(last.Cond, taken)
-	g.lanesBound(1 - back)
+	g.lanesGoingTo(1 - back)
 	g.JumpIf(x64.NotZero, inLockstep)
 	g.DoInt(x64.Sub, 4, fuel, int32(g.plan.ChargeOf(s.Blocks[0])/g.f.Vectors()+1))
 	g.JumpIf(x64.Less, inLockstep)
@@ -133,9 +135,9 @@ func (g *generator) repeatVector(s *schedule.Stretch, top x64.Label) {
 // drainIfEmptied ends a stretch early if every thread took a side exit.
 func (g *generator) drainIfEmptied(last *ssa.Block) {
 	back := g.NewLabel()
-	g.DoInt(x64.Cmp, 4, thinned, 0)
-	g.JumpIf(x64.NotZero, g.Aside(func() {
-		g.StoreInt(4, thinned, 0)
+	g.DoInt(x64.Cmp, 4, vectorEmptied, 0)
+	g.JumpIf(x64.NotZero, g.OutOfLine(func() {
+		g.StoreInt(4, vectorEmptied, 0)
 		g.testActive()
 		g.JumpIf(x64.NotZero, back)
 		g.Jump(g.drain(last))
@@ -163,7 +165,7 @@ func (g *generator) finishVector(b *ssa.Block) {
 		done := g.NewLabel()
 		switch {
 		case first.Masked && b.Cond != nil:
-			g.lanesBound(first.Succ)
+			g.lanesGoingTo(first.Succ)
 			g.JumpIf(x64.Zero, done)
 		case first.Masked:
 			g.Load(g.maskBytes, x64.RCX, activeLanes)
@@ -174,15 +176,15 @@ func (g *generator) finishVector(b *ssa.Block) {
 	}
 }
 
-// setHomes makes the moves of one edge. If they are masked, the lanes are in
-// RCX. It claims no register, so it may be jumped over.
+// setHomes emits the phi moves of one edge. If they are masked, RCX has the lanes to write. It allocates no
+// register, so its code may be jumped over.
 func (g *generator) setHomes(list []schedule.Move) {
 	const value, mask, temp = scratchA, scratchB, scratchC
 	if len(list) > 0 && list[0].Masked && g.slices*len(list) > 1 {
 		done := g.NewLabel()
 		defer g.Bind(done)
 		g.DoInt(x64.Cmp, g.maskBytes, x64.RCX, -1)
-		g.JumpIf(x64.Zero, g.Aside(func() {
+		g.JumpIf(x64.Zero, g.OutOfLine(func() {
 			whole := slices.Clone(list)
 			for i := range whole {
 				whole[i].Masked = false
@@ -209,7 +211,7 @@ func (g *generator) setHomes(list []schedule.Move) {
 						g.laneMask(mask, size, form)
 						hasMask = true
 					}
-					g.storeLanes(size, g.home(part{m.To, form}), g.held(m.From, form, value), mask, temp, true)
+					g.storeLanes(size, g.home(part{m.To, form}), g.held(m.From, form, value), mask, temp, privateMemory)
 				}
 			}
 		}

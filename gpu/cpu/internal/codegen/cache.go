@@ -7,12 +7,12 @@ import (
 
 const lineBytes = 64
 
-// prefetch guesses that this vector's next accesses, in later iterations or later
-// blocks, will be as far apart as this one and its last. The processor follows a
-// few long runs by itself, but not the many short ones of a tile.
+// prefetch emits prefetches for a regular access whose address is in RAX. It remembers the address that this
+// vector used last time, in the previous iteration or block, and assumes that later addresses will keep the
+// same distance. It changes RCX.
 func (a *access) prefetch(step int64) {
 	g, reach := a.g, int(step)*a.g.f.Lanes
-	if !a.wantsPrefetch(step) || a.prefetched() {
+	if !a.wantsPrefetch(step) || a.alreadyPrefetched() {
 		return
 	}
 	last := x64.At(section, int32(g.section.scalar()))
@@ -30,8 +30,8 @@ func (a *access) wantsPrefetch(step int64) bool {
 	return a.PrefetchAhead > 0 && reach <= mostLines*lineBytes
 }
 
-// prefetchTile is prefetch for a wide load, whose lanes often cover a few short rows of a
-// matrix. The places must count from RAX.
+// prefetchTile is prefetch for an irregular 16-byte load in a loop. The lanes of such a load often cover a
+// few short rows of a matrix. The places must be relative to RAX.
 func (a *access) prefetchTile(place func(lane int) x64.Mem) {
 	g := a.g
 	_, isRegular := a.Step()
@@ -50,9 +50,9 @@ func (a *access) prefetchTile(place func(lane int) x64.Mem) {
 	g.Do(x64.Sub, 8, x64.RAX, x64.RDX)
 }
 
-// prefetched reports that an earlier access of the run has the same lines, and
-// otherwise takes note of this one.
-func (a *access) prefetched() bool {
+// alreadyPrefetched reports whether an earlier access in this list of steps has prefetched nearly the same
+// offset. If none has, it records this one.
+func (a *access) alreadyPrefetched() bool {
 	key := [2]*ssa.Value{a.Base, a.Index}
 	for _, offset := range a.g.prefetches[key] {
 		if max(offset-a.Offset, a.Offset-offset) < lineBytes {
@@ -64,7 +64,7 @@ func (a *access) prefetched() bool {
 }
 
 func (a *access) streams() bool {
-	return a.Streams && !a.v.IsWide() && a.v.Size >= 4 && a.v.Size*a.g.f.Lanes >= lineBytes
+	return a.Streams && !a.v.Is128Bit() && a.v.Size >= 4 && a.v.Size*a.g.f.Lanes >= lineBytes
 }
 
 // tryStreaming finishes a store of whole lines at RAX without first reading them
@@ -80,14 +80,15 @@ func (a *access) tryStreaming() {
 	g.Bind(unaligned)
 }
 
-// loadIndex also prefetches the element that a later index of the list names.
-// The processor would not get so far by itself, past the ends of short rows.
+// loadIndex loads an index from a list. It also reads an index further along the list, which machine.Padding
+// makes safe, and prefetches the element that it selects. The processor would not look that far ahead by
+// itself when rows are short.
 func (l *serial) loadIndex(a *access, place x64.Mem) {
 	const ahead = lineBytes - 4
 	g := l.g
 	g.copyBetween(4, l.places[a.v], place)
 	if _, inMemory := l.places[a.v].(x64.Mem); inMemory {
-		return // that took RDX, which the place may need
+		return // the copy overwrote RDX, which place may use
 	}
 	g.Load(4, x64.RAX, place.Plus(ahead))
 	scale := int(a.Feeds.Scale)

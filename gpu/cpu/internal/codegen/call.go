@@ -7,19 +7,19 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// call does the instruction that starts a block. Go can do any, and is spared
-// those in which nobody has to wait.
+// call emits the instruction that starts a block. Go can execute any of them. Barriers and warp operations
+// stay in generated code as long as no thread has to wait.
 func (g *generator) call(b *ssa.Block) {
 	v, resume := b.Call, g.NewLabel()
 	e := abi.Exit{Reason: abi.Called, Instr: v.Instr}
 	for i, arg := range v.Args {
 		e.Args[i] = (abi.Operand{Kind: arg.Kind, IsConst: arg.Op == ssa.Const, Bits: uint64(arg.Aux)})
 		if arg.Op != ssa.Const {
-			e.Args[i].At = g.offsetOf(arg, true)
+			e.Args[i].At = g.offsetOf(arg, asVector)
 		}
 	}
 	if v.Uses > 0 {
-		e.Result = abi.Operand{Kind: v.Kind, At: g.offsetOf(v, true)}
+		e.Result = abi.Operand{Kind: v.Kind, At: g.offsetOf(v, asVector)}
 	}
 	e.Joins = g.plan.Live != nil && g.plan.JoinsGroups(b)
 	if e.Joins {
@@ -27,10 +27,10 @@ func (g *generator) call(b *ssa.Block) {
 			e.Live = append(e.Live, g.describeHome(v))
 		}
 	}
-	inGo := g.Aside(func() { g.leave(e, resume, g.drain(b)) })
+	inGo := g.OutOfLine(func() { g.leave(e, resume, g.drain(b)) })
 	switch in := &g.f.Program.Instrs[v.Instr]; {
 	case g.plan.IsWarpOp(b):
-		g.startRun(nil, nil)
+		g.resetAllocator(nil, nil)
 		g.eachActiveVector(func(x64.Label) { g.warpOp(v, in, inGo) })
 	case v.Uses == 0 && in.Op == isa.Ballot, g.plan.IsBlockBarrier(v):
 		// A plain barrier has nothing to wait for if every live thread is here.
@@ -48,11 +48,11 @@ func (g *generator) call(b *ssa.Block) {
 // countAtBarrier gives every thread the number of those whose operand is true.
 func (g *generator) countAtBarrier(v *ssa.Value) {
 	const count = x64.RBX
-	g.startRun(nil, nil)
+	g.resetAllocator(nil, nil)
 	g.Set(count, 0)
 	g.eachActiveVector(func(x64.Label) {
 		g.signBits(func(slice int) x64.Vec { return g.held(v.Args[2], slice, scratchA) })
-		g.lanesBound(0)
+		g.lanesGoingTo(0)
 		g.OnesCount(x64.RCX, x64.RCX)
 		g.Do(x64.Add, 4, count, x64.RCX)
 	})

@@ -13,8 +13,8 @@ func (g *generator) comparison(v *ssa.Value) x64.Vec {
 	x := v.Args[0]
 	y := v.Args[1]
 	relation := v.Relation
-	if g.Wide && x.Kind != ssa.Long {
-		op, predicate := wideComparison(v)
+	if g.AVX512 && x.Kind != ssa.Long {
+		op, predicate := avx512Comparison(v)
 		return g.compareBy(op, x, y, 0, predicate)
 	}
 	// Integers can be tested for only one outcome at a time.
@@ -51,8 +51,8 @@ func (g *generator) comparison(v *ssa.Value) x64.Vec {
 	return dst
 }
 
-// wideComparison returns AVX-512's one instruction for a comparison of words.
-func wideComparison(v *ssa.Value) (op x64.VOp, predicate byte) {
+// avx512Comparison returns AVX-512's one instruction for a comparison of words.
+func avx512Comparison(v *ssa.Value) (op x64.VOp, predicate byte) {
 	// These are the immediates of vpcmpd, by arith.Relation.
 	integerPredicates := [...]byte{3, 1, 0, 2, 6, 4, 5, 7}
 	switch {
@@ -64,13 +64,13 @@ func wideComparison(v *ssa.Value) (op x64.VOp, predicate byte) {
 	return x64.Vpcmpud, integerPredicates[v.Relation]
 }
 
-// findFusedComparisons marks those that only one selection of words needs. With AVX-512 the selection
-// compares by itself, and the outcome stays in a mask register.
+// findFusedComparisons marks the comparisons whose only use is one Select of words. With AVX-512 the Select
+// then does the comparison itself, and the outcome stays in a mask register.
 func (g *generator) findFusedComparisons() {
 	g.fusedComparisons = map[*ssa.Value]bool{}
 	for _, b := range g.f.Blocks {
 		for _, v := range b.Values {
-			if !g.Wide || b.Serial != nil || v.Op != ssa.Select || v.Kind == ssa.Long {
+			if !g.AVX512 || b.Serial != nil || v.Op != ssa.Select || v.Kind == ssa.Long {
 				continue
 			}
 			cond := v.Args[0]
@@ -89,7 +89,7 @@ func (g *generator) compareAndSelect(v *ssa.Value) x64.Vec {
 	ifFalse := g.vec(v.Args[2], 0)
 	ifTrue := g.vecOrMem(v.Args[1], 0)
 	dst := g.tempVec()
-	op, predicate := wideComparison(cond)
+	op, predicate := avx512Comparison(cond)
 	g.V3Int(op, x64.Mask, x, y, predicate)
 	g.V3(x64.Vblendmps.Masked(), dst, ifFalse, ifTrue)
 	return dst

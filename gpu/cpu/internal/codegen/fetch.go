@@ -112,8 +112,8 @@ func (a *access) fetchRun(first x64.Mem) {
 	}
 }
 
-// fetchCarefully is the careful path of a Fetch. It makes each of the loads that it stands for.
-func (a *access) fetchCarefully() {
+// fetchLaneByLane is the slow path of a Fetch. It makes each of the loads that the Fetch replaced.
+func (a *access) fetchLaneByLane() {
 	g := a.g
 	if a.Index != nil && a.scalarIndex == nil {
 		g.stage(stagedFirst, a.Index)
@@ -132,7 +132,7 @@ func (a *access) fetchCarefully() {
 	g.Jump(a.done)
 }
 
-// isPacked reports lanes so close together that four of them lie within 16 bytes.
+// isPacked reports whether lanes are so close together that four of them lie within 16 bytes.
 func isPacked(size int, step int64) bool { return step > 0 && 3*step+int64(size) <= quadBytes }
 
 // loadPacked loads one slice of lanes that isPacked, as words.
@@ -153,7 +153,7 @@ func (g *generator) loadPacked(dst x64.Vec, first x64.Mem, size, step int) {
 func (a *access) storeTriples() {
 	const tripleBytes, packedBytes = 3, 12
 	g := a.g
-	a.unlessAllActive(g.Aside(func() {
+	a.unlessAllActive(g.OutOfLine(func() {
 		a.stageData()
 		g.eachActiveLane(func() {
 			g.Load(4, x64.RDX, stagedSecond.By(x64.RCX, 4))

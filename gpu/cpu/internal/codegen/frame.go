@@ -26,26 +26,26 @@ const regionBytes = int(unsafe.Sizeof(machine.Region{}))
 func inHeader[T int | uintptr](offset T) x64.Mem { return x64.At(header, int32(offset)) }
 
 var (
-	active       = inHeader(unsafe.Offsetof(abi.Header{}.Active))
-	taken        = inHeader(unsafe.Offsetof(abi.Header{}.Taken))
-	stagedFirst  = inHeader(unsafe.Offsetof(abi.Header{}.First))
-	stagedSecond = inHeader(unsafe.Offsetof(abi.Header{}.Second))
-	stagedThird  = inHeader(unsafe.Offsetof(abi.Header{}.Third))
-	stagedResult = inHeader(unsafe.Offsetof(abi.Header{}.Result))
-	stagedBound  = inHeader(unsafe.Offsetof(abi.Header{}.Bound))
-	stagedOrigin = inHeader(unsafe.Offsetof(abi.Header{}.Origin))
-	fuel         = inHeader(unsafe.Offsetof(abi.Header{}.Fuel))
-	others       = inHeader(unsafe.Offsetof(abi.Header{}.Others))
-	exitTaken    = inHeader(unsafe.Offsetof(abi.Header{}.Exit))
-	following    = inHeader(unsafe.Offsetof(abi.Header{}.Following))
-	passed       = inHeader(unsafe.Offsetof(abi.Header{}.Passed))
-	faultThread  = inHeader(unsafe.Offsetof(abi.Header{}.Thread))
-	faultAddress = inHeader(unsafe.Offsetof(abi.Header{}.Address))
-	firstVector  = inHeader(unsafe.Offsetof(abi.Header{}.FirstVector))
-	lastVector   = inHeader(unsafe.Offsetof(abi.Header{}.LastVector))
-	thinned      = inHeader(unsafe.Offsetof(abi.Header{}.Thinned))
-	keptAddress  = inHeader(unsafe.Offsetof(abi.Header{}.KeptAddress))
-	activeLanes  = active.By(vector, 1)
+	active        = inHeader(unsafe.Offsetof(abi.Header{}.Active))
+	taken         = inHeader(unsafe.Offsetof(abi.Header{}.Taken))
+	stagedFirst   = inHeader(unsafe.Offsetof(abi.Header{}.First))
+	stagedSecond  = inHeader(unsafe.Offsetof(abi.Header{}.Second))
+	stagedThird   = inHeader(unsafe.Offsetof(abi.Header{}.Third))
+	stagedResult  = inHeader(unsafe.Offsetof(abi.Header{}.Result))
+	stagedBound   = inHeader(unsafe.Offsetof(abi.Header{}.Bound))
+	stagedOrigin  = inHeader(unsafe.Offsetof(abi.Header{}.Origin))
+	fuel          = inHeader(unsafe.Offsetof(abi.Header{}.Fuel))
+	others        = inHeader(unsafe.Offsetof(abi.Header{}.Others))
+	exitTaken     = inHeader(unsafe.Offsetof(abi.Header{}.Exit))
+	following     = inHeader(unsafe.Offsetof(abi.Header{}.Following))
+	passed        = inHeader(unsafe.Offsetof(abi.Header{}.Passed))
+	faultThread   = inHeader(unsafe.Offsetof(abi.Header{}.Thread))
+	faultAddress  = inHeader(unsafe.Offsetof(abi.Header{}.Address))
+	firstVector   = inHeader(unsafe.Offsetof(abi.Header{}.FirstVector))
+	lastVector    = inHeader(unsafe.Offsetof(abi.Header{}.LastVector))
+	vectorEmptied = inHeader(unsafe.Offsetof(abi.Header{}.VectorEmptied))
+	keptAddress   = inHeader(unsafe.Offsetof(abi.Header{}.KeptAddress))
+	activeLanes   = active.By(vector, 1)
 )
 
 // The fields of a region, from its start.
@@ -91,10 +91,14 @@ func (g *generator) forms(v *ssa.Value) int {
 	return g.slices * halves(v)
 }
 
-// offsetOf returns where a value is kept between blocks, as a scalar or wide.
-func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
+// These are the values of offsetOf's last argument.
+const asVector, asScalar = true, false
+
+// offsetOf returns the offset of a value's home, and allocates the home on first use. If perLane is set, the
+// home holds every lane. Otherwise it holds a scalar.
+func (g *generator) offsetOf(v *ssa.Value, perLane bool) int {
 	key := part{v, scalarForm}
-	if wide {
+	if perLane {
 		key.form = 0
 	}
 	at, ok := g.homes[key]
@@ -102,9 +106,9 @@ func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
 		return at
 	}
 	switch {
-	case wide && v.Op == ssa.Thread:
+	case perLane && v.Op == ssa.Thread:
 		at = g.section.bytes(g.f.Lanes * sizeOf(v))
-	case wide:
+	case perLane:
 		at = g.section.bytes(g.forms(v) * g.registerBytes)
 	case v.Shape.PerVector:
 		at = g.section.scalar()
@@ -113,7 +117,7 @@ func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
 	}
 	g.homes[key] = at
 	if v.Op.IsLeaf() {
-		g.code.Inputs = append(g.code.Inputs, abi.Input{At: at, Leaf: v, Wide: wide})
+		g.code.Inputs = append(g.code.Inputs, abi.Input{At: at, Leaf: v, PerLane: perLane})
 	}
 	return at
 }
@@ -121,11 +125,11 @@ func (g *generator) offsetOf(v *ssa.Value, wide bool) int {
 func (g *generator) home(p part) x64.Mem {
 	switch {
 	case p.form != scalarForm:
-		return x64.At(section, int32(g.offsetOf(p.v, true)+p.form*g.registerBytes))
+		return x64.At(section, int32(g.offsetOf(p.v, asVector)+p.form*g.registerBytes))
 	case p.v.Shape.PerVector:
-		return x64.At(section, int32(g.offsetOf(p.v, false)))
+		return x64.At(section, int32(g.offsetOf(p.v, asScalar)))
 	}
-	return inHeader(g.offsetOf(p.v, false))
+	return inHeader(g.offsetOf(p.v, asScalar))
 }
 
 func (g *generator) describeHome(v *ssa.Value) abi.Home {
@@ -141,11 +145,13 @@ func (g *generator) describeHome(v *ssa.Value) abi.Home {
 	return h
 }
 
+// limit returns the place in the header of an abi.Limit, which Go fills in for each launch.
 func (g *generator) limit(l abi.Limit) x64.Mem {
 	at, ok := g.limits[l]
 	if !ok {
 		at = g.header.bytes(16)
-		g.limits[l], g.code.Inputs = at, append(g.code.Inputs, abi.Input{At: at, Limit: l})
+		g.limits[l] = at
+		g.code.Inputs = append(g.code.Inputs, abi.Input{At: at, Limit: l})
 	}
 	return inHeader(at)
 }

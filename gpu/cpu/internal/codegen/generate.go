@@ -1,7 +1,13 @@
-// Package codegen is the back end for x86-64, with AVX2 or AVX-512. It emits a kernel in SSA form,
-// in the order that package schedule gives, as the code that package abi describes.
+// Package codegen is the back end for x86-64, with AVX2 or AVX-512. It emits a kernel in SSA form, in the
+// order that package schedule gives, as the code that package abi describes.
 //
 // The code is entered with its frame in R15, and touches neither the stack nor RBP.
+//
+// A vector of threads may need several registers for one value:
+//   - A slice is as many lanes as there are words in a register.
+//   - A half is one of the two registers that a slice of longs takes.
+//   - A form numbers a value's registers, across all its slices and halves.
+//   - A home is the place in the frame where a value is stored between stretches.
 package codegen
 
 import (
@@ -13,9 +19,10 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
+// generator holds the state for compiling one function.
 type generator struct {
 	x64.Assembler
-	run
+	allocator
 	f    *ssa.Func
 	code *abi.Code
 
@@ -33,7 +40,7 @@ type generator struct {
 	latchCell       *x64.Mem
 
 	plan *schedule.Plan
-	// fusedComparisons are made by the selections that read them.
+	// fusedComparisons marks the comparisons that are computed by the Select that reads them.
 	fusedComparisons map[*ssa.Value]bool
 	routes
 	exitLabels [][2]x64.Label // Resume and Drain of each exit
@@ -45,7 +52,7 @@ type generator struct {
 func Generate(f *ssa.Func) (*abi.Code, error) {
 	g := &generator{f: f, code: &abi.Code{Lanes: f.Lanes, ZeroesSubnormals: f.ZeroesSubnormals}, homes: map[part]int{}, limits: map[abi.Limit]int{}, fetches: map[*ssa.Value]*fetched{},
 		slices: f.Lanes / f.SliceLanes(), registerBytes: 4 * f.SliceLanes(), maskBytes: f.Lanes / 8}
-	g.Wide = g.registerBytes > chunkBytes
+	g.AVX512 = g.registerBytes > chunkBytes
 	g.header = arena{cell: g.registerBytes, size: abi.RegionsAt + len(f.Regions)*regionBytes}
 	g.section.cell = g.registerBytes
 	g.findFusedComparisons()
@@ -90,16 +97,19 @@ func (g *generator) finish() *abi.Code {
 	return c
 }
 
-// leave returns to Go.
+// leave emits a return to Go. The labels become the exit's Resume and Drain.
 func (g *generator) leave(e abi.Exit, resume, drain x64.Label) {
 	g.StoreInt(4, exitTaken, int32(len(g.code.Exits)))
 	if g.f.Streams {
 		g.StoreFence()
 	}
 	g.Return()
-	g.code.Exits, g.exitLabels = append(g.code.Exits, e), append(g.exitLabels, [2]x64.Label{resume, drain})
+	g.code.Exits = append(g.code.Exits, e)
+	g.exitLabels = append(g.exitLabels, [2]x64.Label{resume, drain})
 }
 
+// stretch emits a stretch: its uniform steps, a loop over the vectors for its other steps, and its last
+// branch.
 func (g *generator) stretch(s *schedule.Stretch) {
 	first, last := s.Blocks[0], s.Last()
 	g.arrive(first)
@@ -110,20 +120,20 @@ func (g *generator) stretch(s *schedule.Stretch) {
 	if first.Call != nil {
 		g.call(first)
 	}
-	g.emitRun(s.Uniform, nil)
-	g.startRun(nil, nil)
+	g.emitSteps(s.Uniform, nil)
+	g.resetAllocator(nil, nil)
 	if s.VisitsVectors() {
 		g.prepareOutcomes(s)
 		g.eachVectorAmong(g.plan.PossibleVectors(first), func(next x64.Label) {
 			g.nextVector = next
 			top := g.Here()
-			g.emitRun(s.Steps, s.NeededLast())
+			g.emitSteps(s.Steps, s.NeededLast())
 			if s.IsLoopByVector() {
 				g.repeatVector(s, top)
 			}
 			g.finishVector(last)
 		})
-		g.startRun(nil, nil)
+		g.resetAllocator(nil, nil)
 	}
 	if len(s.Blocks) > 1 {
 		g.drainIfEmptied(last)
@@ -132,8 +142,8 @@ func (g *generator) stretch(s *schedule.Stretch) {
 	g.depart(last)
 }
 
-func (g *generator) emitRun(steps []schedule.Step, last []*ssa.Value) {
-	g.startRun(steps, last)
+func (g *generator) emitSteps(steps []schedule.Step, last []*ssa.Value) {
+	g.resetAllocator(steps, last)
 	for _, s := range steps {
 		g.value = s.Value
 		switch {
@@ -167,21 +177,22 @@ func yieldAt(b *ssa.Block) abi.Exit {
 	return abi.Exit{Reason: abi.Yielded, Waiting: b.Loop.Waiting}
 }
 
+// charge emits code that spends b's fuel, and yields to Go if none is left.
 func (g *generator) charge(b *ssa.Block) {
 	if cost := g.plan.ChargeOf(b); cost > 0 {
 		resume := g.NewLabel()
 		g.DoInt(x64.Sub, 4, fuel, int32(cost))
-		g.JumpIf(x64.Less, g.Aside(func() { g.leave(yieldAt(b), resume, g.drain(b)) }))
+		g.JumpIf(x64.Less, g.OutOfLine(func() { g.leave(yieldAt(b), resume, g.drain(b)) }))
 		g.Bind(resume)
 	}
 }
 
-// nextBlock follows the end of a thread block. It starts the next one along x,
-// if Go has allowed that.
+// nextBlock emits the code that runs when a thread block has ended. It starts the next block along x, if
+// Header.Following allows.
 func (g *generator) nextBlock() {
 	end := g.Here()
 	g.DoInt(x64.Cmp, 4, following, 0)
-	g.JumpIf(x64.Zero, g.Aside(func() { g.leave(abi.Exit{Reason: abi.Finished}, end, end) }))
+	g.JumpIf(x64.Zero, g.OutOfLine(func() { g.leave(abi.Exit{Reason: abi.Finished}, end, end) }))
 	g.DoInt(x64.Sub, 4, following, 1)
 	g.DoInt(x64.Add, 4, passed, 1)
 	if i := slices.IndexFunc(g.code.Inputs, func(in abi.Input) bool {

@@ -8,9 +8,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// runStart returns a register with the first lane's Index×Scale if the lanes turn
-// out consecutive, and else a negative number. Accesses that differ only in
-// their Offset share it.
+// runStart tests at run time whether the lanes are consecutive. It returns a register that then holds the
+// first lane's Index×Scale, and otherwise a negative number. Accesses that differ only in their Offset share
+// the register.
 func (a *access) runStart() x64.Reg {
 	g := a.g
 	size := sizeOf(a.Index)
@@ -61,7 +61,8 @@ func (a *access) tryRun(start x64.Reg) {
 	g.Bind(scattered)
 }
 
-// checkOffsets stages each lane's offset, as a word, from the host address that it leaves in RAX.
+// checkOffsets checks each lane's address. It leaves a host address in RAX, and stages each lane's offset
+// from that address as a word.
 func (a *access) checkOffsets() {
 	g := a.g
 	switch {
@@ -71,12 +72,12 @@ func (a *access) checkOffsets() {
 	case a.EveryLaneFits && a.Aligned && a.Index.Kind == ssa.Word && a.fitsWordOffsets():
 		g.Load(8, x64.RAX, a.base)
 		g.addInt(x64.RAX, a.Offset-a.offsetInIndex())
-		a.stageOffsets(a.careful)
+		a.stageOffsets(a.slowPath)
 	default:
 		// Inactive lanes are usually in bounds too, and then one comparison clears them all.
 		checked := g.NewLabel()
 		a.stageBound()
-		oneByOne := g.Aside(func() {
+		oneByOne := g.OutOfLine(func() {
 			a.checkActiveOffsets()
 			g.Jump(checked)
 		})
@@ -87,10 +88,10 @@ func (a *access) checkOffsets() {
 		a.refuseFromBound(scratchA, oneByOne)
 		g.Bind(checked)
 	}
-	a.toHost(a.careful)
+	a.toHost(a.slowPath)
 }
 
-// fitsWordOffsets reports a word index that gives a natural offset below 2³¹ in every lane.
+// fitsWordOffsets reports whether a word index gives an offset from 0 to 2³¹-1 in every lane.
 func (a *access) fitsWordOffsets() bool {
 	return a.Index.Lo >= 0 && a.Index.Hi <= math.MaxInt32/a.Scale && a.Index.Lo*a.Scale+a.offsetInIndex() >= 0
 }
@@ -130,8 +131,8 @@ func (a *access) checkActiveOffsets() {
 		// An inactive lane takes the offset 0, which is checked like any other.
 		g.activeWords(mask, slice)
 		g.V3(x64.Vpand, offsets, offsets, mask)
-		a.refuseMisaligned(offsets, a.careful)
-		a.refuseFromBound(offsets, a.careful)
+		a.refuseMisaligned(offsets, a.slowPath)
+		a.refuseFromBound(offsets, a.slowPath)
 		if a.Skew != nil {
 			a.interleaveLanes(offsets, temp)
 			g.V3(x64.Vpand, mask, mask, g.held(a.Skew, slice, temp))
@@ -183,17 +184,17 @@ func (a *access) checkTable(reach int64, refused x64.Label) {
 	}
 }
 
-// irregular accesses lanes that have no step between them.
+// irregular accesses lanes that are not evenly spaced.
 func (a *access) irregular() {
 	g := a.g
 	if reach, ok := a.tableReach(); ok {
 		if windows := a.findWindows(); windows != nil && a.EveryLaneFits {
-			a.checkReach(reach, a.careful)
+			a.checkReach(reach, a.slowPath)
 			a.accessWindows(windows)
 			return
 		}
 		checked := g.NewLabel()
-		a.checkTable(reach, g.Aside(func() {
+		a.checkTable(reach, g.OutOfLine(func() {
 			a.checkOffsets()
 			g.Jump(checked)
 		}))
@@ -209,7 +210,7 @@ func (a *access) irregular() {
 		return x64.At(x64.RAX, 0).By(x64.RCX, 1)
 	}
 	switch {
-	case a.v.IsWide():
+	case a.v.Is128Bit():
 		a.moveLatch(place)
 	case a.v.Op == ssa.Fetch:
 		a.fetch(place)
@@ -224,8 +225,8 @@ func (a *access) indexIsAligned() bool {
 	return a.Index.Kind != ssa.Long && (a.Scale|a.offsetInIndex())%int64(a.instr.Align) == 0
 }
 
-// offsetInIndex is the part of Offset that wordOffsets adds, where what is left
-// would start before the region.
+// offsetInIndex returns the part of Offset that wordOffsets adds to each lane. A negative Offset goes there,
+// since adding it to the base could give an address before the region.
 func (a *access) offsetInIndex() int64 {
 	if a.Offset >= 0 || a.Offset < mostNegativeOffset {
 		return 0
@@ -235,8 +236,8 @@ func (a *access) offsetInIndex() int64 {
 
 const mostNegativeOffset = -1 << 30
 
-// stageBound puts in RAX what the lanes' offsets count from, and stages the
-// least offset that is out of bounds.
+// stageBound puts in RAX the base that the lanes' offsets are relative to, and stages the least offset that
+// is out of bounds.
 func (a *access) stageBound() {
 	g := a.g
 	size := a.laneBytes()
@@ -259,11 +260,11 @@ func (a *access) stageBound() {
 		g.broadcast(4, scratchA, a.limit(start+size).Plus(8))
 	default:
 		if a.Slot == 0 && !isLong {
-			a.findRegion(a.careful)
+			a.findRegion(a.slowPath)
 		}
-		a.loadLimit(size, a.careful)
+		a.loadLimit(size, a.slowPath)
 		g.Do(x64.Sub, 8, x64.RDX, x64.RAX)
-		g.JumpIf(x64.Below, a.careful)
+		g.JumpIf(x64.Below, a.slowPath)
 		g.Set(x64.RCX, math.MaxInt32)
 		g.Do(x64.Cmp, 8, x64.RDX, x64.RCX)
 		g.LoadIf(x64.Below, 4, x64.RCX, x64.RDX)
@@ -272,8 +273,8 @@ func (a *access) stageBound() {
 	g.V2(x64.VmovupsStore, scratchA, stagedBound)
 }
 
-// stageOrigin stages what turns a long Index×Scale into an offset. With no guess,
-// the region is that of the first active lane.
+// stageOrigin stages the number that is added to a long Index×Scale to give an offset in the region. If the
+// access has no Slot, it uses the region of the first active lane.
 func (a *access) stageOrigin() {
 	g := a.g
 	if a.Slot == 0 {
@@ -282,7 +283,7 @@ func (a *access) stageOrigin() {
 		g.TrailingZeros(x64.RCX, x64.RCX)
 		a.laneAddress()
 		g.Load(8, x64.RCX, x64.RAX)
-		a.findRegion(a.careful)
+		a.findRegion(a.slowPath)
 		g.Do(x64.Sub, 8, x64.RAX, x64.RCX)
 		a.addBase()
 	} else {
@@ -349,7 +350,7 @@ func (a *access) gather(place func(lane int) x64.Mem) {
 		}
 	}
 	for _, r := range a.result {
-		if g.Wide {
+		if g.AVX512 {
 			chunk(scratchA)
 			chunk(scratchB)
 			g.JoinHalves(r, scratchA, scratchB)
@@ -363,8 +364,8 @@ func (a *access) gather(place func(lane int) x64.Mem) {
 	}
 }
 
-// scatter writes each active lane at its place. offsetOfLane puts in RAX how far
-// that of lane RCX is from what RAX was.
+// scatter writes each active lane at its place. offsetOfLane emits code that puts in RAX the offset of lane
+// RCX, relative to the address that RAX holds now.
 func (a *access) scatter(place func(lane int) x64.Mem, offsetOfLane func()) {
 	g, width := a.g, sizeOf(a.Data)
 	a.stageData()
@@ -376,7 +377,7 @@ func (a *access) scatter(place func(lane int) x64.Mem, offsetOfLane func()) {
 		a.scatterActive(offsetOfLane)
 		return
 	}
-	a.unlessAllActive(g.Aside(func() {
+	a.unlessAllActive(g.OutOfLine(func() {
 		a.scatterActive(offsetOfLane)
 		g.Jump(a.done)
 	}))
@@ -392,7 +393,7 @@ func (a *access) scatter(place func(lane int) x64.Mem, offsetOfLane func()) {
 	a.unstageResult()
 }
 
-// scatterActive is a loop, which serves any lanes and any update of staged data.
+// scatterActive is the general form of scatter: a loop over the active lanes. The data must have been staged.
 func (a *access) scatterActive(offsetOfLane func()) {
 	g := a.g
 	g.Store(8, keptAddress, x64.RAX)

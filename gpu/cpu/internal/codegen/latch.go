@@ -23,7 +23,7 @@ func (g *generator) latchOf(lane int) x64.Mem {
 	return g.latch().Plus(lane%4*latchRowBytes + lane/4*quadBytes)
 }
 
-// latchRow is the part of a row that has lanes of the slice in hand.
+// latchRow is the part of a row that has lanes of the current slice.
 func (g *generator) latchRow(row int) x64.Mem {
 	return g.latch().Plus(row*latchRowBytes + g.slice*g.registerBytes)
 }
@@ -67,7 +67,7 @@ func (g *generator) getRows(v *ssa.Value) {
 	switch {
 	case v.Args[0].IsAlike():
 		g.V2(x64.Vbroadcastf128, dst, g.latch())
-	case g.Wide:
+	case g.AVX512:
 		twoRows(scratchA, lane)
 		twoRows(scratchB, lane+2)
 		g.JoinHalves(dst, scratchA, scratchB)
@@ -91,8 +91,8 @@ func (g *generator) setLatch(v *ssa.Value) {
 	}
 }
 
-// moveLatch does a wide access whose lanes are all in bounds. An aligned move of 16 bytes
-// is whole on every processor that has AVX.
+// moveLatch does a 16-byte access whose lanes are all in bounds. An aligned move of 16 bytes is atomic on
+// every processor that has AVX.
 func (a *access) moveLatch(place func(lane int) x64.Mem) {
 	g := a.g
 	defer g.withAVX2()()
@@ -121,7 +121,7 @@ func (a *access) storeLatch(place func(lane int) x64.Mem) {
 		g.V2(x64.Vmovups.Narrow(), scratchA, g.latchOf(lane))
 		g.V2(x64.VmovupsStore.Narrow(), scratchA, place(lane))
 	}
-	a.unlessAllActive(g.Aside(func() {
+	a.unlessAllActive(g.OutOfLine(func() {
 		for lane := range g.f.Lanes {
 			skip := g.NewLabel()
 			g.TestByte(activeLanes.Plus(lane/8), 1<<(lane%8))
@@ -136,7 +136,7 @@ func (a *access) storeLatch(place func(lane int) x64.Mem) {
 	}
 }
 
-// moveLatchOfLane does a wide access for the lowest pending lane.
+// moveLatchOfLane does a 16-byte access for the lowest pending lane.
 func (a *access) moveLatchOfLane(place x64.Mem) {
 	g := a.g
 	defer g.withAVX2()()

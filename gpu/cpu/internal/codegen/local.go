@@ -9,7 +9,7 @@ const warpShift = 5
 func (a *access) oneCell() {
 	g := a.g
 	g.Load(8, x64.RAX, a.base)
-	a.checkWithin(0, a.careful)
+	a.checkWithin(0, a.slowPath)
 	skew, _ := g.peek(part{a.Skew, scalarForm})
 	g.Load(4, x64.RDX, skew)
 	g.Do(x64.Add, 8, x64.RAX, x64.RDX)

@@ -14,9 +14,9 @@ const chunkBytes = 32
 
 // withAVX2 makes the assembler emit AVX2 until the function that it returns is called.
 func (g *generator) withAVX2() (restore func()) {
-	was := g.Wide
-	g.Wide = false
-	return func() { g.Wide = was }
+	was := g.AVX512
+	g.AVX512 = false
+	return func() { g.AVX512 = was }
 }
 
 // maskChunk makes one chunk of the mask of a condition that schedule.IsMask.
@@ -114,12 +114,11 @@ func (g *generator) findActiveVectors() {
 	g.Store(4, lastVector, x64.RDX)
 }
 
-// laneMask expands the bits in RCX that go with one register of a vector. It
-// leaves them in x64.Mask if the code is wide, and else at the top of the
-// elements of dst.
+// laneMask expands the lane bits in RCX into a mask for one register of a vector. With AVX-512 the mask is in
+// x64.Mask. With AVX2 it is the top bit of each element of dst.
 func (g *generator) laneMask(dst x64.Vec, size, form int) {
 	first := form * g.registerBytes / size
-	if g.Wide {
+	if g.AVX512 {
 		g.V2(x64.Kmovd, x64.Mask, x64.RCX)
 		if first > 0 {
 			g.V2Int(x64.Kshiftrd, x64.Mask, x64.Mask, byte(first))
@@ -130,12 +129,12 @@ func (g *generator) laneMask(dst x64.Vec, size, form int) {
 	g.V3(bySize(size, x64.Vpsllvd, x64.Vpsllvq), dst, dst, g.ramp(size, int64(8*size-1-first), -1))
 }
 
-// activeWords makes a boolean of each active lane in one slice.
+// activeWords sets each word of dst to all ones if its lane of the slice is active, and otherwise to zero.
 func (g *generator) activeWords(dst x64.Vec, slice int) { g.wordsOf(dst, activeLanes, slice) }
 
 // wordsOf is activeWords for any set of a vector's lanes.
 func (g *generator) wordsOf(dst x64.Vec, lanes x64.Mem, slice int) {
-	if g.Wide {
+	if g.AVX512 {
 		g.V2(x64.KmovwLoad, x64.Mask, lanes.Plus(2*slice))
 		g.V2(x64.Vpmovm2d, dst, x64.Mask)
 		return
@@ -154,11 +153,14 @@ func (g *generator) laneBits(slice int) x64.Mem {
 	return g.Constant(data)
 }
 
-// storeLanes stores the elements that laneMask chose. Where no other core can
-// see, it is faster to rewrite the rest as they were, by way of temp.
+// These are the values of an argument that says whether other cores can access some memory.
+const privateMemory, publicMemory = true, false
+
+// storeLanes stores the elements that laneMask chose. If the memory is private to this core, AVX2 code blends
+// in temp and stores the whole register, which is faster than a masked store.
 func (g *generator) storeLanes(size int, to x64.Mem, value, mask, temp x64.Vec, private bool) {
 	switch {
-	case g.Wide:
+	case g.AVX512:
 		g.V2(bySize(size, x64.VmovupsStore, x64.VmovupdStore).Masked(), value, to)
 	case private:
 		g.V2(x64.Vmovups, temp, to)
@@ -171,7 +173,7 @@ func (g *generator) storeLanes(size int, to x64.Mem, value, mask, temp x64.Vec, 
 
 // loadLanes touches only the elements that laneMask chose.
 func (g *generator) loadLanes(size int, dst x64.Vec, from x64.Mem, mask x64.Vec) {
-	if g.Wide {
+	if g.AVX512 {
 		g.V2(bySize(size, x64.Vmovups, x64.Vmovupd).Masked(), dst, from)
 	} else {
 		g.V3(bySize(size, x64.Vmaskmovps, x64.Vmaskmovpd), dst, mask, from)

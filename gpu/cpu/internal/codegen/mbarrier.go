@@ -19,8 +19,8 @@ func (g *generator) endPhaseIfDue() {
 	g.Bind(done)
 }
 
-// tryArrivingTogether finishes plain arrivals at the mbarrier at RAX in one step, if they
-// all fall in its present phase.
+// tryArrivingTogether applies all the lanes' arrivals to the mbarrier at RAX in one step, if they all belong
+// to its current phase. Otherwise it falls through.
 func (a *access) tryArrivingTogether() {
 	g := a.g
 	barrier := x64.At(x64.RAX, 0)

@@ -18,7 +18,7 @@ func (g *generator) multiply(v *ssa.Value, half int) x64.Vec {
 		return g.binary(x64.Vpmuldq, x, y, half)
 	case unsignedWord(x) && unsignedWord(y):
 		return g.binary(x64.Vpmuludq, x, y, half)
-	case g.Wide:
+	case g.AVX512:
 		return g.binary(x64.Vpmullq, x, y, half)
 	}
 	a := g.vec(x, half)
@@ -124,7 +124,8 @@ func (g *generator) divideWords(v *ssa.Value) x64.Vec {
 	return dst
 }
 
-// divideLongs takes the lanes one by one unless all are modest, as indices are.
+// divideLongs divides in float64 if every operand is small enough, as indices are. Otherwise it divides the
+// lanes one by one.
 func (g *generator) divideLongs(v *ssa.Value, half int) x64.Vec {
 	a := g.vec(v.Args[0], half)
 	b := g.vec(v.Args[1], half)
@@ -133,14 +134,14 @@ func (g *generator) divideLongs(v *ssa.Value, half int) x64.Vec {
 	g.V3(x64.Vpaddq, dst, b, g.ones())
 	g.V3(x64.Vpor, dst, dst, a)
 	g.TestLanes(dst, g.splat(8, -exactInFloat))
-	g.JumpIf(x64.NotZero, g.Aside(func() {
+	g.JumpIf(x64.NotZero, g.OutOfLine(func() {
 		g.V2(x64.VmovupsStore, a, stagedFirst)
 		g.V2(x64.VmovupsStore, b, stagedSecond)
 		g.Set(pending, int64(g.registerBytes-8))
 		top := g.Here()
 		g.Load(8, x64.RAX, stagedFirst.By(pending, 1))
 		g.Load(8, x64.RCX, stagedSecond.By(pending, 1))
-		g.wideOp(v)
+		g.divideOrMulHigh(v)
 		g.Store(8, stagedResult.By(pending, 1), x64.RAX)
 		g.DoInt(x64.Sub, 4, pending, 8)
 		g.JumpIf(x64.AboveOrEqual, top)
@@ -152,7 +153,7 @@ func (g *generator) divideLongs(v *ssa.Value, half int) x64.Vec {
 	return dst
 }
 
-// divideAsFloats divides longs that are exactInFloat.
+// divideAsFloats divides longs that are at most exactInFloat.
 func (g *generator) divideAsFloats(dst, a, b x64.Vec) {
 	const origin, divisor = scratchA, scratchB
 	g.V2(x64.Vmovups, origin, g.splat(8, int64(math.Float64bits(exactInFloat))))
@@ -161,7 +162,7 @@ func (g *generator) divideAsFloats(dst, a, b x64.Vec) {
 	g.V3(x64.Vsubpd, divisor, divisor, origin)
 	g.V3(x64.Vsubpd, dst, dst, origin)
 	g.V3(x64.Vdivpd, dst, dst, divisor)
-	g.V2Int(x64.Vroundpd, dst, dst, roundingBits[arith.TowardZero]|quietly)
+	g.V2Int(x64.Vroundpd, dst, dst, roundingBits[arith.TowardZero]|suppressInexact)
 	g.V3(x64.Vaddpd, dst, dst, origin)
 	g.V3(x64.Vpsubq, dst, dst, origin)
 }

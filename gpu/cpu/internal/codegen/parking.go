@@ -7,11 +7,12 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// routes is how masks of threads move from block to block.
+// routes holds the labels and the frame cells with which generated code moves threads between basic blocks.
 type routes struct {
 	chunks     int // registers in a mask
 	nextVector x64.Label
-	// By block: its entry, and the start of a search for parked threads from it on.
+	// These are indexed by block. An entry starts the block. A search looks for parked threads from that
+	// block on.
 	entries, searches []x64.Label
 	parkings          map[int]abi.Parking
 	// outcomes holds the mask of each side exit whose condition is known without visiting a vector.
@@ -32,9 +33,11 @@ func (g *generator) layOutRoutes() {
 	g.searches = append(g.searches, g.NewLabel())
 }
 
-// drain is where to go from b, with no active threads, to find parked ones.
+// drain returns the label to jump to from b when no thread is active. The code there finds the next block
+// with parked threads, and resumes them.
 func (g *generator) drain(b *ssa.Block) x64.Label { return g.searches[g.plan.NextParking[b.Index]] }
 
+// drainChain emits the code behind drain's labels. If no thread is parked, it falls through.
 func (g *generator) drainChain() {
 	for i, b := range g.f.Blocks {
 		if p, ok := g.parkings[i]; ok {
@@ -69,7 +72,7 @@ func (g *generator) arrive(b *ssa.Block) {
 	g.Bind(empty)
 }
 
-// park leaves the threads in the lowest registers waiting at a block.
+// park parks some threads at a block. Their mask is in the lowest vector registers.
 func (g *generator) park(at *ssa.Block) {
 	p := g.parkings[at.Index]
 	for c := range g.chunks {
@@ -89,6 +92,9 @@ func (g *generator) occupy(at *ssa.Block) {
 	g.Bind(already)
 }
 
+// These are the values of send's last argument.
+const orFallThrough, alwaysJump = true, false
+
 // send takes every active thread from b to a successor.
 func (g *generator) send(b, to *ssa.Block, mayFallThrough bool) {
 	if to != nil && to.Index <= g.plan.NextParking[b.Index] {
@@ -107,18 +113,19 @@ func (g *generator) send(b, to *ssa.Block, mayFallThrough bool) {
 	g.Jump(g.drain(b))
 }
 
+// depart emits the branch at the end of b. The threads that go to the farther successor park there.
 func (g *generator) depart(b *ssa.Block) {
 	defer g.withAVX2()()
 	if b.Cond == nil {
-		g.send(b, b.Succs[0], true)
+		g.send(b, b.Succs[0], orFallThrough)
 		return
 	}
 	n := schedule.Nearer(b)
 	near, far := b.Succs[n], b.Succs[1-n]
 	if b.Cond.Shape.Uniform() {
-		// moveUniforms left the flags by the condition.
-		g.JumpIf(x64.Zero^x64.Cond(n), g.Aside(func() { g.send(b, far, false) }))
-		g.send(b, near, true)
+		// moveUniforms has already tested the condition, and the flags are still set.
+		g.JumpIf(x64.Zero^x64.Cond(n), g.OutOfLine(func() { g.send(b, far, alwaysJump) }))
+		g.send(b, near, orFallThrough)
 		return
 	}
 
@@ -155,5 +162,5 @@ func (g *generator) depart(b *ssa.Block) {
 	}
 	g.TestLanes(anyStaying, anyStaying)
 	g.JumpIf(x64.Zero, g.drain(b))
-	g.send(b, near, true)
+	g.send(b, near, orFallThrough)
 }

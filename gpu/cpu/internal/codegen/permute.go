@@ -10,8 +10,8 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// permute makes each register of the result from any of the operand's. The slice in hand
-// stays the first, so that the allocator keeps all of the operand until the end.
+// permute emits a Permute. Any register of the result may read any register of the operand. So g.slice stays
+// 0 throughout, which makes the allocator keep the whole operand until the end.
 func (g *generator) permute(v *ssa.Value) {
 	width := g.f.SliceLanes()
 	for form := range g.forms(v) {
@@ -64,11 +64,11 @@ func (g *generator) permuteRegister(dst x64.Vec, lanes []uint8, sources map[int]
 	case repeatsQuad && inMemory:
 		g.V2(x64.Vbroadcastf128, dst, memory.Plus(4*(first%width)))
 	default:
-		g.permuteAnyhow(dst, lanes, sources)
+		g.permuteGeneral(dst, lanes, sources)
 	}
 }
 
-func (g *generator) permuteAnyhow(dst x64.Vec, lanes []uint8, sources map[int]x64.Operand) {
+func (g *generator) permuteGeneral(dst x64.Vec, lanes []uint8, sources map[int]x64.Operand) {
 	const indices, picked, mask = scratchA, scratchB, scratchC
 	constant := func(word func(lane int) uint32) x64.Mem {
 		var data [x64.ConstantBytes]byte

@@ -12,19 +12,20 @@ import (
 // serialRegs are free in serial code, which keeps vector and pending in memory.
 var serialRegs = []x64.Reg{x64.RBX, x64.RSI, x64.RDI, x64.R8, x64.R9, x64.R10, pending, vector}
 
-// lifetime is the positions, both included, over which serial code needs a value.
+// lifetime is the live range of a value in serial code. Both from and to are included.
 type lifetime struct {
 	v         *ssa.Value
 	from, to  int
 	uses      int
 	asFloat   bool
 	asInteger bool
-	// heirs take over the place, each at the last use of the one before.
-	heirs []*ssa.Value
+	// coalesced lists the values that share this value's place. Each is defined at the last use of the one
+	// before.
+	coalesced []*ssa.Value
 }
 
-// placeValues gives each value of serial code one place for all its life. It
-// returns those that come from outside and are copied in.
+// placeValues is the register allocator for serial code. It gives each value one register or memory cell for
+// its whole lifetime. It returns the values that come from outside and must be copied in.
 func (l *serial) placeValues() (inputs []*ssa.Value) {
 	g, lives := l.g, l.findLifetimes()
 	// The densest uses get the registers.
@@ -36,14 +37,14 @@ func (l *serial) placeValues() (inputs []*ssa.Value) {
 	for r := x64.Vec(firstAllocatedVec); r < 16; r++ {
 		floats = append(floats, r)
 	}
-	tenants := map[x64.Operand][]*lifetime{}
+	assigned := map[x64.Operand][]*lifetime{}
 	for _, life := range lives {
 		v, candidates := life.v, general
 		if life.isFloat() {
 			candidates = floats
 		}
 		i := slices.IndexFunc(candidates, func(r x64.Operand) bool {
-			return !slices.ContainsFunc(tenants[r], func(t *lifetime) bool { return t.from <= life.to && life.from <= t.to })
+			return !slices.ContainsFunc(assigned[r], func(t *lifetime) bool { return t.from <= life.to && life.from <= t.to })
 		})
 		switch {
 		case v.Op == ssa.Const:
@@ -55,10 +56,11 @@ func (l *serial) placeValues() (inputs []*ssa.Value) {
 		case i < 0:
 			l.places[v] = inHeader(g.header.scalar())
 		default:
-			l.places[v], tenants[candidates[i]] = candidates[i], append(tenants[candidates[i]], life)
+			l.places[v] = candidates[i]
+			assigned[candidates[i]] = append(assigned[candidates[i]], life)
 		}
-		for _, heir := range life.heirs {
-			l.places[heir] = l.places[v]
+		for _, sharer := range life.coalesced {
+			l.places[sharer] = l.places[v]
 		}
 		if l.isInput(v) {
 			inputs = append(inputs, v)
@@ -88,22 +90,22 @@ func (l *serial) findLifetimes() []*lifetime {
 	for _, b := range l.blocks {
 		t.position++
 		start := t.position
-		if !l.heads(b) {
+		if !l.isLoopHeader(b) {
 			start = spans[b.Loop][0]
 		}
 		t.visit(b)
 		spans[b.Loop] = [2]int{start, t.position}
 	}
 	for _, b := range l.blocks {
-		if !l.heads(b) {
+		if !l.isLoopHeader(b) {
 			continue
 		}
 		for _, phi := range b.Phis {
 			if len(phi.Args) > 1 {
-				inherit(t.byValue[phi], t.byValue)
+				coalesce(t.byValue[phi], t.byValue)
 			}
 		}
-		// What a loop takes in has to last through its every iteration.
+		// A value that is live on entry to a loop must stay live through the whole loop.
 		for _, life := range t.all {
 			isPhi := life.v.Op == ssa.Phi && life.v.Block == b
 			if span := spans[b.Loop]; isPhi || life.from < span[0] && life.to >= span[0] && life.uses > 0 {
@@ -124,9 +126,11 @@ func (t *lifetimes) touch(v *ssa.Value) *lifetime {
 		if !t.isInput(v) {
 			life.from = t.position
 		}
-		t.byValue[v], t.all = life, append(t.all, life)
+		t.byValue[v] = life
+		t.all = append(t.all, life)
 	}
-	life.to, life.uses = t.position, life.uses+1
+	life.to = t.position
+	life.uses++
 	return life
 }
 
@@ -171,19 +175,22 @@ func (t *lifetimes) visit(b *ssa.Block) {
 	}
 }
 
-// inherit lets a header's phi be updated where it is, if each step from it to its
-// next value is the last use of the one before.
-func inherit(phi *lifetime, byValue map[*ssa.Value]*lifetime) {
+// coalesce lets a loop's phi be updated in place. Each operation from the phi to its next value must be the
+// last use of the value before it.
+func coalesce(phi *lifetime, byValue map[*ssa.Value]*lifetime) {
 	var chain []*lifetime
 	for life := byValue[phi.v.Args[len(phi.v.Args)-1]]; life != phi; {
 		before := byValue[overwritten(life.v)]
 		if before == nil || !phi.v.Block.Loop.Contains(life.v.Block) || life.uses == 0 || before.to != life.from || life.isFloat() != phi.isFloat() {
 			return
 		}
-		chain, life = append(chain, life), before
+		chain = append(chain, life)
+		life = before
 	}
 	for _, life := range chain {
-		phi.heirs, phi.uses, life.uses = append(phi.heirs, life.v), phi.uses+life.uses, 0
+		phi.coalesced = append(phi.coalesced, life.v)
+		phi.uses += life.uses
+		life.uses = 0
 	}
 }
 
@@ -200,9 +207,9 @@ func overwritten(v *ssa.Value) *ssa.Value {
 	return nil
 }
 
-// fuse marks the part of a block's condition that only its branch needs, and so
-// can be jumps. A thread that leaves with a comparison, as to report a trap, makes
-// it again on the way out.
+// fuse marks the parts of a block's condition that only its branch reads. They are compiled to jumps, and
+// need no register. If a thread takes a comparison out of the serial code, for example to report a trap, it
+// computes the comparison again at the exit.
 func (l *serial) fuse(v *ssa.Value, in *ssa.Block) {
 	isLogic, uses := v.Op == ssa.And || v.Op == ssa.Or, v.Uses
 	for _, m := range schedule.Moves(in) {
@@ -255,8 +262,8 @@ func (g *generator) copyBetween(size int, to, from x64.Operand) {
 	}
 }
 
-// The methods of scalarPlaces. A result shares a place only with the argument
-// that is overwritten.
+// The methods below implement scalarPlaces. A result never shares a place with an argument, except with the
+// one that overwritten returns.
 
 func (l *serial) regOrMem(v *ssa.Value) x64.Operand { return l.places[v] }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// part is what one register can hold of a value: its scalar form, or one
-// of the forms, from 0 up, that its lanes are spread over.
+// part is the piece of a value that one register holds. Its form is scalarForm for the base of a Scalar, and
+// otherwise numbers the vector registers that the lanes are spread over.
 type part struct {
 	v    *ssa.Value
 	form int
@@ -30,14 +30,14 @@ func partOf(v *ssa.Value, form int) part {
 	return part{v, form}
 }
 
-// inSlice returns the form of one half of the slice in hand.
+// inSlice returns the form of one half of the current slice.
 func (g *generator) inSlice(v *ssa.Value, half int) int { return g.slice*halves(v) + half }
 
-// bank is a set of registers. Code between blocks is straight, so it can
+// bank is the vector registers or the general ones. The allocator works on straight-line code, so it can
 // always evict the value whose next use is furthest off.
 type bank struct {
 	usable uint32
-	pinned uint32 // in use by the operation in hand
+	pinned uint32 // in use by the current operation
 	holds  [32]part
 }
 
@@ -48,25 +48,28 @@ func (b *bank) find(p part) (int, bool) {
 	return r, r >= 0
 }
 
-// run is the allocator's state within one straight run of code.
-type run struct {
+// allocator is the register allocator's state within one list of steps. No value stays in a register from one
+// list to the next.
+type allocator struct {
 	vectors, scalars bank
 	uses             map[*ssa.Value][]int // positions, in order
 	position         int
 	value            *ssa.Value
 	slice            int
-	// unsaved values were computed in this run and have no home.
+	// unsaved marks the values that these steps computed and did not store in a home.
 	unsaved    map[*ssa.Value]bool
 	spilled    map[part]x64.Mem
 	prefetches map[[2]*ssa.Value][]int64
-	// forked is set while some path jumps over the code being emitted.
-	forked bool
+	// isConditional is set while the code being emitted runs on only some paths. No register may be claimed
+	// then.
+	isConditional bool
 }
 
-// startRun prepares to emit steps, after which the last values are still needed.
-func (g *generator) startRun(steps []schedule.Step, last []*ssa.Value) {
+// resetAllocator empties the registers, and prepares to emit steps. The values in last stay live after the
+// steps.
+func (g *generator) resetAllocator(steps []schedule.Step, last []*ssa.Value) {
 	usableVectors := uint32(1<<(g.registerBytes/2) - 1<<firstAllocatedVec)
-	g.run = run{vectors: bank{usable: usableVectors}, scalars: bank{usable: usableScalars},
+	g.allocator = allocator{vectors: bank{usable: usableVectors}, scalars: bank{usable: usableScalars},
 		uses: map[*ssa.Value][]int{}, unsaved: map[*ssa.Value]bool{}, spilled: map[part]x64.Mem{},
 		prefetches: map[[2]*ssa.Value][]int64{}}
 	for i, s := range steps {
@@ -87,7 +90,7 @@ func (g *generator) nextUse(v *ssa.Value, from int) int {
 	return math.MaxInt
 }
 
-// diesHere reports that the operation in hand has the last use of v, and only one.
+// diesHere reports whether the current operation is the last to use v, and uses it only once.
 func (g *generator) diesHere(v *ssa.Value) bool {
 	uses := g.uses[v]
 	n := len(uses)
@@ -96,7 +99,7 @@ func (g *generator) diesHere(v *ssa.Value) bool {
 
 // claim returns a pinned register that holds nothing.
 func (g *generator) claim(b *bank) int {
-	if g.forked {
+	if g.isConditional {
 		panic("codegen: a register was claimed on only one path") // it could spill another
 	}
 	best, furthest := -1, -1
@@ -146,10 +149,10 @@ func (g *generator) storePart(to x64.Mem, p part, r int) {
 	}
 }
 
-// unpin ends one step of an operation.
+// unpin lets the allocator reuse the registers of the operands that have been read.
 func (g *generator) unpin() { g.vectors.pinned, g.scalars.pinned = 0, 0 }
 
-// define records a result, and saves it if another run needs it.
+// define records that a register holds a result. It stores the result in its home if other steps need it.
 func (g *generator) define(b *bank, form, r int) {
 	p := part{g.value, form}
 	b.holds[r] = p
@@ -169,7 +172,8 @@ func (g *generator) defineReg(r x64.Reg) { g.define(&g.scalars, scalarForm, int(
 // retire frees the registers of values that have had their last use.
 func (g *generator) retire() {
 	g.unpin()
-	g.position, g.slice = g.position+1, 0
+	g.position++
+	g.slice = 0
 	for _, b := range []*bank{&g.vectors, &g.scalars} {
 		for r, p := range b.holds {
 			if p.v != nil && g.nextUse(p.v, g.position) == math.MaxInt {
@@ -179,7 +183,7 @@ func (g *generator) retire() {
 	}
 }
 
-// inMemory returns a place that holds a part as it is.
+// inMemory returns a place in memory that already holds a part, if there is one.
 func (g *generator) inMemory(p part) (x64.Mem, bool) {
 	v := p.v
 	if m, ok := g.spilled[p]; ok {

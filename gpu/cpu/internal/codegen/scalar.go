@@ -34,7 +34,7 @@ func condition(r arith.Relation, signed bool) x64.Cond {
 	return [...]x64.Cond{1: x64.Below, x64.Zero, x64.BelowOrEqual, x64.Above, x64.NotZero, x64.AboveOrEqual}[r]
 }
 
-// scalarPlaces is an allocator, as scalar code sees it.
+// scalarPlaces is the register allocator that scalarOp uses. Vector code and serial code each have their own.
 type scalarPlaces interface {
 	regOrMem(*ssa.Value) x64.Operand
 	reg(*ssa.Value) x64.Reg
@@ -120,7 +120,7 @@ func (g *generator) scalarOp(v *ssa.Value, p scalarPlaces) {
 	case ssa.Div, ssa.MulHigh:
 		g.Load(size, x64.RAX, p.regOrMem(x))
 		g.Load(size, x64.RCX, other)
-		g.wideOp(v)
+		g.divideOrMulHigh(v)
 		dst = p.tempReg()
 		g.Load(size, dst, x64.RAX)
 	default:
@@ -134,7 +134,7 @@ func (g *generator) scalarOp(v *ssa.Value, p scalarPlaces) {
 	p.defineReg(dst)
 }
 
-// below looks at each lane only if the first and the last do not settle it.
+// below emits an ssa.Below. It compares each lane only if the first and last lanes do not decide the result.
 func (g *generator) below(v *ssa.Value, dst, first x64.Reg, bound x64.Operand) {
 	size := sizeOf(v.Args[0])
 	holds := condition(v.Relation, v.Signed)
@@ -143,7 +143,7 @@ func (g *generator) below(v *ssa.Value, dst, first x64.Reg, bound x64.Operand) {
 	if v.Signed {
 		wraps = x64.Overflow
 	}
-	eachLane := g.Aside(func() {
+	eachLane := g.OutOfLine(func() {
 		g.Set(x64.RCX, int64(g.f.Lanes))
 		top := g.Here()
 		g.Set(x64.RDX, 0)
@@ -160,7 +160,7 @@ func (g *generator) below(v *ssa.Value, dst, first x64.Reg, bound x64.Operand) {
 	g.DoInt(x64.Add, size, x64.RAX, int32(v.Aux)*int32(g.f.Lanes-1))
 	g.JumpIf(wraps, eachLane)
 	g.Do(x64.Cmp, size, x64.RAX, bound)
-	g.JumpIf(holds^1, g.Aside(func() {
+	g.JumpIf(holds^1, g.OutOfLine(func() {
 		g.Do(x64.Cmp, size, first, bound)
 		g.JumpIf(holds, eachLane)
 		g.Set(dst, 0)
@@ -169,8 +169,8 @@ func (g *generator) below(v *ssa.Value, dst, first x64.Reg, bound x64.Operand) {
 	g.Bind(done)
 }
 
-// wideOp is RAX = RAX op RCX, for the operations that also take RDX.
-func (g *generator) wideOp(v *ssa.Value) {
+// divideOrMulHigh computes RAX = RAX op RCX for a Div or a MulHigh. It changes RDX.
+func (g *generator) divideOrMulHigh(v *ssa.Value) {
 	size := sizeOf(v)
 	multiply := x64.Mul
 	divide := x64.Div
@@ -185,13 +185,13 @@ func (g *generator) wideOp(v *ssa.Value) {
 	// The processor traps on a zero divisor, and on the least integer over -1.
 	done := g.NewLabel()
 	g.DoInt(x64.Cmp, size, x64.RCX, 0)
-	g.JumpIf(x64.Zero, g.Aside(func() {
+	g.JumpIf(x64.Zero, g.OutOfLine(func() {
 		g.DoInt(x64.Or, size, x64.RAX, -1)
 		g.Jump(done)
 	}))
 	if v.Signed {
 		g.DoInt(x64.Cmp, size, x64.RCX, -1)
-		g.JumpIf(x64.Zero, g.Aside(func() {
+		g.JumpIf(x64.Zero, g.OutOfLine(func() {
 			g.Apply(x64.Neg, size, x64.RAX)
 			g.Jump(done)
 		}))

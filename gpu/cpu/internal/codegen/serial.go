@@ -10,9 +10,9 @@ import (
 // fuelLeft stands for Header.Fuel within serial code.
 const fuelLeft = x64.R11
 
-// serial is code that each active thread in turn runs to its end, and then
-// parks. Once the fuel is gone a thread is suspended at its next back edge, and
-// stays active. So each makes some progress, and none can starve another.
+// serial holds the state for emitting an ssa.Serial. Each active thread in turn runs the code to its end, and
+// then parks. When the fuel runs out, each remaining thread is suspended at its next back edge, and stays
+// active. So every thread makes some progress, and none can starve another.
 type serial struct {
 	*ssa.Serial
 	g      *generator
@@ -21,17 +21,17 @@ type serial struct {
 	fused  map[*ssa.Value]bool
 	// carried has, for each loop, the values of a thread that is suspended in it.
 	carried map[*ssa.Loop][]*ssa.Value
-	// lookedUp is what lookUp last loaded, if it is still there.
+	// lookedUp is the limit that lookUp last loaded, or nil if RCX and RDX may have changed since.
 	lookedUp *abi.Limit
 	value    *ssa.Value
 	labels   map[*ssa.Block]x64.Label
 
-	// usualExit is where a vector's threads park together, at its end. Those that
-	// go elsewhere take themselves out of keptBound.
+	// usualExit is the successor that most threads are expected to leave by. They park there together, once
+	// the whole vector has run. keptForExit has their lanes, and a thread that goes elsewhere clears its bit.
 	usualExit *ssa.Block
 
-	keptVector, keptPending, keptBound x64.Mem
-	// suspendedAt is the index of a loop's header, for lane RCX.
+	keptVector, keptPending, keptForExit x64.Mem
+	// suspendedAt holds, for lane RCX, the index of the loop header at which that thread was suspended.
 	suspendedAt x64.Mem
 	nextThread  x64.Label
 }
@@ -40,7 +40,7 @@ func (g *generator) serial(s *schedule.Stretch) {
 	head := s.Blocks[0]
 	l := &serial{Serial: head.Serial, g: g, blocks: s.Blocks, places: map[*ssa.Value]x64.Operand{},
 		fused: map[*ssa.Value]bool{}, carried: map[*ssa.Loop][]*ssa.Value{}, labels: map[*ssa.Block]x64.Label{}, nextThread: g.NewLabel(),
-		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()), keptBound: inHeader(g.header.scalar()),
+		keptVector: inHeader(g.header.scalar()), keptPending: inHeader(g.header.scalar()), keptForExit: inHeader(g.header.scalar()),
 		suspendedAt: x64.At(section, int32(g.section.bytes(4*g.f.Lanes))).By(x64.RCX, 4)}
 	for _, b := range s.Blocks {
 		l.labels[b] = g.NewLabel()
@@ -56,7 +56,7 @@ func (g *generator) serial(s *schedule.Stretch) {
 	inputs := l.placeValues()
 	resuming := inHeader(g.header.scalar())
 	defer g.withAVX2()()
-	g.startRun(nil, nil)
+	g.resetAllocator(nil, nil)
 	g.arrive(head)
 	g.StoreInt(4, resuming, 0)
 	resume := g.Here()
@@ -68,7 +68,7 @@ func (g *generator) serial(s *schedule.Stretch) {
 		g.Store(4, l.keptVector, vector)
 		g.Load(g.maskBytes, x64.RAX, activeLanes)
 		g.DoTo(x64.Xor, g.maskBytes, activeLanes, x64.RAX)
-		g.Store(4, l.keptBound, x64.RAX)
+		g.Store(4, l.keptForExit, x64.RAX)
 		thread := g.Here()
 		g.Store(4, l.keptPending, x64.RAX)
 		g.TrailingZeros(x64.RCX, x64.RAX)
@@ -76,7 +76,7 @@ func (g *generator) serial(s *schedule.Stretch) {
 			l.copyIn(v)
 		}
 		g.DoInt(x64.Cmp, 4, resuming, 0)
-		g.JumpIf(x64.NotZero, g.Aside(l.resumeThread))
+		g.JumpIf(x64.NotZero, g.OutOfLine(l.resumeThread))
 		for _, b := range s.Blocks {
 			l.block(b)
 		}
@@ -97,9 +97,9 @@ func (g *generator) serial(s *schedule.Stretch) {
 	g.leave(yieldAt(s.Last()), resume, g.drain(s.Last()))
 }
 
-func (l *serial) heads(b *ssa.Block) bool { return b.Loop != nil && b.Loop.First == b.Index }
+func (l *serial) isLoopHeader(b *ssa.Block) bool { return b.Loop != nil && b.Loop.First == b.Index }
 
-// publish saves a value that later blocks read.
+// publish stores a value in its home, if code after the Serial reads it.
 func (l *serial) publish(v *ssa.Value) {
 	if g := l.g; g.plan.Escapes[v.ID] {
 		g.TrailingZeros(x64.RCX, l.keptPending)
@@ -154,7 +154,7 @@ func (l *serial) block(b *ssa.Block) {
 			g.scalarOp(v, l)
 		}
 		l.publish(l.value)
-		if !l.sparesScratch(l.value) {
+		if !l.preservesLookUp(l.value) {
 			l.lookedUp = nil
 		}
 	}
@@ -174,7 +174,7 @@ func (l *serial) block(b *ssa.Block) {
 		l.edge(b, 1-near)
 		return
 	case !l.Contains(far) || len(far.Phis) > 0:
-		toFar = g.Aside(func() {
+		toFar = g.OutOfLine(func() {
 			l.edge(b, 1-near)
 			if l.Contains(far) && far.Index == b.Index+1 {
 				g.Jump(l.labels[far])
@@ -227,7 +227,7 @@ func (l *serial) edge(b *ssa.Block, succ int) {
 	case to.Index <= b.Index:
 		g.DoInt(x64.Sub, 4, fuelLeft, int32(l.cost(to.Loop)))
 		g.JumpIf(x64.AtLeast, l.labels[to])
-		g.Jump(g.Aside(func() { l.suspendThread(to.Loop) }))
+		g.Jump(g.OutOfLine(func() { l.suspendThread(to.Loop) }))
 	case to.Index != b.Index+1:
 		g.Jump(l.labels[to])
 	}

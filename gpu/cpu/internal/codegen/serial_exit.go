@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// exit takes the thread out of the serial code, with the phis of where it goes.
+// exit takes the thread out of the serial code, and sets the phis of the block that it goes to.
 func (l *serial) exit(b *ssa.Block, succ int) {
 	g := l.g
 	g.TrailingZeros(x64.RCX, l.keptPending)
@@ -22,7 +22,7 @@ func (l *serial) exit(b *ssa.Block, succ int) {
 	}
 	switch to := b.Succs[succ]; to {
 	case nil:
-		l.turnOff()
+		l.skipUsualExit()
 	case l.usualExit:
 	default:
 		l.join(inHeader(g.parkings[to.Index].Threads))
@@ -31,24 +31,24 @@ func (l *serial) exit(b *ssa.Block, succ int) {
 	g.Jump(l.nextThread)
 }
 
-// turnOff keeps the thread from the usual exit, and leaves its bit in RDX.
-func (l *serial) turnOff() {
+// skipUsualExit removes the thread from those that park at the usual exit, and leaves its bit in RDX.
+func (l *serial) skipUsualExit() {
 	l.g.KeepLowest(x64.RDX, l.keptPending)
-	l.g.DoTo(x64.Xor, 4, l.keptBound, x64.RDX)
+	l.g.DoTo(x64.Xor, 4, l.keptForExit, x64.RDX)
 }
 
-// join adds the thread to a mask, instead of the usual exit's.
+// join adds the thread to a mask, and removes it from those that park at the usual exit.
 func (l *serial) join(mask x64.Mem) {
 	g := l.g
-	l.turnOff()
+	l.skipUsualExit()
 	g.Load(4, x64.RAX, l.keptVector)
 	g.DoTo(x64.Or, g.maskBytes, mask.By(x64.RAX, 1), x64.RDX)
 }
 
-// parkTheRest ends a vector, whose other threads all took the usual exit.
+// parkTheRest parks the threads that took the usual exit, once the whole vector has run.
 func (l *serial) parkTheRest(done x64.Label) {
 	g := l.g
-	g.Load(4, x64.RAX, l.keptBound)
+	g.Load(4, x64.RAX, l.keptForExit)
 	g.Test(4, x64.RAX, x64.RAX)
 	g.JumpIf(x64.Zero, done)
 	g.DoTo(x64.Or, g.maskBytes, inHeader(g.parkings[l.usualExit.Index].Threads).By(vector, 1), x64.RAX)
@@ -69,7 +69,7 @@ func (l *serial) suspendThread(in *ssa.Loop) {
 func (l *serial) resumeThread() {
 	g := l.g
 	for _, b := range l.blocks {
-		if !l.heads(b) {
+		if !l.isLoopHeader(b) {
 			continue
 		}
 		other := g.NewLabel()

@@ -11,17 +11,17 @@ import (
 func (l *serial) access(v *ssa.Value) {
 	g, a := l.g, l.g.newAccess(v)
 	if a.InBounds {
-		l.finish(a, x64.At(l.reg(a.Base), int32(a.Offset)), false)
+		l.finish(a, x64.At(l.reg(a.Base), int32(a.Offset)), publicMemory)
 		return
 	}
-	careful := func() {
+	slowPath := func() {
 		for _, member := range a.Members {
 			l.locate(g.newAccess(member))
 		}
 		l.finish(a, l.locate(a), isa.Window(a.instr.Space) != 0)
 	}
 	if a.Slot == 0 || a.Slot == isa.LocalSlot {
-		careful()
+		slowPath()
 		return
 	}
 	defer g.Bind(a.done)
@@ -34,7 +34,7 @@ func (l *serial) access(v *ssa.Value) {
 		} else {
 			g.addInt(x64.RAX, a.Offset)
 		}
-		a.checkWithin(0, l.aside(careful, a.done))
+		a.checkWithin(0, l.outOfLine(slowPath, a.done))
 		l.finish(a, x64.At(x64.RAX, 0), a.Private)
 		return
 	}
@@ -54,7 +54,7 @@ func (l *serial) access(v *ssa.Value) {
 		g.Load(8, base, region(a.Slot).Plus(regionBase))
 		g.Do(x64.Cmp, size, index, bySize(size, g.limit(limit).Plus(8), g.limit(limit)))
 	}
-	g.JumpIf(x64.AboveOrEqual, l.aside(careful, a.done))
+	g.JumpIf(x64.AboveOrEqual, l.outOfLine(slowPath, a.done))
 	place := x64.At(base, int32(a.Offset)).By(index, int(a.Scale))
 	if a.appends() {
 		const nextLine = 64
@@ -63,14 +63,14 @@ func (l *serial) access(v *ssa.Value) {
 	l.finish(a, place, a.Private)
 }
 
-// appends reports a store whose index is a cursor in shared memory, as when a radix sort fills its
-// buckets. Those are too many streams for the processor to prefetch by itself.
+// appends reports whether the access is a store whose index is a cursor in shared memory, as when a radix
+// sort fills its buckets. There are too many buckets for the processor to prefetch by itself.
 func (a *access) appends() bool {
 	return a.v.Op == ssa.Store && !a.Private && a.Index.Op == ssa.Load && a.Index.Access.Slot == isa.SharedSlot
 }
 
-// limitOfIndex returns the limit of an access whose index can be checked, and then
-// used, just as it is.
+// limitOfIndex returns the limit to compare an access's index with. It reports false unless the index can be
+// both checked and used directly from its register.
 func (l *serial) limitOfIndex(a *access) (abi.Limit, bool) {
 	const farthest = 1 << 20
 	_, scales := l.scaledIndex(a)
@@ -78,9 +78,9 @@ func (l *serial) limitOfIndex(a *access) (abi.Limit, bool) {
 		scales && a.baseIsZero() && a.Aligned && uint64(a.Offset) < farthest
 }
 
-// lookUp puts a limit in RCX and its region's address in RDX, unless they are
-// still there. A loop that misses the cache goes only as fast as the processor
-// can keep its loads in flight.
+// lookUp puts a limit in RCX and its region's host address in RDX, unless they are still there. Avoiding
+// these two loads matters in a loop that misses the cache, whose speed depends on how many loads the
+// processor can keep in flight.
 func (l *serial) lookUp(limit abi.Limit) {
 	if l.lookedUp == nil || *l.lookedUp != limit {
 		l.g.Load(4, x64.RCX, l.g.limit(limit).Plus(8))
@@ -89,9 +89,10 @@ func (l *serial) lookUp(limit abi.Limit) {
 	}
 }
 
-// aside is a path that may change RCX and RDX, and then puts them back.
-func (l *serial) aside(emit func(), back x64.Label) x64.Label {
-	return l.g.Aside(func() {
+// outOfLine emits a rare path that may change RCX and RDX. The path then restores what lookUp loaded, and
+// jumps back.
+func (l *serial) outOfLine(emit func(), back x64.Label) x64.Label {
+	return l.g.OutOfLine(func() {
 		emit()
 		if limit := l.lookedUp; limit != nil {
 			l.lookedUp = nil
@@ -101,8 +102,8 @@ func (l *serial) aside(emit func(), back x64.Label) x64.Label {
 	})
 }
 
-// sparesScratch reports a step that leaves RCX and RDX alone, but for lookUp.
-func (l *serial) sparesScratch(v *ssa.Value) bool {
+// preservesLookUp reports whether the code for v changes RCX and RDX only through lookUp.
+func (l *serial) preservesLookUp(v *ssa.Value) bool {
 	_, inMemory := l.places[v].(x64.Mem)
 	_, isALU := aluOps[v.Op]
 	isLoad := (v.Op == ssa.Load || v.Op == ssa.Locate) && (v.Access.InBounds || v.Access.Slot != 0 && v.Access.Slot != isa.LocalSlot)
@@ -115,7 +116,7 @@ func (l *serial) scaledIndex(a *access) (x64.Reg, bool) {
 	return index, ok && a.Scale <= 8 && a.Scale&(a.Scale-1) == 0
 }
 
-// address puts in RAX all of an address but its Offset.
+// address puts in RAX an access's address without its Offset.
 func (l *serial) address(a *access) {
 	a.base = l.places[a.Base]
 	switch index, ok := l.scaledIndex(a); {
@@ -163,7 +164,7 @@ func (l *serial) finish(a *access, place x64.Mem, private bool) {
 	}
 }
 
-// float works in the lowest lane of the vector instructions.
+// float emits a floating-point operation, in the lowest lane of a vector register.
 func (l *serial) float(v *ssa.Value) {
 	g, x := l.g, v.Args[0]
 	size := sizeOf(x)
@@ -188,7 +189,7 @@ func (l *serial) float(v *ssa.Value) {
 	case ssa.FSqrt:
 		g.V2(bySize(size, x64.Vsqrtps, x64.Vsqrtpd).Narrow(), dst, arg(0))
 	case ssa.FRound:
-		g.V2Int(bySize(size, x64.Vroundps, x64.Vroundpd).Narrow(), dst, arg(0), roundingBits[arith.Rounding(v.Aux)]|quietly)
+		g.V2Int(bySize(size, x64.Vroundps, x64.Vroundpd).Narrow(), dst, arg(0), roundingBits[arith.Rounding(v.Aux)]|suppressInexact)
 	case ssa.FResize:
 		g.V2(bySize(size, x64.Vcvtps2pd, x64.Vcvtpd2ps).Narrow(), dst, arg(0))
 	case ssa.FloatToInt:

@@ -20,8 +20,8 @@ var direct = map[ssa.Op][2]x64.VOp{
 // roundingBits encodes a rounding, for MXCSR and for vroundps.
 var roundingBits = [...]byte{arith.Nearest: 0, arith.Down: 1, arith.Up: 2, arith.TowardZero: 3}
 
-// quietly keeps vroundps from flagging an inexact result.
-const quietly = 8
+// suppressInexact keeps vroundps from flagging an inexact result.
+const suppressInexact = 8
 
 func (g *generator) vectorOp(v *ssa.Value) {
 	if v.Op == ssa.Permute {
@@ -42,7 +42,7 @@ func (g *generator) vectorOp(v *ssa.Value) {
 }
 
 func (g *generator) setRounding(r arith.Rounding) {
-	const maskedAndRaised, modeShift = 0x1fbf, 13 // exceptions, which nothing reads
+	const maskedAndRaised, modeShift = 0x1fbf, 13 // every exception is masked; nothing reads the flags
 	const denormalsAreZero = 1 << 6
 	control := maskedAndRaised | int64(roundingBits[r])<<modeShift
 	if g.f.ZeroesSubnormals {
@@ -121,7 +121,7 @@ func (g *generator) elementwise(v *ssa.Value, half int) x64.Vec {
 		return dst
 	case ssa.FRound:
 		src, dst := g.vecOrMem(x, half), g.tempVec()
-		g.V2Int(bySize(sizeOf(v), x64.Vroundps, x64.Vroundpd), dst, src, roundingBits[v.Aux]|quietly)
+		g.V2Int(bySize(sizeOf(v), x64.Vroundps, x64.Vroundpd), dst, src, roundingBits[v.Aux]|suppressInexact)
 		return dst
 	case ssa.FMA:
 		if _, inRegister := g.vectors.find(partOf(y, g.inSlice(y, half))); !g.diesHere(y) || y.FitsRegister() || !inRegister && g.diesHere(x) {
@@ -159,7 +159,7 @@ func (g *generator) widened(op x64.VOp, word, like *ssa.Value, half int) x64.Vec
 func (g *generator) shift(v *ssa.Value, half int) x64.Vec {
 	op, amount := shiftOf(v), v.Args[1]
 	src, dst := g.vec(v.Args[0], half), g.tempVec()
-	if op == x64.Sar && v.Kind == ssa.Long && g.Wide && amount.Op == ssa.Const {
+	if op == x64.Sar && v.Kind == ssa.Long && g.AVX512 && amount.Op == ssa.Const {
 		g.V3(x64.Vpsravq, dst, src, g.splat(8, amount.Aux))
 		return dst
 	}

@@ -10,7 +10,8 @@ const fewVectors = 8
 
 func (g *generator) hasFewVectors() bool { return g.f.Vectors() <= fewVectors }
 
-// eachActiveVector skips to the next vector at the label that it gives body.
+// eachActiveVector emits a loop that runs body for each vector with an active thread. body can jump to next
+// to skip the rest of its vector.
 func (g *generator) eachActiveVector(body func(next x64.Label)) {
 	g.eachVectorAmong(g.plan.AllVectors(), body)
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// warpOp leaves every warp to Go if one has to wait. Until then it has written
-// only results, which Go writes again.
+// warpOp emits a warp operation for the current vector. If the warp has to wait for other threads, the code
+// jumps to inGo, and Go repeats the operation for every warp. That is safe, since only results have been
+// written.
 func (g *generator) warpOp(v *ssa.Value, in *isa.Instr, inGo x64.Label) {
 	members := v.Args[0]
 	switch in.Op {
@@ -43,7 +44,8 @@ func (g *generator) warpOp(v *ssa.Value, in *isa.Instr, inGo x64.Label) {
 	}
 }
 
-// setLanesAmongMembers gives each lane a set of lanes, less those that take no part with it.
+// setLanesAmongMembers gives each lane a bit mask as its result. It clears the bits of the lanes that are
+// inactive, or are not in that lane's member mask.
 func (g *generator) setLanesAmongMembers(v *ssa.Value, lanes func(slice int) x64.Vec) {
 	const present, result = scratchB, scratchC
 	g.broadcast(4, present, activeLanes)
@@ -74,7 +76,7 @@ func (g *generator) match(v *ssa.Value) {
 		return equal
 	})
 	g.AndNot(x64.RAX, x64.RAX, activeLanes)
-	g.JumpIf(x64.Zero, g.Aside(func() { // all are equal, as when a warp shares one address
+	g.JumpIf(x64.Zero, g.OutOfLine(func() { // all are equal, as when a warp shares one address
 		for slice := range g.slices {
 			g.V2(x64.Vmovups, firstResult+x64.Vec(slice), g.ones())
 		}
@@ -93,12 +95,13 @@ func (g *generator) match(v *ssa.Value) {
 	g.setLanesAmongMembers(v, func(slice int) x64.Vec { return firstResult + x64.Vec(slice) })
 }
 
-// checkMembers goes on if no active lane names a member that is elsewhere.
+// checkMembers jumps to refused if the member mask of some active lane names a thread that is inactive, and
+// that may still be live.
 func (g *generator) checkMembers(members *ssa.Value, refused x64.Label) {
 	const named, mask = scratchA, scratchB
 	back := g.NewLabel()
 	g.DoInt(x64.Cmp, 4, activeLanes, -1)
-	g.JumpIf(x64.NotZero, g.Aside(func() {
+	g.JumpIf(x64.NotZero, g.OutOfLine(func() {
 		g.DoInt(x64.Cmp, 4, others, 0)
 		g.JumpIf(x64.Zero, back) // the absent ones have exited
 		g.V3(x64.Vpxor, named, named, named)
@@ -123,7 +126,7 @@ func (g *generator) shuffle(v *ssa.Value) {
 	}
 	back := g.NewLabel()
 	g.DoInt(x64.Cmp, 4, activeLanes, -1)
-	g.JumpIf(x64.NotZero, g.Aside(func() {
+	g.JumpIf(x64.NotZero, g.OutOfLine(func() {
 		for slice := range g.slices { // an absent lane gives zero
 			g.activeWords(scratchA, slice)
 			g.V3(x64.Vpand, firstSlice+x64.Vec(slice), firstSlice+x64.Vec(slice), scratchA)
@@ -156,7 +159,7 @@ func (g *generator) shuffle(v *ssa.Value) {
 			g.Compare(x64.Vpcmpeqd, isFrom, source, g.splat(4, int64(from*width)))
 			g.Blend(result, result, picked, isFrom)
 		}
-		if members := v.Args[0]; members.Op != ssa.Const { // so does one of another set
+		if members := v.Args[0]; members.Op != ssa.Const { // a lane outside the member mask gives zero too
 			g.V3(x64.Vpand, lanes, lanes, g.splat(4, isa.WarpSize-1))
 			g.V3(x64.Vpsrlvd, isFrom, g.held(members, slice, isFrom), lanes)
 			g.ShiftLanes(x64.Shl, 4, isFrom, isFrom, 31)
@@ -167,7 +170,7 @@ func (g *generator) shuffle(v *ssa.Value) {
 	}
 }
 
-// reduceEachSet takes the sets of members one after another.
+// reduceEachSet reduces over each distinct member mask in turn.
 func (g *generator) reduceEachSet(v *ssa.Value, in *isa.Instr) {
 	g.Load(4, pending, activeLanes)
 	top := g.Here()
@@ -180,13 +183,13 @@ func (g *generator) reduceEachSet(v *ssa.Value, in *isa.Instr) {
 	g.Load(4, x64.RCX, stagedBound)
 	for slice := range g.slices {
 		g.laneMask(scratchB, 4, slice)
-		g.storeLanes(4, g.home(part{v, slice}), scratchA, scratchB, scratchC, true)
+		g.storeLanes(4, g.home(part{v, slice}), scratchA, scratchB, scratchC, privateMemory)
 	}
 	g.Do(x64.Xor, 4, pending, x64.RCX)
 	g.JumpIf(x64.NotZero, top)
 }
 
-// reduce leaves in every lane of scratchA the combination of a set of them.
+// reduce combines x over the lanes in set, and leaves the result in every lane of scratchA.
 func (g *generator) reduce(x *ssa.Value, in *isa.Instr, set x64.Mem) {
 	const total, next, mask, lanes = scratchA, scratchB, scratchC, x64.Vec(3)
 	type monoid struct {

@@ -1,5 +1,5 @@
-// Package hostmem hands out the host's memory under a budget, so that a greedy
-// kernel gets an error where Go's allocator would end the process.
+// Package hostmem allocates host memory under a budget. A kernel that needs too much gets an error, where
+// Go's allocator would end the process.
 package hostmem
 
 import (
@@ -12,9 +12,9 @@ import (
 const (
 	// Alignment is a cache line.
 	Alignment = 64
-	// Padding is how many bytes before and after every block belong to it too.
+	// Padding is the number of spare, readable bytes before and after every block.
 	Padding = 512
-	// Blocks from this size on are mapped, so that freeing one returns it at once.
+	// Blocks of at least mapFrom bytes come from mmap, so that freeing one returns it to the system at once.
 	mapFrom = 1 << 20
 )
 
@@ -28,13 +28,13 @@ type Budget struct {
 // Restrict lowers the limit, or raises it again as far as Limit.
 func (b *Budget) Restrict(bytes int64) { b.withheld.Store(max(b.Limit-bytes, 0)) }
 
-// Allowed is the limit as it stands.
+// Allowed returns the current limit, after any Restrict.
 func (b *Budget) Allowed() int64 { return b.Limit - b.withheld.Load() }
 
 // Used counts the bytes in use.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
-// take counts size bytes if there is room. Otherwise it returns what is free.
+// take charges size bytes to the budget if there is room. Otherwise it returns the number of free bytes.
 func (b *Budget) take(size int64) (free int64, ok bool) {
 	for {
 		used := b.used.Load()
@@ -49,13 +49,13 @@ func (b *Budget) take(size int64) (free int64, ok bool) {
 
 // Block is zeroed memory.
 type Block struct {
-	Bytes   []byte
-	mapping []byte
-	budget  *Budget
-	shelved bool
+	Bytes     []byte
+	mapping   []byte
+	budget    *Budget
+	uncharged bool
 }
 
-// Small returns memory laid out as a Block's, which no budget counts.
+// Small returns memory with a Block's alignment and padding. It is not charged to any budget.
 func Small(size int) []byte {
 	padded := make([]byte, size+2*Padding+Alignment)
 	start := Padding + int(-uintptr(unsafe.Pointer(&padded[0]))%Alignment)
@@ -78,26 +78,26 @@ func (b *Budget) Alloc(size int64) (Block, error) {
 	return Block{Bytes: mapping[Padding:][:size], mapping: mapping, budget: b}, nil
 }
 
-// Shelve stops counting a small block, which may then be left to the garbage
-// collector. It reports false for a large one, which has to be freed.
-func (b *Block) Shelve() bool {
-	b.shelved = len(b.Bytes) < mapFrom
-	if b.shelved {
+// Uncharge takes a small block out of its budget. The block may then be left to the garbage collector.
+// Uncharge reports false for a large block, which has to be freed.
+func (b *Block) Uncharge() bool {
+	b.uncharged = len(b.Bytes) < mapFrom
+	if b.uncharged {
 		b.budget.used.Add(-int64(len(b.Bytes)))
 	}
-	return b.shelved
+	return b.uncharged
 }
 
-// Unshelve counts the block again, if there is room.
-func (b *Block) Unshelve() bool {
+// Recharge undoes Uncharge. It reports false if the budget has no room.
+func (b *Block) Recharge() bool {
 	_, ok := b.budget.take(int64(len(b.Bytes)))
-	b.shelved = !ok
+	b.uncharged = !ok
 	return ok
 }
 
 // Free gives the block back. It does nothing to the zero Block.
 func (b *Block) Free() {
-	if b.budget != nil && !b.shelved {
+	if b.budget != nil && !b.uncharged {
 		b.budget.used.Add(-int64(len(b.Bytes)))
 	}
 	if b.mapping != nil {

@@ -22,5 +22,6 @@ func Installed() int64 {
 	return total
 }
 
-// preferHugePages is only advice, which a kernel without them refuses.
+// preferHugePages asks Linux to use huge pages for a mapping. It ignores the error from a system that has
+// none.
 func preferHugePages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_HUGEPAGE) }

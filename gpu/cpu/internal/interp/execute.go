@@ -20,8 +20,8 @@ func (b *block) runGroup(w *warp, group machine.Lanes, pc, stop int32, fuel *int
 			w.branch(in, group, pc)
 			return nil
 		case in.Op == isa.Exit:
-			b.meeting.Live[w.index] &^= group
-			return b.meeting.Settle(w.index)
+			b.rendezvous.Live[w.index] &^= group
+			return b.rendezvous.Settle(w.index)
 		case in.Op.IsService():
 			if fault := b.serve(w, in, group); fault != nil {
 				return fault
@@ -32,7 +32,7 @@ func (b *block) runGroup(w *warp, group machine.Lanes, pc, stop int32, fuel *int
 			machine.Fence()
 		case in.Op == isa.Pause:
 			w.jump(group, pc+1)
-			w.aside |= group
+			w.yielded |= group
 			*fuel = 0
 			return nil
 		case in.Op == isa.Permute || in.Op == isa.GetRows:
@@ -107,23 +107,23 @@ func (w *warp) branch(in *isa.Instr, group machine.Lanes, pc int32) {
 	if in.Target > pc || taken == 0 {
 		return
 	}
-	w.impatience++
-	if w.impatience >= patience {
-		// The loop may be waiting for other lanes, so those that take it are set aside for now.
-		w.aside |= taken
-		w.impatience = 0
+	w.loopCount++
+	if w.loopCount >= loopsBeforeYield {
+		// The loop may be waiting for other lanes, so the lanes that go round it again yield.
+		w.yielded |= taken
+		w.loopCount = 0
 	}
 }
 
 func (b *block) wait(w *warp, in *isa.Instr, group machine.Lanes, pc int32) *machine.Fault {
 	for lane := range group.All() {
-		b.meeting.Visits[w.index*isa.WarpSize+lane] = machine.Visit{Instr: pc,
+		b.rendezvous.Arrivals[w.index*isa.WarpSize+lane] = machine.Arrival{Instr: pc,
 			Args: [3]uint64{w.regs[in.Src[0]][lane], w.regs[in.Src[1]][lane], w.regs[in.Src[2]][lane]}}
 	}
 	w.jump(group, pc+1)
 	w.parked |= group
-	b.meeting.Waiting[w.index] |= group
-	return b.meeting.Settle(w.index)
+	b.rendezvous.Waiting[w.index] |= group
+	return b.rendezvous.Settle(w.index)
 }
 
 func (b *block) serve(w *warp, in *isa.Instr, group machine.Lanes) *machine.Fault {
@@ -144,7 +144,7 @@ func (b *block) access(w *warp, in *isa.Instr, group machine.Lanes) *machine.Fau
 		defer machine.Fence()
 	}
 	if in.Op == isa.Load && in.Ordered || in.Op == isa.Atomic && in.Dst != isa.NoReg {
-		w.impatience += pollCost
+		w.loopCount += pollCost
 	}
 	wrap := ^uint64(0) >> (64 - b.program.Regs[in.Src[0]].Width)
 	for lane := range group.All() {

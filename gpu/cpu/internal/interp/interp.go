@@ -16,13 +16,14 @@ import (
 const (
 	// quantum is the number of instructions that a warp runs in one turn.
 	quantum = 1024
-	// patience is the number of backward branches after which threads step
-	// aside for the rest of their warp, in case they wait for it. A poll of
-	// memory is a strong hint of that, and counts as many.
-	patience = 1 << 16
-	pollCost = patience / 16
+	// loopsBeforeYield is the number of backward branches after which looping threads let the rest of their
+	// warp run, in case they are waiting for it. Polling memory strongly suggests such a wait, so each poll
+	// counts as pollCost branches.
+	loopsBeforeYield = 1 << 16
+	pollCost         = loopsBeforeYield / 16
 )
 
+// row holds one register for every lane of a warp.
 type row = [isa.WarpSize]uint64
 
 type kernel struct {
@@ -48,24 +49,27 @@ type warp struct {
 	regs  []row
 	pc    [isa.WarpSize]int32
 	latch [isa.WarpSize]machine.Latch
-	// parked threads are, or were, in the rendezvous.
-	parked, aside machine.Lanes
-	impatience    int
+	// parked threads have entered the rendezvous, and have not yet collected their results.
+	parked machine.Lanes
+	// yielded threads do not run while any other thread of the warp can.
+	yielded machine.Lanes
+	// loopCount counts towards loopsBeforeYield.
+	loopCount int
 }
 
 type block struct {
-	program *isa.Program
-	launch  *machine.Launch
-	memory  machine.Memory
-	meeting *machine.Rendezvous
-	warps   []warp
-	turn    int
+	program    *isa.Program
+	launch     *machine.Launch
+	memory     machine.Memory
+	rendezvous *machine.Rendezvous
+	warps      []warp
+	turn       int
 }
 
 func (k kernel) NewBlock(state []byte) machine.Block {
 	regs := len(k.program.Regs)
 	rows := unsafe.Slice((*row)(unsafe.Pointer(unsafe.SliceData(state))), k.warps*regs)
-	b := &block{program: k.program, warps: make([]warp, k.warps), meeting: machine.NewRendezvous(k.program, k.threads)}
+	b := &block{program: k.program, warps: make([]warp, k.warps), rendezvous: machine.NewRendezvous(k.program, k.threads)}
 	for i := range b.warps {
 		b.warps[i] = warp{index: i, regs: rows[i*regs : (i+1)*regs]}
 	}
@@ -85,6 +89,7 @@ func (b *block) Bind(l *machine.Launch, memory machine.Memory) {
 
 func (b *block) Passed() int { return 0 }
 
+// initial returns the value that a register has in a thread before the kernel starts.
 func initial(l *machine.Launch, r isa.Register, thread int) uint64 {
 	switch r.Source {
 	case isa.Constant:
@@ -104,7 +109,7 @@ func initial(l *machine.Launch, r isa.Register, thread int) uint64 {
 }
 
 func (b *block) Start(index machine.Dim, _ int) {
-	b.meeting.Reset()
+	b.rendezvous.Reset()
 	b.turn = 0
 	for i := range b.warps {
 		b.warps[i] = warp{index: i, regs: b.warps[i].regs}
@@ -122,30 +127,30 @@ func (b *block) Start(index machine.Dim, _ int) {
 }
 
 func (b *block) Run() (bool, *machine.Fault) {
-	for fuel := quantum; fuel > 0 && !b.meeting.Done(); {
+	for fuel := quantum; fuel > 0 && !b.rendezvous.Done(); {
 		if fault := b.runWarp(&b.warps[b.turn], &fuel); fault != nil {
 			return false, fault
 		}
 		b.turn = (b.turn + 1) % len(b.warps)
-		if fault := b.meeting.Deadlock(); fault != nil {
+		if fault := b.rendezvous.Deadlock(); fault != nil {
 			return false, fault
 		}
 	}
-	return b.meeting.Done(), nil
+	return b.rendezvous.Done(), nil
 }
 
 // runWarp returns when the fuel is spent or no thread of the warp can run.
 func (b *block) runWarp(w *warp, fuel *int) *machine.Fault {
 	for *fuel > 0 {
 		b.collectResults(w)
-		runnable := b.meeting.Live[w.index] &^ w.parked
+		runnable := b.rendezvous.Live[w.index] &^ w.parked
 		if runnable == 0 {
 			return nil
 		}
-		if runnable&^w.aside == 0 {
-			w.aside = 0
+		if runnable&^w.yielded == 0 {
+			w.yielded = 0
 		}
-		group, pc, next := w.lowest(runnable &^ w.aside)
+		group, pc, next := w.lowest(runnable &^ w.yielded)
 		if fault := b.runGroup(w, group, pc, next, fuel); fault != nil {
 			return fault
 		}
@@ -154,19 +159,19 @@ func (b *block) runWarp(w *warp, fuel *int) *machine.Fault {
 }
 
 func (b *block) collectResults(w *warp) {
-	released := w.parked &^ b.meeting.Waiting[w.index]
+	released := w.parked &^ b.rendezvous.Waiting[w.index]
 	w.parked &^= released
-	w.aside &^= released // so that those released together stay together
+	w.yielded &^= released // so that those released together stay together
 	for lane := range released.All() {
-		visit := &b.meeting.Visits[w.index*isa.WarpSize+lane]
+		visit := &b.rendezvous.Arrivals[w.index*isa.WarpSize+lane]
 		if dst := b.program.Instrs[visit.Instr].Dst; dst != isa.NoReg {
 			w.regs[dst][lane] = uint64(visit.Result)
 		}
 	}
 }
 
-// lowest returns the threads at the lowest program counter, and the next
-// counter up, at which others can join them.
+// lowest returns the threads that are at the lowest program counter, and that counter. next is the second
+// lowest counter, where other threads can join them.
 func (w *warp) lowest(among machine.Lanes) (group machine.Lanes, pc, next int32) {
 	pc, next = math.MaxInt32, math.MaxInt32
 	for lane := range among.All() {

@@ -7,9 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// approximation is a function of PTX's special unit. On float32 it is spelled
-// out in plain arithmetic, which the JIT can vectorise and which gives the same
-// bits on every processor.
+// approximation is one of PTX's .approx functions, such as sin. On float32 it is expanded into plain
+// arithmetic, which the JIT can vectorise and which gives the same bits on every processor.
 type approximation struct {
 	exact  func(float64) float64
 	single func(f singles, x Reg, flushes bool) Reg
@@ -38,8 +37,8 @@ func (d *decoder) approximate(a approximation) {
 	})
 }
 
-// singles writes arithmetic on float32. Its polynomials interpolate at
-// Chebyshev's points, and err by less than a rounding does.
+// singles emits arithmetic on float32. Its polynomials interpolate at Chebyshev points, and their error is
+// less than a rounding error.
 type singles struct{ d *decoder }
 
 const (
@@ -106,8 +105,8 @@ func (f singles) log2(x Reg, flushes bool) Reg {
 	return d.pick(f.is(x, arith.Equal, 0), f.number(math.Inf(-1)), log)
 }
 
-// sine is that of x plus some quarter turns. Like a GPU's, it loses its accuracy
-// far from zero: here, past a million or so.
+// sine returns sin(x + quarters×π/2). As on a GPU, it loses accuracy far from zero: here, past a million or
+// so.
 func (f singles) sine(x Reg, quarters uint64) Reg {
 	const widest = 0.8
 	d := f.d
@@ -131,7 +130,7 @@ func (f singles) sine(x Reg, quarters uint64) Reg {
 
 func (f singles) tanh(x Reg, _ bool) Reg {
 	d := f.d
-	d.ignoresSubnormals = true // it returns one as it is
+	d.ignoresSubnormals = true // a subnormal x is returned unchanged
 	size := d.onSignBit(And, ptx.F32, x)
 	square := f.op(Mul, x, x)
 	series := f.op(Mul, size, f.polynomial(square, 1, -1.0/3, 2.0/15, -17.0/315, 62.0/2835, -1382.0/155925))

@@ -145,7 +145,8 @@ func (d *decoder) sad() {
 	d.finish(t, d.op(Add, t, distance, src[2]))
 }
 
-// dot is spelled out, since nvcc makes one of any sum of products of bytes.
+// dot expands dp4a or dp2a into plain arithmetic, which the JIT vectorises. They are common, since nvcc uses
+// them for any sum of products of bytes.
 func (d *decoder) dot(width, firstByte int) {
 	const t = ptx.U32
 	left := d.partOf(width)

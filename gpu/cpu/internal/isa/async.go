@@ -38,8 +38,8 @@ func (d *decoder) asyncCopy() {
 	}
 }
 
-// ends consumes the state spaces of a copy, and returns its two accesses.
-func (d *decoder) ends(t ptx.Type) (load, store Instr) {
+// copyAccesses consumes the state spaces of a copy, and returns its load and its store.
+func (d *decoder) copyAccesses(t ptx.Type) (load, store Instr) {
 	d.modifiers = slices.DeleteFunc(d.modifiers, isCacheHint)
 	to, from := d.space(), d.space()
 	load = d.at(Instr{Op: Load, Type: t, Space: from, Align: uint8(t.Size())}, d.operand(1))
@@ -72,7 +72,7 @@ func (d *decoder) smallCopy() {
 			present = d.source(3, ptx.U32)
 		}
 	}
-	load, store := d.ends(t)
+	load, store := d.copyAccesses(t)
 	if present == d.u32(size) {
 		d.transfer(load, store)
 		return
@@ -82,25 +82,25 @@ func (d *decoder) smallCopy() {
 	partial := d.branchUnless(d.compare(ptx.U32, present, arith.Greater|arith.Equal, d.u32(size)))
 	d.transfer(load, store)
 	done := d.emit(Instr{Op: Branch})
-	d.land(partial)
+	d.setTargetHere(partial)
 	store.Type = ptx.U32
 	d.storeVector(store, slices.Repeat([]Reg{d.u32(0)}, int(size/4)))
 	load.Type, load.Align = ptx.U8, 1
 	store.Type, store.Align = ptx.U8, 1
 	d.repeat(present, 1, func(at Reg) { d.transfer(d.moved(load, at), d.moved(store, at)) })
-	d.land(done)
+	d.setTargetHere(done)
 }
 
 func (d *decoder) bulkCopy() {
 	size := d.source(2, ptx.U32)
 	if d.flag("reduce") {
 		d.flag("noftz")
-		load, update := d.ends(d.typeOf(wordBits | wordIntegers | scalarFloats))
+		load, update := d.copyAccesses(d.typeOf(wordBits | wordIntegers | scalarFloats))
 		update.Op = Atomic
 		d.chooseUpdate(&update)
 		d.repeat(size, load.Type.Size(), func(at Reg) { d.transfer(d.moved(load, at), d.moved(update, at)) })
 	} else {
-		load, store := d.ends(ptx.B128)
+		load, store := d.copyAccesses(ptx.B128)
 		d.emit(Instr{Op: Copy, Src: [4]Reg{d.genericAddress(store), d.genericAddress(load), size}})
 	}
 	switch {

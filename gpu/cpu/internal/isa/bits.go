@@ -92,7 +92,8 @@ func (d *decoder) bfind() {
 	d.finish(ptx.U32, d.op(Sub, ptx.U32, last, zeros))
 }
 
-// amounts returns a reader of bit counts, which are at most 32 by .clamp or .wrap.
+// amounts consumes .clamp or .wrap. It returns a function that reads an operand as a bit count, limited to 32
+// in that way.
 func (d *decoder) amounts() func(operand int) Reg {
 	op, bound := Min, d.u32(32)
 	if d.need("clamp", "wrap") == 1 {
@@ -126,7 +127,7 @@ func (d *decoder) funnelShift() {
 	d.finish(t, d.op(Or, t, d.op(Shl, t, src[1], up), d.op(Shr, t, src[0], down)))
 }
 
-// lop3 is the sum of the minterms that its truth table has.
+// lop3 expands a truth table into the OR of its minterms.
 func (d *decoder) lop3() {
 	t := d.typeOf(1 << ptx.B32)
 	table, ok := d.operand(4).Immediate(t)

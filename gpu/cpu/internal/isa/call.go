@@ -39,7 +39,7 @@ func (d *decoder) callFunction(callee *ptx.Func, results, args []ptx.Operand) {
 	case callee.Name == "vprintf" && !callee.Defined && len(args) == 2:
 		count := d.result(ptx.U32, Instr{Op: Print}, d.argument(&args[0], ptx.U64), d.argument(&args[1], ptx.U64))
 		for i := range results {
-			d.giveBack(&results[i], count)
+			d.writeResult(&results[i], count)
 		}
 	case callee.Name == "__assertfail" && !callee.Defined && len(args) >= 3:
 		d.emit(Instr{Op: Assert, Src: [4]Reg{d.argument(&args[0], ptx.U64), d.argument(&args[1], ptx.U64), d.argument(&args[2], ptx.U32)}})
@@ -76,7 +76,7 @@ func (d *decoder) argument(o *ptx.Operand, t ptx.Type) Reg {
 	return d.read(o, t)
 }
 
-func (d *decoder) giveBack(o *ptx.Operand, value Reg) {
+func (d *decoder) writeResult(o *ptx.Operand, value Reg) {
 	if o.Kind == ptx.Symbol {
 		d.storeTo(d.placeOf(o.Var), value)
 	} else {
@@ -105,7 +105,9 @@ func (d *decoder) inlineCall(callee *ptx.Func, results, args []ptx.Operand) {
 	}
 	modifiers := d.modifiers
 	d.inline(fr)
-	d.in, d.line, d.modifiers, d.guard = in, in.Line, modifiers, NoReg
+	d.in, d.line = in, in.Line
+	d.modifiers = modifiers
+	d.guard = NoReg
 	d.ignoresSubnormals = false
 	for i, result := range callee.Results {
 		if !isShared[i] {
@@ -118,8 +120,8 @@ func (d *decoder) inlineCall(callee *ptx.Func, results, args []ptx.Operand) {
 	d.frame = caller
 }
 
-// share gives a callee's parameter the very storage of its argument, if both are in memory.
-// Otherwise it gives one in memory a place of its own.
+// share lets a callee's parameter use the storage of its argument, if both are in memory, and reports whether
+// it did. Otherwise a parameter that is in memory gets its own place.
 func (d *decoder) share(fr *frame, param *ptx.Var, arg *ptx.Operand) (shared bool) {
 	shared = passedInMemory(param, arg)
 	switch {

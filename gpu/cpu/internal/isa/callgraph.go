@@ -7,7 +7,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// callGraph is who can call whom, among the functions that a kernel reaches.
+// callGraph describes the calls among the functions that a kernel can reach.
 type callGraph struct {
 	// addresses holds a number for each function whose address is taken. They
 	// lie in the empty region, so reading through one faults.
@@ -59,8 +59,8 @@ func newCallGraph(vars []*ptx.Var, funcs []*ptx.Func) callGraph {
 	return g
 }
 
-// findCycles gives up past the limits on depth and work. Decoding then meets
-// the same limits, and reports them.
+// findCycles fills in recursive. It stops silently at the limits on depth and work, since decoding then meets
+// the same limits and reports them.
 func (g *callGraph) findCycles(f *ptx.Func, seen, open map[*ptx.Func]bool, work *int) {
 	if open[f] {
 		g.recursive[f] = true

@@ -39,7 +39,7 @@ func (d *decoder) inline(fr *frame) {
 	fr.function.EachOperand(func(_ *ptx.Instr, o *ptx.Operand) {
 		d.work++
 		if o.Kind == ptx.Symbol && o.Var.Space == ptx.Local {
-			d.placeOf(o.Var) // it outlives any call, so it cannot wait for its first use
+			d.placeOf(o.Var) // placed now, so that no inlined callee reuses its memory
 		}
 		if o.Kind == ptx.Label {
 			isTarget[o.Label.Index] = true
@@ -121,7 +121,7 @@ func (d *decoder) brx() {
 	d.emit(Instr{Op: Trap, Reason: "the index of a branch is outside its table"})
 }
 
-// equals returns a predicate that lasts until the next one is made.
+// equals returns a predicate for r == n. Its register is reused by the next temporary predicate.
 func (d *decoder) equals(r Reg, n uint64) Reg {
 	t := Unsigned(d.width(r))
 	defer func() { d.tempsUsed[1]-- }()

@@ -16,8 +16,8 @@ const (
 
 const maxWork = 8 * MaxInstrs
 
-// decoder keeps its first error and carries on with harmless values, so that
-// the rule for each instruction reads straight through.
+// decoder translates PTX instructions. After an error it keeps that first error and carries on with harmless
+// values, so the rule for each instruction needs no error checks.
 type decoder struct {
 	program *Program
 	err     error
@@ -33,12 +33,12 @@ type decoder struct {
 	frame     *frame
 	calls     callGraph
 	stack     stack
-	// converged means that a Converge still holds.
+	// converged means that no branch, label or wait has come since the last Converge.
 	converged bool
-	// ignoresSubnormals is given to the instructions that the present one becomes.
+	// ignoresSubnormals is copied to every Instr that is emitted for the current source instruction.
 	ignoresSubnormals bool
 
-	// The source instruction in hand.
+	// The current source instruction.
 	in        *ptx.Instr
 	line      int
 	modifiers []string
@@ -113,7 +113,8 @@ func computing(operands int, decode func(*decoder)) rule {
 }
 
 func (d *decoder) instruction(in *ptx.Instr) {
-	d.in, d.line, d.guard = in, in.Line, NoReg
+	d.in, d.line = in, in.Line
+	d.guard = NoReg
 	d.ignoresSubnormals = false
 	clear(d.tempsUsed)
 	words := strings.Split(in.Name, ".")
@@ -157,7 +158,7 @@ func (d *decoder) instruction(in *ptx.Instr) {
 	}
 	r.decode(d)
 	if skip >= 0 {
-		d.land(skip)
+		d.setTargetHere(skip)
 	}
 	if len(d.modifiers) > 0 {
 		d.unsupported(fmt.Sprintf("%s, because of its .%s", in.Name, d.modifiers[0]))
@@ -167,7 +168,7 @@ func (d *decoder) instruction(in *ptx.Instr) {
 // flag consumes a modifier if it is present.
 func (d *decoder) flag(name string) bool { return d.choice(name) == 0 }
 
-// choice consumes one of the modifiers and returns its place among them, or -1.
+// choice consumes the first modifier that is among names, and returns its index in names, or -1.
 func (d *decoder) choice(names ...string) int {
 	for at, m := range d.modifiers {
 		if i := slices.Index(names, m); i >= 0 {

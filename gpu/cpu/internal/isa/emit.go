@@ -22,8 +22,8 @@ func (d *decoder) branchUnless(holds Reg) int {
 	return d.emit(Instr{Op: Branch, Src: [4]Reg{holds}, Negated: true})
 }
 
-// land makes a branch come to the next instruction.
-func (d *decoder) land(branch int) {
+// setTargetHere makes an earlier branch go to the next instruction that is emitted.
+func (d *decoder) setTargetHere(branch int) {
 	d.program.Instrs[branch].Target = d.here()
 	d.converged = false
 }
@@ -36,7 +36,7 @@ func (d *decoder) repeat(end Reg, step int, body func(count Reg)) {
 	body(count)
 	d.move(count, d.op(Add, ptx.U32, count, d.u32(uint64(step))))
 	d.emit(Instr{Op: Branch, Target: top})
-	d.land(done)
+	d.setTargetHere(done)
 }
 
 func (d *decoder) width(r Reg) int { return int(d.program.Regs[r].Width) }

@@ -14,7 +14,8 @@ func (d *decoder) rounding() arith.Rounding {
 	return arith.Rounding(max(0, d.choice("rn", "rz", "rm", "rp")))
 }
 
-// flusher returns what .ftz does to a value, which without .ftz is nothing.
+// flusher consumes .ftz, and returns a function that flushes a subnormal value. Without .ftz, the function
+// returns its value unchanged.
 func (d *decoder) flusher() func(ptx.Type, Reg) Reg {
 	ftz := d.flag("ftz")
 	d.ignoresSubnormals = ftz
@@ -26,7 +27,7 @@ func (d *decoder) flusher() func(ptx.Type, Reg) Reg {
 	}
 }
 
-// limiter returns what .sat or .relu does to a result.
+// limiter consumes .sat or .relu, and returns a function that clamps a result accordingly.
 func (d *decoder) limiter() func(ptx.Type, Reg) Reg {
 	limit := d.choice("sat", "relu")
 	return func(t ptx.Type, r Reg) Reg {

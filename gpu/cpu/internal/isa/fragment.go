@@ -89,8 +89,8 @@ func (f fragment) tiles() int  { return f.across() * f.along() }
 
 func (f fragment) registers() int { return f.tiles() * f.quarter / f.perRegister() }
 
-// isSound reports that the shape suits the type.
-func (f fragment) isSound() bool { return f.registers() >= 1 && f.registers() <= 8 }
+// isValid reports whether the shape is allowed for the element type.
+func (f fragment) isValid() bool { return f.registers() >= 1 && f.registers() <= 8 }
 
 // tile returns the place of a tile in the order of the registers, which goes down each
 // column of tiles first.
@@ -101,8 +101,11 @@ func (f fragment) tile(across, along int) int {
 	return along*f.across() + across
 }
 
-// operands returns the registers of a fragment. wmma gives float16 factors eight registers
-// whatever their shape, and the spare ones repeat the first.
+// unpadded is the argument for a fragment that has no spare registers.
+const unpadded = false
+
+// operands returns the registers of a fragment. If padded is set, as for wmma's A and B, a float16 fragment
+// has eight registers whatever its shape. The spare ones repeat the earlier ones.
 func (d *decoder) operands(f fragment, o *ptx.Operand, padded bool) []ptx.Operand {
 	if padded && f.name == "f16" {
 		return d.elements(o, 8)

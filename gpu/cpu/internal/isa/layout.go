@@ -13,8 +13,8 @@ import (
 // to set aside. It comes first.
 const reservedSharedBytes = 288
 
-// place is where a variable lives. The space is the one that holds it here,
-// which for the parameters of a call is local memory.
+// place is where a variable is stored. space is where the CPU device keeps it, which may differ from its
+// declaration: the parameters of a call are in local memory.
 type place struct {
 	space   ptx.Space
 	address uint64

@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// The tensor-core instructions are spelled out as ordinary arithmetic and fixed permutations
+// The tensor-core instructions are expanded as ordinary arithmetic and fixed permutations
 // of a warp's lanes, so the JIT makes vector code of them.
 
 func matrixRules() map[string]rule {
@@ -80,7 +80,7 @@ func (d *decoder) product(isWMMA bool) {
 	d.converge()
 	s, types := d.shape(), d.elementTypes()
 	if len(types) == 2 && isWMMA {
-		types = []element{types[0], elementTypes[0], elementTypes[0], types[1]} // float16 goes unsaid
+		types = []element{types[0], elementTypes[0], elementTypes[0], types[1]} // wmma omits the types of A and B if they are float16
 	}
 	if len(types) != 4 || len(d.in.Operands) != 4 {
 		d.unsupported(d.in.Name)
@@ -99,12 +99,12 @@ func (d *decoder) product(isWMMA bool) {
 		d.unsupported(d.in.Name)
 	case s == shape{8, 8, 4} && a.name == "f16":
 		d.fourProducts(result.element, c.element, aIsByRow, bIsByRow)
-	case !a.isSound() || !b.isSound() || !c.isSound() || !result.isSound() || !isWMMA && (!aIsByRow || bIsByRow):
+	case !a.isValid() || !b.isValid() || !c.isValid() || !result.isValid() || !isWMMA && (!aIsByRow || bIsByRow):
 		d.unsupported(d.in.Name)
 	default:
-		sums := d.unpackAll(c.element, d.readFragment(c, d.operand(3), false))
+		sums := d.unpackAll(c.element, d.readFragment(c, d.operand(3), unpadded))
 		d.accumulate(a, b, c, d.readFragment(a, d.operand(1), isWMMA), d.readFragment(b, d.operand(2), isWMMA), sums)
-		d.writeFragment(result, d.operand(0), false, d.packSums(result.element, sums))
+		d.writeFragment(result, d.operand(0), unpadded, d.packSums(result.element, sums))
 	}
 }
 
@@ -171,7 +171,7 @@ func (d *decoder) addQuarters(pair []Reg, a, b Reg, step func(x, y, sum Reg) Reg
 func (d *decoder) fourProducts(result, c element, aIsByRow, bIsByRow bool) {
 	half := elementTypes[0]
 	read := func(operand int, e element, count int) []Reg {
-		return d.unpackAll(e, d.readFragment(fragment{e, tileLines, 4 * count, count, false}, d.operand(operand), false))
+		return d.unpackAll(e, d.readFragment(fragment{e, tileLines, 4 * count, count, false}, d.operand(operand), unpadded))
 	}
 	a := read(1, half, 4)
 	b := read(2, half, 4)
@@ -208,7 +208,7 @@ func (d *decoder) fourProducts(result, c element, aIsByRow, bIsByRow bool) {
 			sums[i] = d.op(FMA, ptx.F32, x, y, sums[i])
 		}
 	}
-	d.writeFragment(fragment{result, tileLines, 32, 8, false}, d.operand(0), false, d.packSums(result, sums))
+	d.writeFragment(fragment{result, tileLines, 32, 8, false}, d.operand(0), unpadded, d.packSums(result, sums))
 }
 
 // fetch gives each lane one of the values of another lane.

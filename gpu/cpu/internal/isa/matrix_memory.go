@@ -113,7 +113,7 @@ func (d *decoder) storedMatrix(address int) (m storedMatrix, ok bool) {
 	m.fragment = []func(element) fragment{s.a, s.b, s.c, s.c}[role](types[0])
 	m.isFactor = role < 2
 	m.byLine = d.need("row", "col") == 0 != m.isB
-	if !m.isSound() || m.bits < 8 && !m.byLine || m.bits < 16 && !m.isFactor {
+	if !m.isValid() || m.bits < 8 && !m.byLine || m.bits < 16 && !m.isFactor {
 		d.unsupported(d.in.Name)
 		return m, false
 	}
@@ -129,8 +129,7 @@ func (d *decoder) storedMatrix(address int) (m storedMatrix, ok bool) {
 	return m, true
 }
 
-// accessOf returns an access of type t, at the element that is minor into the major-th run
-// of the stride.
+// accessOf returns an access of type t to the element with the index major×stride + minor.
 func (d *decoder) accessOf(m storedMatrix, t ptx.Type, major, minor Reg) Instr {
 	index := d.op(Add, ptx.U32, d.op(Mul, ptx.U32, major, m.stride), minor)
 	if m.bits < 8 {
@@ -208,7 +207,7 @@ func (d *decoder) wmmaStore() {
 		return
 	}
 	pieces := d.pieces(m)
-	values := d.regroup(d.readFragment(m.fragment, d.operand(1), false), pieces[0].Type.Width())
+	values := d.regroup(d.readFragment(m.fragment, d.operand(1), unpadded), pieces[0].Type.Width())
 	for i, in := range pieces {
 		in.Op, in.Src[1] = Store, values[i]
 		d.emit(in)

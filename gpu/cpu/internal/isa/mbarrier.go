@@ -40,7 +40,10 @@ func (d *decoder) inField(word Reg, shift uint64) Reg {
 
 // updateBarrier returns the state before the change.
 func (d *decoder) updateBarrier(in Instr, change Reg) Reg {
-	in.Op, in.Eval, in.Src[1], in.OnBarrier = Atomic, addToBarrier, change, true
+	in.Op = Atomic
+	in.Eval = addToBarrier
+	in.Src[1] = change
+	in.OnBarrier = true
 	// The JIT counts several arrivals as one, and gives them all the same state. That would
 	// show in the pending count, which only .noComplete lets a kernel ask for.
 	if !d.flag("noComplete") {
@@ -82,7 +85,7 @@ func (d *decoder) mbarrier() {
 	}
 }
 
-// arrive takes each from the barrier for every arrival.
+// arrive decodes an arrival, which subtracts each from the barrier's state for every arrival that it counts.
 func (d *decoder) arrive(each uint64) {
 	const t = ptx.U64
 	count, bytes := d.u32(1), d.u32(0)
@@ -120,6 +123,6 @@ func (d *decoder) testBarrier() {
 	ended := d.compare(t, difference, arith.Equal, d.u32(1<<shift))
 	skip := d.emit(Instr{Op: Branch, Src: [4]Reg{ended}})
 	d.emit(Instr{Op: Pause})
-	d.land(skip)
+	d.setTargetHere(skip)
 	d.write(d.operand(0), ptx.Pred, ended)
 }

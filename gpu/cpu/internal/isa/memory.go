@@ -76,7 +76,7 @@ func (d *decoder) at(in Instr, o *ptx.Operand) Instr {
 	return in
 }
 
-// moved returns an access that is some bytes further on. They are an unsigned word or long.
+// moved returns an access whose address is further on by bytes, an unsigned word or long.
 func (d *decoder) moved(in Instr, bytes Reg) Instr {
 	t := Unsigned(d.width(in.Src[0]))
 	in.Src[0] = d.op(Add, t, in.Src[0], d.resize(bytes, Unsigned(d.width(bytes)), t.Width()))
@@ -197,7 +197,7 @@ func combiner(op Op, t ptx.Type, space ptx.Space) arith.Func {
 
 func (d *decoder) fence() {
 	if d.flag("proxy") || d.flag("mbarrier_init") {
-		d.modifiers = nil // every way of reaching memory is the same way here
+		d.modifiers = nil // the CPU device has no separate proxies for memory
 		return
 	}
 	sequential := d.flag("sc") || strings.HasPrefix(d.in.Name, "membar")

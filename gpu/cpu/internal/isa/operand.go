@@ -130,8 +130,8 @@ func (d *decoder) assign(dst, value Reg) {
 	d.move(dst, value)
 }
 
-// finish is write for an instruction's last act, which lets the value be
-// computed straight into the destination.
+// finish writes the result to the first operand, as the last step of an instruction. If it can, it computes
+// the value straight into the destination, with no move.
 func (d *decoder) finish(t ptx.Type, value Reg) {
 	d.write(d.operand(0), t, value)
 	instrs := d.program.Instrs
@@ -187,7 +187,7 @@ func (d *decoder) special(name string) Reg {
 	dynamicShared := d.readOnly(Register{Source: DynamicSharedSize, Width: 32})
 	lane := func() Reg { return d.op(And, ptx.U32, rank, d.u32(WarpSize-1)) }
 	fromLane := func(bits uint64) Reg { return d.op(Shl, ptx.U32, d.u32(bits), lane()) }
-	const workspace = WorkspaceSlot << SlotShift
+	const gridBarrier = GridBarrierSlot << SlotShift
 	switch name {
 	case "%laneid":
 		return lane()
@@ -200,9 +200,9 @@ func (d *decoder) special(name string) Reg {
 	case "%nsmid":
 		return d.u32(1)
 	case "%envreg1":
-		return d.u32(workspace >> 32)
+		return d.u32(gridBarrier >> 32)
 	case "%envreg2":
-		return d.u32(workspace & 0xffffffff)
+		return d.u32(gridBarrier & 0xffffffff)
 	case "%lanemask_eq":
 		return fromLane(1)
 	case "%lanemask_ge":

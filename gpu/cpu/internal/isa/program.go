@@ -1,10 +1,8 @@
-// Package isa decodes a PTX kernel into the small instruction set that the
-// interpreter and the JIT both run.
+// Package isa decodes a PTX kernel into the small instruction set that the interpreter and the JIT both run.
 //
-// Decoding does all that the two would otherwise each do: it inlines calls,
-// lays out memory, splits vectors and compound instructions, and refuses by
-// line what the CPU device cannot run. Every instruction that comes out has at
-// most one result.
+// Decoding does the work that the two engines have in common. It inlines calls, lays out memory, and splits
+// vectors and compound instructions. It refuses an instruction that the CPU device cannot run, and names its
+// line. Every instruction that comes out has at most one result.
 package isa
 
 import (
@@ -31,9 +29,9 @@ const WarpSize = 32
 // Barriers is the number of barriers that a block has.
 const Barriers = 16
 
-// A generic address is a region's number in its top bits and an offset below.
-// The number of a state space, and of the workspace, is its slot. Buffers and a
-// module's variables get theirs from the device, from FirstNumber on.
+// A generic address has a region's number in its top bits, and an offset below. The number of a state space,
+// and of the grid barrier's memory, is its slot. The device numbers the buffers and each module's variables,
+// from FirstNumber on.
 //
 // An address in a named state space, other than global, is a bare offset.
 const (
@@ -42,19 +40,19 @@ const (
 	FirstNumber = 1 << 16
 )
 
-// The slots of the regions. Slot 0 is empty, so a null pointer faults.
+// A slot is the index of a region in a launch's address space. Slot 0 is empty, so a null pointer faults.
 const (
 	SharedSlot = 1 + iota
 	LocalSlot
 	ConstSlot
 	ParamSlot
 	GlobalsSlot
-	WorkspaceSlot // what nvcc's grid barrier counts in
+	GridBarrierSlot // the counter of nvcc's grid barrier
 	FirstBufferSlot
 )
 
-// Window returns the slot that holds all of a state space, or 0 if addresses
-// in that space carry their own.
+// Window returns the slot of the region that holds a whole state space. It returns 0 for generic and global
+// addresses, which carry their region's number.
 func Window(s ptx.Space) int {
 	switch s {
 	case ptx.Shared:
@@ -80,7 +78,7 @@ type Program struct {
 	Const, Globals                      Image
 	// GlobalsAddress is where the module's variables start.
 	GlobalsAddress uint64
-	// HasDynamicShared reports a shared array whose size the launch gives.
+	// HasDynamicShared is set if there is a shared array whose size the launch gives.
 	HasDynamicShared bool
 	// LocalEscapes reports that a generic address may be made for local memory.
 	LocalEscapes bool
@@ -89,10 +87,10 @@ type Program struct {
 // LocalStride is the distance between one thread's local memory and the next's.
 func (p *Program) LocalStride() int64 { return ptx.AlignUp(int64(p.LocalBytes), 8) }
 
-// Extent is a run of bytes.
+// Extent is a range of bytes.
 type Extent struct{ Offset, Size int }
 
-// Image is the size and the first contents of a region.
+// Image is the size and the initial contents of a region.
 type Image struct {
 	Size   int
 	Values []ImageValue
@@ -135,7 +133,7 @@ const (
 // Op is an operation.
 type Op uint8
 
-// Pure operations. Eval computes each; the Op lets the JIT do better.
+// Pure operations. Instr.Eval computes each. The JIT uses the Op to emit vector code instead of calling Eval.
 const (
 	Other Op = iota // nothing but Eval is known
 	Move
@@ -195,7 +193,7 @@ const (
 	Exit
 
 	ActiveMask
-	// These two follow a Converge, with no branch and no wait between.
+	// These two come after a Converge, with no branch and no wait in between.
 	Permute // Src[0] of the lane that Lanes gives
 	GetRows // a word from the latch of lane 8×Offset + lane/4: the word number lane%4
 
@@ -204,28 +202,28 @@ const (
 	Ballot   // of Src[1]
 	Match    // the lanes with an equal Src[1]
 	Reduce   // of Src[1] by Eval
-	Converge // a fault unless they are a whole warp, which then runs in step
+	Converge // brings the warp into lockstep, and faults unless all 32 threads arrive
 	// ...or Src[1] threads, or all if it is absent, at the barrier Src[0].
 	Barrier // gives the count of true Src[2]
 	Arrive
 )
 
-// IsPure reports an operation whose only effect is its result.
+// IsPure reports whether o is an operation whose only effect is its result.
 func (o Op) IsPure() bool { return o < lastPure }
 
-// IsService reports an operation that needs the host.
+// IsService reports whether o is an operation that needs the host.
 func (o Op) IsService() bool { return o >= Clock && o <= Trap }
 
-// Ends reports an operation that no thread comes back from.
+// Ends reports whether the operation ends the thread.
 func (o Op) Ends() bool { return o == Exit || o == Trap || o == Assert }
 
-// IsWithinWarp reports an operation among the threads of one warp.
+// IsWithinWarp reports whether o is an operation among the threads of one warp.
 func (o Op) IsWithinWarp() bool { return o >= ActiveMask && o < Barrier }
 
-// Waits reports an operation that meets other threads.
+// Waits reports whether the operation waits for other threads.
 func (o Op) Waits() bool { return o >= Shuffle }
 
-// AddsIntegers reports an Atomic that is an integer addition.
+// AddsIntegers reports whether in is an Atomic that is an integer addition.
 func (in *Instr) AddsIntegers() bool { return in.Combine == Add && !in.Type.IsFloat() }
 
 // Instr is one instruction.
@@ -237,7 +235,7 @@ type Instr struct {
 	Relation arith.Relation
 	Space    ptx.Space
 	Combine  Op
-	Align    uint8 // of an address; more than the type's size starts a vector
+	Align    uint8 // of an address; it exceeds the type's size in the first element of a vector
 	// Ordered marks an access that threads synchronize through, or a fence
 	// that orders stores before loads across blocks.
 	Ordered bool

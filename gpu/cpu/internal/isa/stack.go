@@ -8,9 +8,9 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// A recursive function cannot be inlined, so it becomes a subroutine, made of
-// branches and local memory. The engines need know nothing of it. Its frame is
-// the number of its call site, its results and parameters, and its locals.
+// subroutine is a recursive function, which cannot be inlined. It is built from ordinary branches and local
+// memory, so the engines need no support for calls. Its frame holds the number of its call site, its results
+// and parameters, and its locals.
 type subroutine struct {
 	function   *ptx.Func
 	places     map[*ptx.Var]place
@@ -22,8 +22,8 @@ type subroutine struct {
 }
 
 type stack struct {
-	// pointer is the start of the frame, and saves the end of the saved
-	// registers, counted back from the end of local memory.
+	// pointer is the start of the current frame. saves is the top of a second stack, of saved registers, as
+	// an offset from the end of local memory.
 	pointer, saves Reg
 	routines       []*subroutine
 	byFunction     map[*ptx.Func]*subroutine
@@ -37,7 +37,9 @@ func onStack(offset int) place {
 
 func (d *decoder) subroutineOf(f *ptx.Func) *subroutine {
 	if d.stack.pointer == NoReg {
-		d.stack.pointer, d.stack.saves, d.stack.byFunction = d.variable(64), d.variable(64), map[*ptx.Func]*subroutine{}
+		d.stack.pointer = d.variable(64)
+		d.stack.saves = d.variable(64)
+		d.stack.byFunction = map[*ptx.Func]*subroutine{}
 	}
 	s := d.stack.byFunction[f]
 	if s == nil {
@@ -47,7 +49,8 @@ func (d *decoder) subroutineOf(f *ptx.Func) *subroutine {
 				s.places[v] = onStack(int(d.reserve(v, &s.frameBytes, StackBytes)))
 			}
 		}
-		d.stack.byFunction[f], d.stack.routines = s, append(d.stack.routines, s)
+		d.stack.byFunction[f] = s
+		d.stack.routines = append(d.stack.routines, s)
 	}
 	return s
 }
@@ -101,7 +104,7 @@ func (d *decoder) copyVar(v *ptx.Var, to, from place) {
 	}
 }
 
-// emitSubroutines follows the kernel's own code.
+// emitSubroutines emits the recursive functions. It is called after the kernel's own code has been emitted.
 func (d *decoder) emitSubroutines() {
 	d.program.LocalBytes = d.localPeak
 	if len(d.stack.routines) == 0 {
@@ -116,7 +119,9 @@ func (d *decoder) emitSubroutines() {
 		s.from = d.here()
 		d.localTop = s.frameBytes
 		d.localPeak = s.frameBytes
-		d.frame, d.guard, d.converged = fr, NoReg, false
+		d.frame = fr
+		d.guard = NoReg
+		d.converged = false
 		for _, v := range s.function.Params {
 			if v.Space == ptx.Reg {
 				d.writeArgument(v, operandOf(v), d.loadParts(v, s.places[v]))
@@ -132,14 +137,14 @@ func (d *decoder) emitSubroutines() {
 		s.localBytes = d.localPeak
 	}
 	for i := 0; i < len(d.stack.routines) && d.err == nil; i++ {
-		d.frameSubroutine(d.stack.routines[i])
+		d.emitPrologueAndEpilogue(d.stack.routines[i])
 	}
 	d.emit(Instr{Op: Exit})
 }
 
-// frameSubroutine emits the ways into and out of a subroutine's body. They save
-// its registers on a second stack, which grows down from the end of local memory.
-func (d *decoder) frameSubroutine(s *subroutine) {
+// emitPrologueAndEpilogue emits the code that enters and leaves a subroutine's body. It saves the
+// subroutine's registers on a second stack, which grows down from the end of local memory.
+func (d *decoder) emitPrologueAndEpilogue(s *subroutine) {
 	d.line = s.function.Line
 	saved := d.liveAcrossBranches(s.from, s.to)
 	top := d.stack.saves
@@ -204,7 +209,8 @@ func (d *decoder) liveAcrossBranches(from, to int32) (live []Reg) {
 		}
 		for _, r := range in.Src {
 			if d.program.Regs[r].Source == Variable && writtenIn[r] != block && !listed[r] {
-				listed[r], live = true, append(live, r)
+				listed[r] = true
+				live = append(live, r)
 			}
 		}
 		writtenIn[in.Dst] = block

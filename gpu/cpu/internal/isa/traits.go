@@ -2,7 +2,7 @@ package isa
 
 import "github.com/vyre-runtime/vyre/internal/ptx"
 
-// CanZeroSubnormals reports a kernel that uses fast math throughout. It gives the same results
+// CanZeroSubnormals reports whether the kernel uses fast math throughout. If so, it gives the same results
 // on a processor that is set to read every subnormal operand as zero.
 func (p *Program) CanZeroSubnormals() bool {
 	flushes := false
@@ -16,7 +16,7 @@ func (p *Program) CanZeroSubnormals() bool {
 	return flushes
 }
 
-// readsSubnormals reports an instruction whose result may depend on a subnormal operand.
+// readsSubnormals reports whether in is an instruction whose result may depend on a subnormal operand.
 func (in *Instr) readsSubnormals() bool {
 	// The engines compute on a float16 as a float32, in which it is never subnormal.
 	hasSubnormals := func(t ptx.Type) bool { return t.IsFloat() && t != ptx.F16 }
@@ -46,7 +46,8 @@ func (p *Program) goesBack(instr int) bool {
 	return in.Op == Branch && int(in.Target) <= instr && p.Instrs[p.AfterJumps(int(in.Target))].Op != Exit
 }
 
-// AfterJumps follows a few unconditional branches.
+// AfterJumps returns the instruction that is reached from instr by following up to eight unconditional
+// branches.
 func (p *Program) AfterJumps(instr int) int {
 	const hops = 8
 	for range hops {
@@ -57,7 +58,7 @@ func (p *Program) AfterJumps(instr int) int {
 	return instr
 }
 
-// ThreadsAreIndependent reports a kernel whose threads share no memory of their block, and never
+// ThreadsAreIndependent reports whether the kernel's threads share no memory of their block, and never
 // wait for each other. They can be grouped in any way, and run in any order.
 func (p *Program) ThreadsAreIndependent() bool {
 	isRead := p.findReadRegisters()
@@ -87,8 +88,8 @@ func (p *Program) findReadRegisters() []bool {
 	return isRead
 }
 
-// discardsResult reports an Atomic whose old value nothing reads. The decoder puts that value
-// in a temporary register, and the next instruction moves it to the register that the PTX names.
+// discardsResult reports whether nothing reads the old value that an Atomic gives. The decoder puts that
+// value in a temporary register, and the next instruction moves it to the register that the PTX names.
 func (p *Program) discardsResult(atomic int, isRead []bool) bool {
 	result := p.Instrs[atomic].Dst
 	next := &p.Instrs[atomic+1]

@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// patience is how many quanta a loop may run while other threads of its
-	// block are parked, before they are let go in case it waits for them.
-	patience = 256
-	// A loop that seems to wait gets this many, in which no thread leaves it.
-	// Those of one that only watches are very short.
-	patienceContending, patienceWatching = 1, 512
+	// yieldsBeforeGivingWay is how many time slices a loop may run while other threads of its block are
+	// parked. The parked threads then get to run, in case the loop is waiting for them.
+	yieldsBeforeGivingWay = 256
+	// A loop that seems to wait gives way after this many stalls instead. A stall is a time slice in which no
+	// thread left the loop. A loop that only polls global memory gets many, because its slices are very
+	// short.
+	stallsIfContending, stallsIfSpinning = 1, 512
 	// laneCost is the fuel for doing one thread's instruction in Go.
 	laneCost = 32
 	// pauseCost is the fuel for changing groups.
@@ -30,16 +31,20 @@ type block struct {
 	memory  machine.Memory
 	all     machine.Threads
 	warps   int
-	timerAt int // where the time goes, unless 0
-	// firstRow belongs to a mergedBlock, and goes at firstRowAt unless that is 0.
+	timerAt int // the offset in the frame of the timer input, or 0 if there is none
+	// firstRow is set by a mergedBlock. Start stores it at the offset firstRowAt in the frame, unless that is
+	// 0.
 	firstRow, firstRowAt int
-	indices              []input // where the block's index goes
+	indices              []input // the inputs that hold the block's index
 
-	groups, spare []*group
-	turn, passed  int
-	// meeting is made on first use, and reset on a block's first use.
-	meeting *machine.Rendezvous
-	met     bool
+	groups []*group
+	spare  []*group // not in use; their frames can be reused
+	turn   int      // the index of the group that runs next
+	passed int      // as in abi.Header
+	// rendezvous is allocated when some block first needs it. usesRendezvous reports that it has been reset
+	// for the current block.
+	rendezvous     *machine.Rendezvous
+	usesRendezvous bool
 }
 
 func (k *kernel) NewBlock(state []byte) machine.Block {
@@ -64,8 +69,9 @@ func (k *kernel) NewBlock(state []byte) machine.Block {
 }
 
 func (b *block) Bind(l *machine.Launch, memory machine.Memory) {
-	// The frames that earlier forks made hold another launch's inputs.
-	b.launch, b.memory, b.spare = l, memory, slices.Delete(b.spare, 1, len(b.spare))
+	// Only the first frame is kept. The frames that earlier forks made hold another launch's inputs.
+	b.spare = slices.Delete(b.spare, 1, len(b.spare))
+	b.launch, b.memory = l, memory
 	b.fillInputs(b.spare[0].frame, l, memory)
 }
 
@@ -73,7 +79,9 @@ func (b *block) Passed() int { return b.passed }
 
 func (b *block) Start(index machine.Dim, following int) {
 	g := b.spare[len(b.spare)-1]
-	b.spare, b.groups, b.met = b.spare[:len(b.spare)-1], append(b.groups, g), false
+	b.spare = b.spare[:len(b.spare)-1]
+	b.groups = append(b.groups, g)
+	b.usesRendezvous = false
 	g.resume = 0
 	g.yields = 0
 	g.lastYield = nil
@@ -84,10 +92,10 @@ func (b *block) Start(index machine.Dim, following int) {
 	h.Following = int32(following)
 	h.Passed = 0
 	for _, in := range b.indices {
-		native.PutUint32(g.frame[in.at:], uint32(index[in.aux]))
+		littleEndian.PutUint32(g.frame[in.at:], uint32(index[in.aux]))
 	}
 	if b.firstRowAt != 0 {
-		native.PutUint32(g.frame[b.firstRowAt:], uint32(b.firstRow))
+		littleEndian.PutUint32(g.frame[b.firstRowAt:], uint32(b.firstRow))
 	}
 }
 
@@ -101,21 +109,24 @@ func (b *block) Run() (bool, *machine.Fault) {
 			return false, fault
 		}
 		if g.waitingAt != nil {
-			b.turn, idle = b.turn+1, idle+1
+			b.turn++
+			idle++
 			if idle > len(b.groups) {
-				if fault := b.meeting.Deadlock(); fault != nil {
+				if fault := b.rendezvous.Deadlock(); fault != nil {
 					return false, fault
 				}
 			}
 			continue
 		}
 		h := g.frame.header()
-		h.Fuel, idle = fuel, 0
+		idle = 0
+		h.Fuel = fuel
 		if b.timerAt != 0 {
-			native.PutUint64(g.frame[b.timerAt:], machine.Now())
+			littleEndian.PutUint64(g.frame[b.timerAt:], machine.Now())
 		}
 		b.text.enter(g.resume, h, b.ZeroesSubnormals)
-		fuel, b.passed = h.Fuel, int(h.Passed)
+		fuel = h.Fuel
+		b.passed = int(h.Passed)
 		if fault := b.handle(g, &b.Exits[h.Exit], &fuel); fault != nil {
 			return false, fault
 		}
@@ -123,12 +134,14 @@ func (b *block) Run() (bool, *machine.Fault) {
 	return len(b.groups) == 0, nil
 }
 
+// handle acts on the exit through which a group's code has returned to Go.
 func (b *block) handle(g *group, exit *abi.Exit, fuel *int32) *machine.Fault {
 	h := g.frame.header()
 	g.resume = exit.Resume
 	switch exit.Reason {
 	case abi.Finished:
-		b.groups, b.spare = slices.Delete(b.groups, b.turn, b.turn+1), append(b.spare, g)
+		b.groups = slices.Delete(b.groups, b.turn, b.turn+1)
+		b.spare = append(b.spare, g)
 		if len(b.groups) == 0 {
 			return nil
 		}
@@ -138,7 +151,7 @@ func (b *block) handle(g *group, exit *abi.Exit, fuel *int32) *machine.Fault {
 		return b.noteExits()
 	case abi.Yielded:
 		b.turn++
-		if g.hasLostPatience(exit) {
+		if g.shouldGiveWay(exit) {
 			return b.giveWay(g, exit)
 		}
 		return nil
@@ -160,24 +173,24 @@ func (b *block) handle(g *group, exit *abi.Exit, fuel *int32) *machine.Fault {
 	return b.perform(g, exit, in)
 }
 
-// giveWay lets the threads run that a group may be waiting for.
+// giveWay forks off a group's parked threads, so that they can run. The group may be waiting for them.
 func (b *block) giveWay(g *group, exit *abi.Exit) *machine.Fault {
 	if len(b.groups) == 1 && !b.parkedCouldHelp(g) {
 		return nil
 	}
-	if fault := b.letParkedGo(g, exit); fault != nil || !b.met {
+	if fault := b.forkParked(g, exit); fault != nil || !b.usesRendezvous {
 		return fault
 	}
 	return b.noteExits()
 }
 
-// perform does an instruction that generated code has no form for.
+// perform executes in Go, for each active thread, an instruction that the JIT cannot compile.
 func (b *block) perform(g *group, exit *abi.Exit, in *isa.Instr) *machine.Fault {
-	var args [4]lanes
+	var args [4]callOperand
 	for i, arg := range exit.Args {
-		args[i] = b.lanesOf(g.frame, arg)
+		args[i] = b.operandIn(g.frame, arg)
 	}
-	result := b.lanesOf(g.frame, exit.Result)
+	result := b.operandIn(g.frame, exit.Result)
 	for warp, active := range g.frame.header().Active[:b.warps] {
 		for lane := range active.All() {
 			thread := warp*isa.WarpSize + lane

@@ -8,9 +8,11 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// Code that knows its sizes to be modest can prove that its indices never wrap.
-// So it is compiled for bounds on the launches so far, and again when one is
-// passed. A bound takes these steps, or after maxWidenings the last one at once.
+// boundSteps lists the values that a bound can take.
+//
+// If the compiler knows an upper bound on each size, it can prove that indices never wrap. So code is
+// compiled for bounds that cover the launches so far, and compiled again when a launch exceeds one. After
+// maxWidenings such launches, every bound goes straight to the last step.
 var boundSteps = []int64{1 << 10, 1 << 13, 1 << 15, 1 << 22, 1 << 29}
 
 const maxWidenings = 3
@@ -29,15 +31,16 @@ func newBounds(p *isa.Program) bounds {
 	for _, in := range p.Instrs {
 		at := isa.Extent{Offset: int(in.Offset), Size: in.Type.Size()}
 		if in.Op == isa.LoadParam && at.Size >= 4 && !in.Type.IsFloat() && !seen[at] {
-			seen[at], b.Params = true, append(b.Params, ssa.ParamBound{Extent: at, Most: boundSteps[0]})
+			seen[at] = true
+			b.Params = append(b.Params, ssa.ParamBound{Extent: at, Most: boundSteps[0]})
 		}
 	}
 	b.Threads = [3]int64{boundSteps[0], boundSteps[0], boundSteps[0]}
 	return b
 }
 
-// admit widens the bounds to hold a launch, and reports whether it had to.
-func (b *bounds) admit(l *machine.Launch) (widened bool) {
+// widenFor widens the bounds to cover a launch, and reports whether any had to grow.
+func (b *bounds) widenFor(l *machine.Launch) (widened bool) {
 	widen := func(most *int64, n uint64) {
 		if *most == ssa.Unbounded || n <= uint64(*most) {
 			return
@@ -71,5 +74,5 @@ func (b *bounds) admit(l *machine.Launch) (widened bool) {
 func paramAt(l *machine.Launch, offset, size int) uint64 {
 	var value [8]byte
 	copy(value[:size], l.Params[offset:])
-	return native.Uint64(value[:])
+	return littleEndian.Uint64(value[:])
 }

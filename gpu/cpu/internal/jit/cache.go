@@ -11,14 +11,16 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// maxVariants bounds the kinds of launch that a program keeps code for, and the sets of sizes of each kind.
+// maxVariants limits the variants of a program, and also the specializations of each variant.
 const maxVariants = 32
 
 // ErrTooComplex means that a kernel would take unreasonably long to compile,
 // or unreasonably much memory to run.
 var ErrTooComplex = ssa.ErrTooComplex
 
-// Cache holds a program's compiled forms.
+// Cache holds the compiled code of one program. Launches that differ in their block or in the traits of their
+// buffers get separate variants. Each variant has general code, and may also have code that is specialised
+// for some exact sizes.
 type Cache struct {
 	program *isa.Program
 	version atomic.Uint64
@@ -36,8 +38,8 @@ type Cache struct {
 type variant struct {
 	// general serves any sizes within the cache's bounds. It is nil until some launch needs it.
 	general machine.Kernel
-	// epoch counts the times that general was dropped because the bounds grew.
-	epoch int
+	// generation counts the times that general was dropped because the bounds grew.
+	generation int
 	*specializer
 }
 
@@ -46,10 +48,10 @@ func NewCache(p *isa.Program, t Target) *Cache {
 	return &Cache{program: p, target: t, bounds: newBounds(p), variants: map[string]*variant{}}
 }
 
-// Version changes whenever a launch that needed no compile might need one again.
+// Version returns a number that changes whenever a launch whose code was ready might need a compile again.
 func (c *Cache) Version() uint64 { return c.version.Load() }
 
-// Len counts the compiled forms.
+// Len returns the number of compiled kernels, general and specialised.
 func (c *Cache) Len() (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,24 +68,24 @@ func (c *Cache) Len() (n int) {
 	return n
 }
 
-// Kernel returns the code for a launch, compiling it if need be. It asks interruption
-// now and then, and gives up with the first error from that.
+// Kernel returns the code for a launch, and compiles it if necessary. A compile calls interruption from time
+// to time, and stops if that returns an error.
 func (c *Cache) Kernel(l *machine.Launch, interruption func() error) (machine.Kernel, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k, err := c.kernel(l, interruption)
 	if errors.Is(err, ErrTooComplex) && !c.tooComplex {
-		return c.kernel(l, interruption) // it was the specialised code, so general code may still compile
+		return c.kernel(l, interruption) // only the specialised code was too complex, so try the general code
 	}
 	return k, err
 }
 
 func (c *Cache) kernel(l *machine.Launch, interruption func() error) (machine.Kernel, error) {
-	if c.bounds.admit(l) {
+	if c.bounds.widenFor(l) {
 		for _, v := range c.variants {
 			v.general = nil
-			v.epoch++
-			clear(v.entries) // they rely on the bounds of the sizes that they do not fix
+			v.generation++
+			clear(v.entries) // specialised code relies on the bounds too, for the sizes that it does not fix
 		}
 	}
 	v := c.variantOf(l)
@@ -97,11 +99,12 @@ func (c *Cache) kernel(l *machine.Launch, interruption func() error) (machine.Ke
 		return nil, ErrTooComplex
 	}
 
-	spec, epoch := c.specOf(l), v.epoch
+	spec := c.specOf(l)
+	generation := v.generation
 	if entry != nil {
 		spec.Fixed = v.fixed()
 	}
-	c.version.Add(1) // Whatever called for this compile may have dropped other code.
+	c.version.Add(1) // The launch that needs this compile may have evicted other code.
 	k, err := c.compileUnlocked(spec, interruption)
 	switch {
 	case errors.Is(err, ErrTooComplex) && entry != nil:
@@ -111,13 +114,13 @@ func (c *Cache) kernel(l *machine.Launch, interruption func() error) (machine.Ke
 	case err != nil:
 	case entry != nil:
 		entry.kernel = k
-	case epoch == v.epoch:
+	case generation == v.generation: // the bounds did not grow during the compile
 		v.general = k
 	}
 	return k, err
 }
 
-// compileUnlocked lets go of the lock, so that no other launch waits for this compile.
+// compileUnlocked releases c.mu while it compiles, so that no other launch waits for the compile.
 func (c *Cache) compileUnlocked(spec ssa.Spec, interruption func() error) (machine.Kernel, error) {
 	began := time.Now()
 	c.mu.Unlock()
@@ -129,8 +132,8 @@ func (c *Cache) compileUnlocked(spec ssa.Spec, interruption func() error) (machi
 }
 
 func (c *Cache) variantOf(l *machine.Launch) *variant {
-	var room [256]byte
-	key := appendKey(room[:0], l)
+	var keyBuffer [256]byte
+	key := appendKey(keyBuffer[:0], l)
 	v := c.variants[string(key)]
 	if v == nil {
 		if len(c.variants) == maxVariants {
@@ -144,37 +147,38 @@ func (c *Cache) variantOf(l *machine.Launch) *variant {
 
 // specializationOf returns the entry whose code a launch should use, or nil for the general code.
 func (c *Cache) specializationOf(v *variant, l *machine.Launch) *specialization {
-	var room [512]byte
+	var keyBuffer [512]byte
 	isFirst := v.seen == nil && v.general == nil
 	switch {
 	case c.target.Specialize == Never:
 		return nil
 	case c.target.Specialize == Always:
-		return v.entry(v.observe(room[:0], l))
+		return v.entry(v.observe(keyBuffer[:0], l))
 	case isFirst && isLarge(l):
-		v.unearned = v.entry(v.observe(room[:0], l))
-		return v.unearned
-	case v.unearned == nil && !v.someHaveEarned:
+		v.initial = v.entry(v.observe(keyBuffer[:0], l))
+		return v.initial
+	case v.initial == nil && !v.anyIsHot:
 		return nil
 	}
-	entry := v.entries[string(v.observe(room[:0], l))]
-	if entry != nil && (entry == v.unearned || c.hasEarned(entry)) {
+	entry := v.entries[string(v.observe(keyBuffer[:0], l))]
+	if entry != nil && (entry == v.initial || c.isHot(entry)) {
 		return entry
 	}
-	// The sizes have changed. Short launches that took turns between two forms of code
-	// would make their working memory anew each time.
-	v.unearned = nil
+	// The sizes have changed, so the first launch's code is no longer used until it is hot. Otherwise short
+	// launches could alternate between two kernels, and reallocate their working memory each time.
+	v.initial = nil
 	return nil
 }
 
-func (c *Cache) hasEarned(entry *specialization) bool {
+// isHot reports whether launches with an entry's sizes have run long enough to use specialised code.
+func (c *Cache) isHot(entry *specialization) bool {
 	return entry.ranFor > 0 && (entry.kernel != nil || entry.ranFor >= c.compileTime)
 }
 
-// Ran counts a launch's time towards specialised code. It reports whether
-// Kernel would now compile some.
+// Ran records how long a launch ran. It reports whether the launch's sizes are now hot and have no code yet,
+// so that the next call of Kernel would compile some.
 func (c *Cache) Ran(l *machine.Launch, elapsed time.Duration) bool {
-	if elapsed < shortestEarning {
+	if elapsed < shortestCounted {
 		return false
 	}
 	c.mu.Lock()
@@ -182,11 +186,11 @@ func (c *Cache) Ran(l *machine.Launch, elapsed time.Duration) bool {
 	if c.target.Specialize != WhenItPays {
 		return false
 	}
-	c.version.Add(1) // This launch may earn its own code, or push out another's.
-	var room [512]byte
+	c.version.Add(1) // This launch may become hot, or evict the code of another.
+	var keyBuffer [512]byte
 	v := c.variantOf(l)
-	entry := v.entry(v.observe(room[:0], l))
+	entry := v.entry(v.observe(keyBuffer[:0], l))
 	entry.ranFor += elapsed
-	v.someHaveEarned = v.someHaveEarned || c.hasEarned(entry)
-	return entry.kernel == nil && c.hasEarned(entry)
+	v.anyIsHot = v.anyIsHot || c.isHot(entry)
+	return entry.kernel == nil && c.isHot(entry)
 }

@@ -25,7 +25,7 @@ func newLauncher(t *testing.T, blocks int) launcher {
 
 func (l launcher) launch(n uint32, lasts time.Duration) machine.Kernel {
 	l.Helper()
-	launch := &machine.Launch{Grid: machine.Dim{l.blocks, 1, 1}, Block: machine.Dim{128, 1, 1}, Params: native.AppendUint32(make([]byte, 16), n),
+	launch := &machine.Launch{Grid: machine.Dim{l.blocks, 1, 1}, Block: machine.Dim{128, 1, 1}, Params: littleEndian.AppendUint32(make([]byte, 16), n),
 		Pointers: []machine.Pointer{{At: 0}, {At: 8}}, Memory: make(machine.Memory, isa.FirstBufferSlot+2)}
 	k, err := l.cache.Kernel(launch, func() error { return nil })
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-var native = binary.LittleEndian
+var littleEndian = binary.LittleEndian
 
 // frame is the state of generated code, laid out as package abi says.
 type frame []byte
@@ -22,11 +22,11 @@ func (f frame) header() *abi.Header { return (*abi.Header)(unsafe.Pointer(&f[0])
 type input struct {
 	at    int
 	limit abi.Limit
-	// These describe the leaf, if op is not Const.
+	// These fields are copied from the input's Leaf. If op is Const, there is no leaf, and limit applies.
 	op    ssa.Op
 	aux   int
 	size  int
-	table []byte // a Thread's bytes for each vector, size at a time
+	table []byte // for a Thread leaf, size bytes for each vector
 }
 
 func newInput(f *ssa.Func, in abi.Input) input {
@@ -39,15 +39,15 @@ func newInput(f *ssa.Func, in abi.Input) input {
 		return out
 	}
 	for rank, n := range f.Table(v) {
-		if in.Wide || rank%f.Lanes == 0 {
-			out.table = append(out.table, native.AppendUint64(nil, uint64(n))[:v.Kind.Bits()/8]...)
+		if in.PerLane || rank%f.Lanes == 0 {
+			out.table = append(out.table, littleEndian.AppendUint64(nil, uint64(n))[:v.Kind.Bits()/8]...)
 		}
 	}
 	out.size = len(out.table) / f.Vectors()
 	return out
 }
 
-// fillTables fills in what stays the same from launch to launch.
+// fillTables writes the inputs that depend only on the thread's index. They are the same for every launch.
 func (k *kernel) fillTables(f frame) {
 	for _, in := range k.inputs {
 		for v := 0; in.op == ssa.Thread && v < k.vectors; v++ {
@@ -56,7 +56,7 @@ func (k *kernel) fillTables(f frame) {
 	}
 }
 
-// fillInputs fills in what stays the same from block to block.
+// fillInputs writes the inputs that are the same for every block of a launch.
 func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 	// The launch keeps the regions alive; these copies of their addresses need not.
 	copy(f[abi.RegionsAt:], unsafe.Slice((*byte)(unsafe.Pointer(&memory[0])), len(memory)*int(unsafe.Sizeof(memory[0]))))
@@ -81,38 +81,38 @@ func (k *kernel) fillInputs(f frame, l *machine.Launch, memory machine.Memory) {
 				size = memory[in.limit.Slot].Writable
 			}
 			n = uint64(max(int64(size)-in.limit.Span+in.limit.Scale, 0) / in.limit.Scale)
-			native.PutUint32(f[in.at+8:], uint32(min(n, math.MaxInt32)))
+			littleEndian.PutUint32(f[in.at+8:], uint32(min(n, math.MaxInt32)))
 		}
-		native.PutUint64(f[in.at:], n)
+		littleEndian.PutUint64(f[in.at:], n)
 	}
 }
 
-// lanes is an operand of a call, in one frame.
-type lanes struct {
+// callOperand reads and writes, thread by thread, an operand or the result of a call to Go.
+type callOperand struct {
 	first       unsafe.Pointer
 	vectorBytes int
-	shift       int // from a thread to its vector
+	shift       int // thread>>shift is the thread's vector
 	kind        ssa.Kind
 	constant    uint64
 }
 
-func (k *kernel) lanesOf(f frame, o abi.Operand) lanes {
+func (k *kernel) operandIn(f frame, o abi.Operand) callOperand {
 	switch {
 	case !o.IsConst:
-		return lanes{first: unsafe.Pointer(&f[k.HeaderBytes+o.At]), vectorBytes: k.VectorBytes, shift: bits.TrailingZeros(uint(k.Lanes)), kind: o.Kind}
+		return callOperand{first: unsafe.Pointer(&f[k.HeaderBytes+o.At]), vectorBytes: k.VectorBytes, shift: bits.TrailingZeros(uint(k.Lanes)), kind: o.Kind}
 	case o.Kind == ssa.Pred:
-		return lanes{constant: o.Bits & 1}
+		return callOperand{constant: o.Bits & 1}
 	case o.Kind == ssa.Word:
-		return lanes{constant: uint64(uint32(o.Bits))}
+		return callOperand{constant: uint64(uint32(o.Bits))}
 	}
-	return lanes{constant: o.Bits}
+	return callOperand{constant: o.Bits}
 }
 
-func (l *lanes) place(thread, size int) unsafe.Pointer {
+func (l *callOperand) place(thread, size int) unsafe.Pointer {
 	return unsafe.Add(l.first, thread>>l.shift*l.vectorBytes+thread&(1<<l.shift-1)*size)
 }
 
-func (l *lanes) get(thread int) uint64 {
+func (l *callOperand) get(thread int) uint64 {
 	switch l.kind {
 	case ssa.Void:
 		return l.constant
@@ -124,7 +124,7 @@ func (l *lanes) get(thread int) uint64 {
 	return uint64(*(*uint32)(l.place(thread, 4)))
 }
 
-func (l *lanes) set(thread int, value uint64) {
+func (l *callOperand) set(thread int, value uint64) {
 	switch l.kind {
 	case ssa.Long:
 		*(*uint64)(l.place(thread, 8)) = value

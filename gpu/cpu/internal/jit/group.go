@@ -17,7 +17,7 @@ const (
 	maxForkBytes = 1 << 30
 )
 
-// group is some threads of a block that run in lockstep, with a frame of their own.
+// group is a set of a block's threads that run in lockstep. Each group has its own frame.
 type group struct {
 	frame  frame
 	resume int
@@ -30,28 +30,32 @@ type group struct {
 	lastActive machine.Threads
 }
 
-// hasLostPatience counts a yield.
-func (g *group) hasLostPatience(exit *abi.Exit) bool {
-	if exit.Waiting == ssa.Works {
+// shouldGiveWay records a yield, and reports whether the group has looped for so long that it may be waiting
+// for other threads.
+func (g *group) shouldGiveWay(exit *abi.Exit) bool {
+	if exit.Waiting == ssa.NotWaiting {
 		g.yields++
-		return g.yields%patience == 0
+		return g.yields%yieldsBeforeGivingWay == 0
 	}
-	if active := &g.frame.header().Active; exit != g.lastYield || *active != g.lastActive {
-		g.stalls, g.lastYield, g.lastActive = 0, exit, *active
+	active := &g.frame.header().Active
+	if exit != g.lastYield || *active != g.lastActive {
+		g.stalls = 0
+		g.lastYield, g.lastActive = exit, *active
 		return false
 	}
 	g.stalls++
-	return exit.Waiting != ssa.Watches && g.stalls >= patienceContending || g.stalls%patienceWatching == 0
+	return exit.Waiting != ssa.Spins && g.stalls >= stallsIfContending || g.stalls%stallsIfSpinning == 0
 }
 
 func (g *group) hasParked() bool { return g.frame.header().Others&^notAlone != 0 }
 
 // parkedCouldHelp reports that a loop may be waiting for some parked thread.
 func (b *block) parkedCouldHelp(g *group) bool {
-	return slices.ContainsFunc(b.Parkings, func(p abi.Parking) bool { return !p.Idle && native.Uint32(g.frame[p.Occupied:]) != 0 })
+	return slices.ContainsFunc(b.Parkings, func(p abi.Parking) bool { return !p.Idle && littleEndian.Uint32(g.frame[p.Occupied:]) != 0 })
 }
 
-// fork copies a group, and leaves the parked threads to the copy.
+// fork makes a copy of a group. The parked threads move to the copy. The caller decides which active threads
+// each of the two keeps.
 func (b *block) fork(g *group, exit *abi.Exit) (*group, *machine.Fault) {
 	if len(b.spare) == 0 {
 		if (len(b.groups)+1)*len(g.frame) > maxForkBytes {
@@ -61,44 +65,47 @@ func (b *block) fork(g *group, exit *abi.Exit) (*group, *machine.Fault) {
 		}
 		b.spare = append(b.spare, &group{frame: make(frame, len(g.frame))})
 	}
-	twin := b.spare[len(b.spare)-1]
-	b.spare, b.groups = b.spare[:len(b.spare)-1], append(b.groups, twin)
+	forked := b.spare[len(b.spare)-1]
+	b.spare = b.spare[:len(b.spare)-1]
+	b.groups = append(b.groups, forked)
 	h := g.frame.header()
-	h.Others, h.Following = h.Others|notAlone, 0
-	copy(twin.frame, g.frame)
-	twin.yields = 0
+	h.Others |= notAlone
+	h.Following = 0
+	copy(forked.frame, g.frame)
+	forked.yields = 0
 
 	h.Others = notAlone
 	for _, p := range b.Parkings {
-		native.PutUint32(g.frame[p.Occupied:], 0)
+		littleEndian.PutUint32(g.frame[p.Occupied:], 0)
 		clear(g.frame[p.Threads:][:b.MaskBytes])
 	}
-	return twin, nil
+	return forked, nil
 }
 
-// letParkedGo makes a group of the threads that g's active ones hold back.
-func (b *block) letParkedGo(g *group, exit *abi.Exit) *machine.Fault {
+// forkParked moves g's parked threads to a new group, where they need not wait for g's active threads.
+func (b *block) forkParked(g *group, exit *abi.Exit) *machine.Fault {
 	if !g.hasParked() {
 		return nil
 	}
-	twin, fault := b.fork(g, exit)
+	forked, fault := b.fork(g, exit)
 	if fault == nil {
-		twin.frame.header().Active = machine.Threads{}
-		twin.resume = exit.Drain
+		forked.frame.header().Active = machine.Threads{}
+		forked.resume = exit.Drain
 	}
 	return fault
 }
 
-// noteExits tells the rendezvous which threads have gone since it last heard.
+// noteExits tells the rendezvous which threads have exited since the last call. A block's first call also
+// resets the rendezvous.
 func (b *block) noteExits() *machine.Fault {
-	if !b.met {
-		if b.meeting == nil {
-			b.meeting = machine.NewRendezvous(b.program, b.threads)
+	if !b.usesRendezvous {
+		if b.rendezvous == nil {
+			b.rendezvous = machine.NewRendezvous(b.program, b.threads)
 		}
-		b.meeting.Reset()
-		b.met = true
+		b.rendezvous.Reset()
+		b.usesRendezvous = true
 		for _, g := range b.groups {
-			g.frame.header().Following = 0 // the next block needs the rendezvous reset
+			g.frame.header().Following = 0 // the next block must start from Go, which clears usesRendezvous
 		}
 	}
 	var live machine.Threads
@@ -108,14 +115,14 @@ func (b *block) noteExits() *machine.Fault {
 		}
 		for i := 0; i < len(b.Parkings) && g.hasParked(); i++ {
 			for warp := range b.warps {
-				live[warp] |= machine.Lanes(native.Uint32(g.frame[b.Parkings[i].Threads+4*warp:]))
+				live[warp] |= machine.Lanes(littleEndian.Uint32(g.frame[b.Parkings[i].Threads+4*warp:]))
 			}
 		}
 	}
 	for warp := range b.warps {
-		if b.meeting.Live[warp] != live[warp] {
-			b.meeting.Live[warp] = live[warp]
-			if fault := b.meeting.Settle(warp); fault != nil {
+		if b.rendezvous.Live[warp] != live[warp] {
+			b.rendezvous.Live[warp] = live[warp]
+			if fault := b.rendezvous.Settle(warp); fault != nil {
 				return fault
 			}
 		}
@@ -123,11 +130,11 @@ func (b *block) noteExits() *machine.Fault {
 	return nil
 }
 
-// wait takes the active threads to the rendezvous.
+// wait enters a group's active threads in the rendezvous.
 func (b *block) wait(g *group, exit *abi.Exit) *machine.Fault {
 	if b.program.Instrs[exit.Instr].Op == isa.Converge {
 		// The parts of a warp have to rejoin, which a group with parked threads cannot.
-		if fault := b.letParkedGo(g, exit); fault != nil {
+		if fault := b.forkParked(g, exit); fault != nil {
 			return fault
 		}
 	}
@@ -135,17 +142,18 @@ func (b *block) wait(g *group, exit *abi.Exit) *machine.Fault {
 		return fault
 	}
 	g.waitingAt = exit
-	x := b.lanesOf(g.frame, exit.Args[0])
-	y := b.lanesOf(g.frame, exit.Args[1])
-	z := b.lanesOf(g.frame, exit.Args[2])
+	x := b.operandIn(g.frame, exit.Args[0])
+	y := b.operandIn(g.frame, exit.Args[1])
+	z := b.operandIn(g.frame, exit.Args[2])
 	for warp, active := range g.frame.header().Active[:b.warps] {
 		for lane := range active.All() {
 			thread := warp*isa.WarpSize + lane
-			visit := &b.meeting.Visits[thread]
-			visit.Instr, visit.Args[0], visit.Args[1], visit.Args[2] = int32(exit.Instr), x.get(thread), y.get(thread), z.get(thread)
+			visit := &b.rendezvous.Arrivals[thread]
+			visit.Instr = int32(exit.Instr)
+			visit.Args[0], visit.Args[1], visit.Args[2] = x.get(thread), y.get(thread), z.get(thread)
 		}
-		b.meeting.Waiting[warp] |= active
-		if fault := b.meeting.Settle(warp); fault != nil {
+		b.rendezvous.Waiting[warp] |= active
+		if fault := b.rendezvous.Settle(warp); fault != nil {
 			return fault
 		}
 	}
@@ -153,7 +161,8 @@ func (b *block) wait(g *group, exit *abi.Exit) *machine.Fault {
 	return nil
 }
 
-// wake lets a waiting group go on, or as much of it as can.
+// wake resumes the threads of a waiting group that the rendezvous has released. If it has released only some,
+// they become a new group.
 func (b *block) wake(g *group) *machine.Fault {
 	exit := g.waitingAt
 	if exit == nil {
@@ -162,37 +171,40 @@ func (b *block) wake(g *group) *machine.Fault {
 	active := &g.frame.header().Active
 	var released, held machine.Threads
 	for warp, lanes := range active[:b.warps] {
-		released[warp], held[warp] = lanes&^b.meeting.Waiting[warp], lanes&b.meeting.Waiting[warp]
+		released[warp] = lanes &^ b.rendezvous.Waiting[warp]
+		held[warp] = lanes & b.rendezvous.Waiting[warp]
 	}
 	if fault := b.checkWhole(exit, &released); fault != nil {
 		return fault
 	}
 	switch none := (machine.Threads{}); {
 	case released == none:
-		return b.letParkedGo(g, exit)
+		return b.forkParked(g, exit)
 	case held == none:
 		g.waitingAt = nil
 	default:
-		twin, fault := b.fork(g, exit)
+		forked, fault := b.fork(g, exit)
 		if fault != nil {
 			return fault
 		}
-		*active, twin.frame.header().Active, twin.resume = held, released, exit.Resume
-		g = twin
+		*active = held
+		forked.frame.header().Active = released
+		forked.resume = exit.Resume
+		g = forked
 	}
-	result := b.lanesOf(g.frame, exit.Result)
+	result := b.operandIn(g.frame, exit.Result)
 	if exit.Result.Kind != 0 {
 		for warp, lanes := range released[:b.warps] {
 			for lane := range lanes.All() {
 				thread := warp*isa.WarpSize + lane
-				result.set(thread, uint64(b.meeting.Visits[thread].Result))
+				result.set(thread, uint64(b.rendezvous.Arrivals[thread].Result))
 			}
 		}
 	}
 	return nil
 }
 
-// checkWhole makes sure that a warp which leaves a Converge is all in one group.
+// checkWhole returns a fault if a warp leaves a Converge with its threads in more than one group.
 func (b *block) checkWhole(exit *abi.Exit, released *machine.Threads) *machine.Fault {
 	in := &b.program.Instrs[exit.Instr]
 	for warp, lanes := range released[:b.warps] {

@@ -1,4 +1,8 @@
 // Package jit compiles kernels to machine code, and runs that code from Go.
+//
+// A [Cache] holds the compiled code of one program, and picks the code for each launch. Packages ssa,
+// schedule and codegen do the compiling. The code returns to Go when its time slice ends, when it faults, and
+// for anything that it cannot do itself. This package handles those exits, and resumes it.
 package jit
 
 import (
@@ -14,7 +18,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// Target is what kernels are compiled for.
+// Target describes the processor to compile for, and the compiler's settings.
 type Target struct {
 	AVX512 bool
 	// Lanes is as in ssa.Spec. Tests set it, to reach each length of vector.
@@ -22,8 +26,10 @@ type Target struct {
 	Specialize Policy
 }
 
+// traitsOf returns the properties of a launch's region that the compiled code depends on.
 func traitsOf(l *machine.Launch, slot int) (traits ssa.Traits) {
-	// A private copy is cleared and summed, which the launch has to repay.
+	// Each core's copy of a tally has to be cleared and merged, so only a large launch can afford a large
+	// one.
 	const alwaysCheap, neverCheap, uncached = 16 << 10, 16 << 20, 32 << 20
 	r := &l.Memory[slot]
 	aliased := slot >= isa.FirstBufferSlot && l.Pointers[slot-isa.FirstBufferSlot].Aliased
@@ -56,7 +62,7 @@ func (c *Cache) specOf(l *machine.Launch) ssa.Spec {
 	return spec
 }
 
-// appendKey encodes what specOf takes from a launch.
+// appendKey appends the key of a launch's variant. It encodes the parts of the launch that specOf reads.
 func appendKey(key []byte, l *machine.Launch) []byte {
 	for _, n := range l.Block {
 		key = binary.LittleEndian.AppendUint16(key, uint16(n))
@@ -68,7 +74,7 @@ func appendKey(key []byte, l *machine.Launch) []byte {
 	return key
 }
 
-// maxFrameBytes keeps every offset in a frame within a displacement.
+// maxFrameBytes keeps every offset in a frame small enough for an instruction's 32-bit displacement.
 const maxFrameBytes = 1 << 30
 
 func compile(p *isa.Program, spec ssa.Spec, interruption func() error) (machine.Kernel, error) {
@@ -96,7 +102,8 @@ func compile(p *isa.Program, spec ssa.Spec, interruption func() error) (machine.
 	return k, nil
 }
 
-// analyse merges blocks if it can, unless the result shows that they are better left as tiles.
+// analyse builds the SSA form. It tries merged blocks first, and builds the unmerged form instead if the
+// kernel's accesses turn out to need their tiles.
 func analyse(p *isa.Program, spec ssa.Spec, interruption func() error) (*ssa.Func, error) {
 	if shape, ok := planMerging(p, spec); ok {
 		merged := spec
@@ -109,12 +116,13 @@ func analyse(p *isa.Program, spec ssa.Spec, interruption func() error) (*ssa.Fun
 	return ssa.Build(p, spec, interruption)
 }
 
+// kernel is compiled code. It implements [machine.Kernel].
 type kernel struct {
 	*abi.Code
 	text    *text
 	program *isa.Program
 	inputs  []input
-	// shape is that of what runs together, as in ssa.Spec.Block.
+	// shape is the shape of the threads that run together, as in ssa.Spec.Block.
 	shape    machine.Dim
 	isMerged bool
 	threads  int

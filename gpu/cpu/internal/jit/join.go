@@ -9,19 +9,19 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/machine"
 )
 
-// rejoin undoes a fork. The group whose turn it is takes in those that wait at
-// the same barrier, if they agree on all that the code keeps only one copy of.
+// rejoin undoes forks. It merges into g the other groups that wait at the same barrier, if canJoin allows.
 func (b *block) rejoin(g *group) {
 	exit := g.waitingAt
 	if !exit.Joins || g.hasParked() {
 		return
 	}
 	b.groups = slices.DeleteFunc(b.groups, func(other *group) bool {
-		if other == g || other.waitingAt != exit || other.hasParked() || !b.agree(g.frame, other.frame, exit.Live) {
+		if other == g || other.waitingAt != exit || other.hasParked() || !b.canJoin(g.frame, other.frame, exit.Live) {
 			return false
 		}
 		b.absorb(g.frame, other.frame, exit.Live)
-		other.waitingAt, b.spare = nil, append(b.spare, other)
+		other.waitingAt = nil
+		b.spare = append(b.spare, other)
 		return true
 	})
 	b.turn = slices.Index(b.groups, g)
@@ -37,7 +37,9 @@ func (k *kernel) activeLanes(f frame, vector int) machine.Lanes {
 
 func (k *kernel) section(f frame, vector int) []byte { return f[k.HeaderBytes+vector*k.VectorBytes:] }
 
-func (k *kernel) agree(f, other frame, live []abi.Home) bool {
+// canJoin reports whether two frames agree on every live value that is stored once for the block, or once for
+// a vector that has active threads in both.
+func (k *kernel) canJoin(f, other frame, live []abi.Home) bool {
 	for _, h := range live {
 		if h.Scope == abi.ForBlock && !bytes.Equal(f[h.At:][:h.Size], other[h.At:][:h.Size]) {
 			return false
@@ -52,6 +54,7 @@ func (k *kernel) agree(f, other frame, live []abi.Home) bool {
 	return true
 }
 
+// absorb copies the active threads of other, with their live values, into f.
 func (k *kernel) absorb(f, other frame, live []abi.Home) {
 	for v := range k.vectors {
 		lanes := k.activeLanes(other, v)

@@ -6,9 +6,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// If the threads of a block never cooperate, the block's shape only sets the order of the work. The
-// JIT then runs neighbouring blocks side by side, as one wide block. Tiny blocks fill a vector
-// that way, and the tiles of an image become the long rows that a processor's prefetcher likes.
+// If the threads of a block never cooperate, the block's shape only sets the order of the work. The JIT then
+// runs neighbouring blocks side by side, as one wide block. That way tiny blocks fill a vector, and the tiles
+// of an image become long rows, which a processor prefetches well.
 
 const (
 	// mergedThreads is about how many threads run together.
@@ -24,7 +24,8 @@ func planMerging(p *isa.Program, spec ssa.Spec) (merged machine.Dim, ok bool) {
 	isTile := height > 1
 	// Only exact strides can show whether a tile is needed for the cache's sake.
 	isSpecialised := spec.Fixed.Grid[0] != 0
-	if spec.Block[2] > 1 || width > largestMergedRow || isTile && !isSpecialised || isSpecialised && spec.Fixed.Grid[0] == 1 {
+	hasNoNeighbours := spec.Fixed.Grid[0] == 1
+	if spec.Block[2] > 1 || width > largestMergedRow || isTile && !isSpecialised || hasNoNeighbours {
 		return merged, false
 	}
 	rows := 1
@@ -44,17 +45,18 @@ func planMerging(p *isa.Program, spec ssa.Spec) (merged machine.Dim, ok bool) {
 // loopRows is how many rows stay together in a kernel with loops, where they often share what they load.
 const loopRows = 4
 
-// mergedBlock runs a run of blocks, some rows of some blocks at a time.
+// mergedBlock runs a batch of neighbouring blocks with merged code. Each pass of the code covers some rows of
+// some of the blocks.
 type mergedBlock struct {
 	*block
-	// first and count describe the run.
+	// The batch is count blocks along x, starting at first.
 	first machine.Dim
 	count int
-	// row is the first of the rows in hand, and done is how many blocks are through with them.
+	// row is the first of the current rows, and done is how many blocks have finished those rows.
 	row, done int
 	// width is how many blocks the code runs side by side at the moment.
 	width   int
-	faultAt int // the block of a fault, counting from first
+	faultAt int // the block that faulted, counting from first, or -1
 }
 
 func (m *mergedBlock) Start(index machine.Dim, following int) {

@@ -10,13 +10,13 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// Code that is compiled for a launch's exact sizes is faster than general code: strides and
-// divisors are constants, loops have known lengths, and most bounds checks are proved away.
-// The sizes are the integer parameters, the grid, and the lengths of the buffers.
+// Code that is compiled for a launch's exact sizes is faster than general code: strides and divisors are
+// constants, loops have known lengths, and most bounds checks are proved away. The sizes are the integer
+// parameters, the grid, and the lengths of the buffers.
 //
-// A kernel's first launch has to be compiled anyway, so a large one gets specialised code at
-// once. After that, a set of sizes earns its code by running for as long as a compile takes.
-// So compiling never costs much more than the launches themselves have.
+// A kernel's first launch has to be compiled anyway, so a large one gets specialised code at once. After
+// that, a set of sizes gets its own code when it is hot: when its launches have together run for as long as a
+// compile takes. So compiling never costs much more time than the launches themselves.
 
 const (
 	// A size that has taken more than maxValues values, as a seed or a time step does, is no
@@ -24,8 +24,9 @@ const (
 	maxValues = 8
 	// A first launch is large if it has this many threads, or a buffer of this many bytes.
 	largeThreads, largeBytes = 1 << 14, 1 << 18
-	// Launches shorter than this earn nothing, since looking for their code would cost what it gains.
-	shortestEarning = 50 * time.Microsecond
+	// Launches shorter than shortestCounted do not make their sizes hot. Looking up their specialised code
+	// would cost as much as it saves.
+	shortestCounted = 50 * time.Microsecond
 )
 
 // Policy says when to specialise. Tests set it, to reach both kinds of code.
@@ -44,16 +45,17 @@ type specializer struct {
 	params []isa.Extent
 	// seen has the distinct values of each size, up to one more than maxValues.
 	seen [][]uint64
-	// sizes holds those of the latest launch.
+	// sizes holds the sizes of the latest launch.
 	sizes   []uint64
 	entries map[string]*specialization
-	// unearned is the entry of the first launch, until its launches have paid for it.
-	unearned *specialization
-	// Until someHaveEarned is set, a launch need not look for an entry.
-	someHaveEarned bool
+	// initial is the entry of a large first launch, which is used without being hot. It is cleared by the
+	// first launch whose sizes are different and not hot.
+	initial *specialization
+	// anyIsHot is set once some entry is hot. Until then, a launch looks up its entry only if initial is set.
+	anyIsHot bool
 }
 
-// specialization is one set of sizes.
+// specialization is the code and the total running time for one set of sizes.
 type specialization struct {
 	kernel machine.Kernel // nil until it is compiled
 	ranFor time.Duration
@@ -100,6 +102,7 @@ func (s *specializer) observe(key []byte, l *machine.Launch) []byte {
 	return key
 }
 
+// isSteady reports whether the size with the given index has taken few enough values to be specialised on.
 func (s *specializer) isSteady(size int) bool { return len(s.seen[size]) <= maxValues }
 
 // entry returns the entry for a key, and makes it if need be.
@@ -115,7 +118,7 @@ func (s *specializer) entry(key []byte) *specialization {
 	return e
 }
 
-// fixed describes the launch that was observed last.
+// fixed returns the steady sizes of the launch that observe saw last.
 func (s *specializer) fixed() ssa.Fixed {
 	position := 0
 	next := func() (size int64, isSteady bool) {

@@ -30,7 +30,7 @@ var Unsupported = sync.OnceValue(func() *diag.Error {
 	return nil
 })
 
-// HasAVX512 reports that the processor and the system offer what wide code needs.
+// HasAVX512 reports whether the processor and the system support the parts of AVX-512 that the JIT uses.
 func HasAVX512() bool {
 	return Supported() && cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL)
 }
@@ -38,7 +38,7 @@ func HasAVX512() bool {
 // text is executable code.
 type text struct{ mapping []byte }
 
-// mapCode never lets a page be writable and executable at once.
+// mapCode copies code into executable memory. No page is ever writable and executable at once.
 func mapCode(code []byte) (*text, error) {
 	mapping, err := unix.Mmap(-1, 0, len(code), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {

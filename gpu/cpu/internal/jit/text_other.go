@@ -12,12 +12,12 @@ import (
 // Supported reports whether generated code can run in this process.
 func Supported() bool { return false }
 
-// Unsupported says why it cannot.
+// Unsupported says why generated code cannot run in this process.
 func Unsupported() *diag.Error {
 	return diag.New("the JIT is only for x86-64 under Linux or macOS", "use such a machine, or a GPU, where speed matters")
 }
 
-// HasAVX512 reports whether wide code can run.
+// HasAVX512 reports whether AVX-512 code can run.
 func HasAVX512() bool { return false }
 
 type text struct{}

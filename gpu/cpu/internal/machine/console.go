@@ -34,7 +34,7 @@ func (c *Console) Text() []byte {
 
 var conversionPattern = regexp.MustCompile(`%([-+ #0]*)(\*|\d*)(\.\*|\.\d*)?(hh|h|ll|l|z|j|t)?([diouxXcspeEfFgGaA%])`)
 
-// printf formats as C does, and returns the number of values that it took.
+// printf formats as C does, and returns the number of values that it consumed.
 func (c *Console) printf(r *reader, format, values uint64) (taken int) {
 	if format == 0 {
 		return -1
@@ -95,14 +95,14 @@ func (c conversion) has(flag string) bool { return strings.Contains(c.flags, fla
 func (c conversion) apply(r *reader, next func(ptx.Type) uint64) string {
 	switch c.verb {
 	case 'c':
-		return c.pad("", string([]byte{byte(next(ptx.U32))}), false)
+		return c.pad("", string([]byte{byte(next(ptx.U32))}), spacesOnly)
 	case 's':
 		if address := next(ptx.U64); address != 0 {
-			return c.pad("", r.text(address, c.precision), false)
+			return c.pad("", r.text(address, c.precision), spacesOnly)
 		}
-		return c.pad("", "(null)", false)
+		return c.pad("", "(null)", spacesOnly)
 	case 'p':
-		return c.pad("", fmt.Sprintf("%#x", next(ptx.U64)), false)
+		return c.pad("", fmt.Sprintf("%#x", next(ptx.U64)), spacesOnly)
 	case 'd', 'i', 'o', 'u', 'x', 'X':
 		if c.length == "" || c.length[0] == 'h' {
 			return c.integer(next(ptx.U32), 32>>len(c.length))
@@ -161,14 +161,14 @@ func (c conversion) float(x float64) string {
 	x = math.Abs(x)
 	switch {
 	case x != x:
-		return c.pad(sign, "nan", false)
+		return c.pad(sign, "nan", spacesOnly)
 	case math.IsInf(x, 0):
-		return c.pad(sign, "inf", false)
+		return c.pad(sign, "inf", spacesOnly)
 	case verb == 'a':
 		// Go gives the exponent two digits, and C no more than it needs.
 		digits, exponent, _ := strings.Cut(strconv.FormatFloat(x, 'x', precision, 64), "p")
 		n, _ := strconv.Atoi(exponent)
-		return c.pad(sign+"0x", fmt.Sprintf("%sp%+d", digits[2:], n), true)
+		return c.pad(sign+"0x", fmt.Sprintf("%sp%+d", digits[2:], n), zerosIfFlagged)
 	case precision < 0:
 		precision = 6
 	}
@@ -176,9 +176,13 @@ func (c conversion) float(x float64) string {
 	if c.has("#") {
 		format = "%#.*" + string(verb)
 	}
-	return c.pad(sign, fmt.Sprintf(format, precision, x), true)
+	return c.pad(sign, fmt.Sprintf(format, precision, x), zerosIfFlagged)
 }
 
+// These are the values of pad's last argument.
+const zerosIfFlagged, spacesOnly = true, false
+
+// pad fills a conversion out to its width.
 func (c conversion) pad(prefix, body string, mayUseZeros bool) string {
 	missing := max(max(c.width, -c.width)-len(prefix)-len(body), 0)
 	switch {

@@ -15,7 +15,7 @@ const buffer = isa.FirstBufferSlot << isa.SlotShift
 func printOnce(l *Launch, format string, value uint64) *Fault {
 	data := append(binary.LittleEndian.AppendUint64(make([]byte, 0, 256), value), "héllo\x00"+format+"\x00"...)
 	memory := make(Memory, isa.FirstBufferSlot+1)
-	memory[isa.FirstBufferSlot] = Over(data, buffer)
+	memory[isa.FirstBufferSlot] = NewRegion(data, buffer)
 	l.Pointers = []Pointer{{}}
 	_, fault := Serve(l, memory, &isa.Instr{Op: isa.Print}, 0, [3]uint64{buffer + 15, buffer})
 	return fault

@@ -35,7 +35,8 @@ type Launch struct {
 	Params             []byte
 	// Pointers has one element for each region from isa.FirstBufferSlot on.
 	Pointers []Pointer
-	// Memory lacks the regions that each block has to itself.
+	// Memory is the address space. The regions that are private to a block, such as shared memory, are empty
+	// here.
 	Memory  Memory
 	Console Console
 }
@@ -44,25 +45,25 @@ type Launch struct {
 type Pointer struct {
 	Param int // the index of the parameter
 	At    int // the offset in Params
-	// Aliased reports that another pointer is to the same allocation.
+	// Aliased reports that another pointer of the launch refers to the same allocation.
 	Aliased bool
 }
 
-// Kernel is a program made ready for one launch by an engine.
+// Kernel is a program that an engine, the JIT or the interpreter, has made ready to run.
 type Kernel interface {
 	// StateBytes is the memory that one resident block needs.
 	StateBytes() int64
 	// Tallies lists the regions that the kernel only adds to, and does so
 	// without locking. Each resident block must be given its own copy.
 	Tallies() []Tally
-	// BlocksAtOnce is how many neighbouring blocks the engine runs side by side, if it is given as many.
+	// BlocksAtOnce is the largest number of neighbouring blocks that the engine runs side by side.
 	BlocksAtOnce() int
-	// NewBlock makes a place to run blocks in, one after another. The state is
-	// zeroed and aligned to a cache line.
+	// NewBlock returns a Block that can run many blocks, one after another. The state must have StateBytes
+	// bytes, zeroed and aligned to a cache line.
 	NewBlock(state []byte) Block
 }
 
-// Tally is a region of sums, each Size bytes wide.
+// Tally is a region that a kernel only adds to, such as a histogram. Each of its sums is Size bytes wide.
 type Tally struct {
 	Slot, Size int
 	IsFloat    bool
@@ -70,18 +71,19 @@ type Tally struct {
 
 // Block runs the threads of one block.
 type Block interface {
-	// Bind comes before a launch's first Start.
+	// Bind must be called before a launch's first Start.
 	Bind(l *Launch, memory Memory)
-	// Start begins a block. When that ends, the engine may go on to as many as
-	// following of the next ones along x, and Passed says how many it has.
+	// Start begins a block. When that block ends, the engine may go on to the next blocks along x. following
+	// says how many of those it may run.
 	Start(index Dim, following int)
+	// Passed returns how many of the following blocks the engine has started.
 	Passed() int
 	// Run returns when the block is done or has faulted, or else after
 	// about a tenth of a millisecond.
 	Run() (done bool, fault *Fault)
 }
 
-// Fault is the end of a kernel that did something that no GPU allows.
+// Fault describes an error that ends a kernel, such as an illegal memory access.
 type Fault struct {
 	Line   int
 	Thread int // its rank in the block

@@ -15,8 +15,7 @@ import (
 // it, and a list of indices be read ahead.
 const Padding = 512
 
-// Region is a run of host memory that a kernel may touch. Generated code reads
-// these fields.
+// Region is a range of host memory that a kernel may access. Generated code reads these fields.
 type Region struct {
 	Base               unsafe.Pointer
 	Address            uint64 // the generic address of Base
@@ -25,9 +24,9 @@ type Region struct {
 	ThreadStride uint64
 }
 
-// Over returns a writable region at an address. The data must have Padding on
-// both sides, and be aligned as the address is, up to 64 bytes.
-func Over(data []byte, address uint64) Region {
+// NewRegion returns a writable region that holds data and starts at a generic address. The data must have
+// Padding on both sides, and be aligned as the address is, up to 64 bytes.
+func NewRegion(data []byte, address uint64) Region {
 	size := uint64(len(data))
 	return Region{Base: unsafe.Pointer(unsafe.SliceData(data)), Address: address, Readable: size, Writable: size}
 }
@@ -48,8 +47,8 @@ func (r *Region) limit(in *isa.Instr) uint64 {
 	return r.Writable
 }
 
-// find returns the last region in which an access may start, or else slot 0.
-// Regions overlap when a launch is given one allocation twice.
+// find returns the slot of the region that holds an access's first byte, or else slot 0. Regions overlap when
+// a launch is given one allocation twice, and the last of them then wins.
 func (m Memory) find(in *isa.Instr, address uint64) (slot int, offset uint64) {
 	if slot := isa.Window(in.Space); slot != 0 {
 		return slot, address
@@ -122,12 +121,11 @@ func (l *Launch) nameOf(slot int) string {
 		return fmt.Sprintf("the buffer in parameter %d", 1+l.Pointers[slot-isa.FirstBufferSlot].Param)
 	}
 	return [...]string{isa.SharedSlot: "shared memory", isa.LocalSlot: "local memory", isa.ConstSlot: "constant memory",
-		isa.ParamSlot: "the parameters", isa.GlobalsSlot: "the module's variables", isa.WorkspaceSlot: "the grid barrier's workspace",
+		isa.ParamSlot: "the parameters", isa.GlobalsSlot: "the module's variables", isa.GridBarrierSlot: "the grid barrier's workspace",
 	}[slot]
 }
 
-// Load reads a value. Kernels may race, as on a GPU, and that is no race of
-// the host's.
+// Load reads a value. Kernels may race, as they can on a GPU, so the race detector is turned off here.
 //
 //go:norace
 func Load(p unsafe.Pointer, t ptx.Type) uint64 {
@@ -184,16 +182,16 @@ var fenceWord atomic.Uint32
 // Fence orders the accesses before it ahead of those after it.
 func Fence() { fenceWord.Add(1) }
 
-// Latch is the data of a 16-byte access.
+// Latch holds the data of one thread's 16-byte access, which is too large for a register.
 type Latch [4]uint32
 
-// wideLocks make 16-byte accesses whole, which Go has no instruction for.
+// wideLocks make 16-byte accesses atomic, which Go has no instruction for.
 var wideLocks [64]struct {
 	sync.Mutex
 	_ [56]byte // a cache line each
 }
 
-// MoveLatch does a Load or Store of 16 bytes.
+// MoveLatch does an atomic 16-byte Load into the latch, or Store from it.
 //
 //go:norace
 func MoveLatch(p unsafe.Pointer, op isa.Op, latch *Latch) {

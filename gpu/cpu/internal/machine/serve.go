@@ -11,7 +11,7 @@ import (
 
 var epoch = time.Now()
 
-// Now is what a kernel's clocks read, in nanoseconds.
+// Now returns the time that a kernel's clocks read, in nanoseconds.
 func Now() uint64 { return uint64(time.Since(epoch)) }
 
 // Serve executes, for one thread, an instruction that needs the host.
@@ -84,7 +84,7 @@ func (r *reader) copy(to, from, size uint64) *Fault {
 // longestText bounds a string, and the width and precision of a conversion.
 const longestText = 4096
 
-// text reads a C string, or at most limit bytes of it unless that is negative.
+// text reads a C string. It stops after limit bytes, unless limit is negative.
 func (r *reader) text(address uint64, limit int) string {
 	var text []byte
 	for len(text) != limit && len(text) < longestText {

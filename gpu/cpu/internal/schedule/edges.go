@@ -12,12 +12,13 @@ import (
 type Move struct {
 	To, From *ssa.Value
 	Succ     int
-	// Masked moves must spare the lanes of threads that are already waiting.
+	// A Masked move writes only the lanes that take the edge. The other lanes may belong to threads that are
+	// already parked at the successor.
 	Masked bool
 }
 
-// Moves lists those on the back edge last, since the others may read the phis
-// that they set.
+// Moves lists the phi assignments on the edges out of b. The moves on a back edge come last, since the others
+// may read the phis that they set.
 func Moves(b *ssa.Block) []Move {
 	var list []Move
 	for n, to := range b.Succs {
@@ -25,7 +26,9 @@ func Moves(b *ssa.Block) []Move {
 			continue
 		}
 		pred := slices.Index(to.Preds, b)
-		masked := to.Mixed && (pred > 0 || b.Loop != nil && !b.Loop.Contains(to)) && to.Index > b.Index
+		leavesLoop := b.Loop != nil && !b.Loop.Contains(to)
+		isForward := to.Index > b.Index
+		masked := to.Mixed && isForward && (pred > 0 || leavesLoop)
 		for _, phi := range to.Phis {
 			list = append(list, Move{phi, phi.Args[pred], n, masked})
 		}
@@ -34,7 +37,8 @@ func Moves(b *ssa.Block) []Move {
 	return list
 }
 
-// DecidedByLane reports a branch whose mask takes a visit to every vector.
+// DecidedByLane reports whether b's condition has to be evaluated in each vector to find who takes the
+// branch.
 func DecidedByLane(b *ssa.Block) bool { return !b.Cond.Shape.Uniform() && !IsMask(b.Cond) }
 
 // Nearer returns the index of the successor that runs first.
@@ -45,7 +49,8 @@ func Nearer(b *ssa.Block) int {
 	return 0
 }
 
-// IsMask reports a condition whose mask can be made without visiting a vector.
+// IsMask reports whether the set of threads for which cond holds can be computed for the whole block at once,
+// without visiting any vector.
 func IsMask(cond *ssa.Value) bool {
 	return cond.Op == ssa.Thread || cond.Op == ssa.Span && cond.Args[0].Shape.Uniform() && cond.Args[1].Shape.Uniform()
 }

@@ -6,7 +6,8 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// findEscapes marks the values that have to be stored, since another stretch reads them.
+// findEscapes fills in Escapes. If only the threads that take a side exit need a value later, the value goes
+// in that exit's Saves instead.
 func (p *Plan) findEscapes() {
 	p.Escapes = make([]bool, p.f.Values)
 	exitTo := map[*ssa.Block]*Step{} // for the blocks that only one side exit reaches
@@ -22,11 +23,11 @@ func (p *Plan) findEscapes() {
 			if v.Block == nil {
 				return
 			}
-			switch from, way := p.stretchOf[v.Block.Index], exitTo[b]; {
+			switch from, exit := p.stretchOf[v.Block.Index], exitTo[b]; {
 			case from == p.stretchOf[b.Index] && v.Shape.Uniform() == fromUniformRun:
-			case way != nil && from == p.stretchOf[way.Exit.Index] && !v.Shape.Uniform() && v.Op != ssa.Phi && v.Op != ssa.Call:
-				if !slices.Contains(way.Saves, v) {
-					way.Saves = append(way.Saves, v)
+			case exit != nil && from == p.stretchOf[exit.Exit.Index] && !v.Shape.Uniform() && v.Op != ssa.Phi && v.Op != ssa.Call:
+				if !slices.Contains(exit.Saves, v) {
+					exit.Saves = append(exit.Saves, v)
 				}
 			default:
 				p.Escapes[v.ID] = true
@@ -42,7 +43,7 @@ func (p *Plan) findEscapes() {
 				p.Escapes[arg.ID] = true
 			}
 		}
-		// What ends a block cannot read the uniform run's registers.
+		// The branch and the moves run after the uniform steps, and cannot read their registers.
 		if b.Cond != nil {
 			use(b.Cond, false)
 		}

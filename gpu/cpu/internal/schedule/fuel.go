@@ -5,7 +5,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// Code spends fuel as it runs, and returns to Go when that is gone. So a kernel can be stopped.
+// Code spends fuel as it runs, and returns to Go when it has none left. That is how a kernel can be stopped.
 
 func (p *Plan) sumCosts() {
 	const overhead, ofAccess = 4, 8
@@ -21,8 +21,8 @@ func (p *Plan) sumCosts() {
 	}
 }
 
-// ChargeOf is the fuel that a block spends: at the top of each loop, and now and
-// then in long straight code.
+// ChargeOf returns the fuel that is spent on entering b. Fuel is charged only at the top of each loop, and at
+// intervals in long straight-line code.
 func (p *Plan) ChargeOf(b *ssa.Block) int {
 	const contentionPenalty, turnsOfWatching = 16, 3
 	switch loop := b.Loop; {
@@ -31,7 +31,7 @@ func (p *Plan) ChargeOf(b *ssa.Block) int {
 		switch loop.Waiting {
 		case ssa.Contends:
 			cost *= contentionPenalty
-		case ssa.Watches, ssa.WatchesBlock:
+		case ssa.Spins, ssa.SpinsOnShared:
 			cost = abi.Quantum / turnsOfWatching
 		}
 		return min(cost, abi.Quantum)

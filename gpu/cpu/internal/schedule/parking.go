@@ -6,9 +6,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// findParkings works out where threads may wait for the running order to reach them. Threads park when
-// a branch parts them, or when they would overtake others that have. Each parking can cause more, so
-// this repeats until none does.
+// findParkings finds the blocks at which threads may have to park. Threads park when a branch diverges, or
+// when they would overtake threads that are already parked. Each parking can cause more, so the search
+// repeats until it finds no new one.
 func (p *Plan) findParkings() {
 	blocks := p.f.Blocks
 	since := map[int]int{} // for each parking, the first block it can be in use at
@@ -33,7 +33,7 @@ func (p *Plan) findParkings() {
 				inUse = inUse[:len(inUse)-1]
 			}
 			for n, to := range b.Succs {
-				if to == nil || to.Index <= i || !p.parts(b, n) && to.Index <= inUse[len(inUse)-1] {
+				if to == nil || to.Index <= i || !p.alwaysParks(b, n) && to.Index <= inUse[len(inUse)-1] {
 					continue
 				}
 				from := i
@@ -54,8 +54,7 @@ func (p *Plan) findParkings() {
 	}
 }
 
-// findIdleBlocks marks those from which no other thread can be signalled before
-// the next barrier.
+// findIdleBlocks computes IsIdle.
 func (p *Plan) findIdleBlocks() []bool {
 	idle := make([]bool, len(p.f.Blocks))
 	for i, b := range slices.Backward(p.f.Blocks) {
@@ -69,16 +68,17 @@ func (p *Plan) findIdleBlocks() []bool {
 	return idle
 }
 
-// parts reports an edge whose threads always park.
-func (p *Plan) parts(b *ssa.Block, succ int) bool {
+// alwaysParks reports whether the threads that take an edge have to park at its target, even if no other
+// thread is parked before it.
+func (p *Plan) alwaysParks(b *ssa.Block, succ int) bool {
 	if p.stretchOf[b.Index].IsSerial() {
 		return !b.Serial.Contains(b.Succs[succ])
 	}
 	return b.Cond != nil && succ != Nearer(b) && (!b.Cond.Shape.Uniform() || p.hasSideExit(b))
 }
 
-// planSearchesForVectors has the range of active vectors found again only where
-// threads may have joined or parted since.
+// planSearchesForVectors sets FindsVectors. A stretch has to search for the active vectors only if threads
+// may have joined or left since the last search.
 func (p *Plan) planSearchesForVectors() {
 	changed := make([]bool, len(p.f.Blocks))
 	changed[0] = true
@@ -88,7 +88,8 @@ func (p *Plan) planSearchesForVectors() {
 			first, last := s.Blocks[0], s.Last()
 			joins := p.HasParking[first.Index]
 			stale := joins || changed[first.Index]
-			s.FindsVectors = stale && (s.VisitsVectors() || p.IsWarpOp(first) || first.Call != nil && first.Call.Uses > 0)
+			callHasResult := first.Call != nil && first.Call.Uses > 0
+			s.FindsVectors = stale && (s.VisitsVectors() || p.IsWarpOp(first) || callHasResult)
 			if stale && !s.FindsVectors || last.Cond != nil && !last.Cond.Shape.Uniform() {
 				for _, to := range last.Succs {
 					if to != nil && !changed[to.Index] {

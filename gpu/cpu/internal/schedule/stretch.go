@@ -6,24 +6,26 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// longestStretch bounds the time between chances to stop.
+// longestStretch limits the steps in a stretch, and so the time between chances to stop a kernel.
 const longestStretch = 2048
 
-// Stretch is an ssa.Serial, or else some blocks that share one visit to each
-// vector. Every block but the last has a side exit, so a bounds check or a guard
-// costs a test, and values stay in registers across it.
+// Stretch is a sequence of basic blocks that run in one loop over the vectors, like a superblock. Every block
+// but the last ends in a side exit, through which some threads may leave. So a bounds check or a guard costs
+// only a test, and values stay in registers across it.
+//
+// The blocks of an ssa.Serial also form one Stretch.
 type Stretch struct {
 	Blocks []*ssa.Block
-	// The uniform steps are done once for the block, ahead of the others.
+	// The Uniform steps run once for the whole thread block. The other Steps then run for each vector.
 	Uniform, Steps []Step
-	// FindsVectors is set if the range of active vectors may have grown.
+	// FindsVectors means that the stretch starts by searching for the first and last active vectors.
 	FindsVectors bool
 }
 
-// Step is a value, or the side exit at the end of a block.
+// Step either computes a Value, or takes the side exit at the end of the block Exit.
 type Step struct {
 	Value *ssa.Value
-	// Fused is the comparison that a selection makes by itself, if any.
+	// Fused is set if Value is a Select that computes its own comparison.
 	Fused *ssa.Value
 	Exit  *ssa.Block
 	// Saves are the values that only the threads which take the exit need later.
@@ -33,14 +35,16 @@ type Step struct {
 // Last returns the stretch's last block.
 func (s *Stretch) Last() *ssa.Block { return s.Blocks[len(s.Blocks)-1] }
 
-// IsSerial reports a stretch that threads run one at a time.
+// IsSerial reports whether s is a stretch that threads run one at a time.
 func (s *Stretch) IsSerial() bool { return s.Last().Serial != nil }
 
-// IsLoopByVector reports a stretch that is the whole of a loop, in which vectors need not keep in step.
+// IsLoopByVector reports whether the stretch is a whole loop that each vector can repeat without waiting for
+// the other vectors.
 func (s *Stretch) IsLoopByVector() bool {
 	first, last := s.Blocks[0], s.Last()
 	loop := first.Loop
-	return loop != nil && loop.ByVector && loop.First == first.Index && loop.Last == last.Index && last.Cond != nil && DecidedByLane(last)
+	isWholeLoop := loop != nil && loop.First == first.Index && loop.Last == last.Index
+	return isWholeLoop && loop.ByVector && last.Cond != nil && DecidedByLane(last)
 }
 
 // VisitsVectors reports whether there is anything to do for each vector.
@@ -83,13 +87,14 @@ func (p *Plan) formStretches() {
 	for _, b := range p.f.Blocks {
 		switch {
 		case s != nil && s.IsSerial() && b.Serial == s.Last().Serial:
-		case s != nil && p.continues(s, b):
+		case s != nil && p.canExtend(s, b):
 			s.Steps = append(s.Steps, Step{Exit: s.Last()})
 		default:
 			s = &Stretch{}
 			p.Stretches = append(p.Stretches, s)
 		}
-		s.Blocks, p.stretchOf = append(s.Blocks, b), append(p.stretchOf, s)
+		s.Blocks = append(s.Blocks, b)
+		p.stretchOf = append(p.stretchOf, s)
 		for _, v := range b.Values {
 			switch {
 			case v.Shape.Uniform():
@@ -104,12 +109,13 @@ func (p *Plan) formStretches() {
 	}
 }
 
-// continues reports whether a block can join a stretch, by way of a side exit.
-func (p *Plan) continues(s *Stretch, b *ssa.Block) bool {
+// canExtend reports whether b can be appended to a stretch. The branch before b then becomes a side exit.
+func (p *Plan) canExtend(s *Stretch, b *ssa.Block) bool {
 	before := s.Last()
-	if before.Cond == nil || before.Succs[Nearer(before)] != b || len(b.Preds) != 1 || b.Loop != before.Loop ||
-		b.Serial != nil || s.IsSerial() ||
-		len(s.Steps) == 0 || len(s.Steps)+len(b.Values) > longestStretch {
+	isFallThrough := before.Cond != nil && before.Succs[Nearer(before)] == b && len(b.Preds) == 1
+	isSerial := b.Serial != nil || s.IsSerial()
+	isTooLong := len(s.Steps)+len(b.Values) > longestStretch
+	if !isFallThrough || b.Loop != before.Loop || isSerial || len(s.Steps) == 0 || isTooLong {
 		return false
 	}
 	// A uniform load would be moved ahead of the branch that guards it.
@@ -117,7 +123,7 @@ func (p *Plan) continues(s *Stretch, b *ssa.Block) bool {
 		!slices.ContainsFunc(b.Values, func(v *ssa.Value) bool { return v.IsAccess() && v.Shape.Uniform() })
 }
 
-// hasSideExit reports a block that its stretch goes on from.
+// hasSideExit reports whether b ends in a side exit, and its stretch continues after it.
 func (p *Plan) hasSideExit(b *ssa.Block) bool {
 	s := p.stretchOf[b.Index]
 	return b != s.Last() && !s.IsSerial()

@@ -28,35 +28,35 @@ type Access struct {
 	// Cell, unless 0, is how many bytes of a thread's local memory lie together.
 	// The same cell of the next thread in the warp follows.
 	Cell int
-	// These three have been proved. Alignment is only that of the active lanes.
+	// These three are set only if they have been proved. Aligned applies only to the active lanes.
 	Aligned, EveryLaneFits, ActiveLanesFit bool
 	// InBounds means that the access needs no check. Base is then a host address, and there is no Index.
 	InBounds bool
-	// Private memory is touched by no other core.
+	// Private means that no other core accesses the memory.
 	Private bool
-	// PrefetchAhead is 0, unless the processor would not foresee the next addresses. It is then how many
-	// iterations or blocks ahead to fetch: 1, 2 or 4.
+	// PrefetchAhead is how many iterations or blocks ahead to prefetch: 1, 2 or 4. It is 0 if the access is
+	// left to the processor's own prefetcher.
 	PrefetchAhead int
 	// Streams marks a Store that gains nothing from the cache.
 	Streams bool
-	// Fences marks an Atomic that stands in for the Fence before it.
+	// Fences marks an Atomic that also acts as the Fence which came before it, and which has been removed.
 	Fences bool
-	// MayRun marks a Varying Index whose lanes may well be consecutive when the code runs.
-	MayRun bool
-	// Feeds is the access that this Load gives an index to, if the next indices
-	// are likely to follow it in memory. It is set only in a Serial.
+	// MayBeConsecutive marks a Varying Index whose lanes are likely to be consecutive when the code runs.
+	MayBeConsecutive bool
+	// Feeds is set on a Load that walks along a list of indices, in a Serial. It is the access that uses
+	// those indices. The code reads ahead in the list, to prefetch for that access.
 	Feeds *Access
-	// Members are as they were before a Locate or a Fetch stood in for them. The last
-	// is Reach bytes from the first.
+	// Members are copies of the loads that a Locate or a Fetch replaces. Reach is the distance in bytes from
+	// the lowest to the highest.
 	Members []*Value
 	Reach   int64
-	// Data is the operand of a Store or an Atomic. Swap replaces it in a
-	// compare-and-swap.
+	// Data is the operand of a Store or an Atomic. In a compare-and-swap, Data is the expected value and Swap
+	// is the new one.
 	Data, Swap *Value
 }
 
-// Step returns the distance between lanes, if the address has one. With an
-// Index it holds only where that does not wrap.
+// Step returns the distance in bytes between neighbouring lanes, and whether they are evenly spaced. If there
+// is an Index, the result holds only in vectors where the index does not wrap.
 func (a *Access) Step() (step int64, ok bool) {
 	if a.Index == nil {
 		return a.Base.Shape.Step(), true
@@ -64,13 +64,14 @@ func (a *Access) Step() (step int64, ok bool) {
 	return a.Base.Shape.Step() + a.Index.Shape.Step()*a.Scale, a.Index.Shape.Class == Scalar && a.Skew == nil
 }
 
-// spansLines reports evenly spaced lanes in a buffer that each have a cache line of their own.
+// spansLines reports whether the lanes are evenly spaced in a buffer, and each has a cache line of their own.
 func (a *Access) spansLines() bool {
 	const lineBytes = 64
 	step, isRegular := a.Step()
 	return isRegular && a.Slot >= isa.FirstBufferSlot && max(step, -step) >= lineBytes
 }
 
+// formAccesses gives each load, store and atomic its Access.
 func (f *Func) formAccesses() {
 	private := f.findTallies()
 	streams := f.findStreams()
@@ -106,6 +107,8 @@ func (f *Func) formAccesses() {
 	}
 }
 
+// shapeNew infers the shape of a value that was created after inferShapes ran, and those of its new
+// arguments.
 func (s shaper) shapeNew(v *Value) {
 	if v.Shape.Class == unseen {
 		for _, arg := range v.Args {
@@ -155,8 +158,9 @@ func (b *builder) formAccess(v *Value, slot int, local localLayout) *Access {
 		a.Index = b.op(Spread, a.Index)
 	}
 	size := int64(v.Size)
-	a.MayRun = a.Index != nil && slot != isa.LocalSlot && v.Op != Atomic && !v.IsWide() && !in.OnBarrier && !address.loaded && (a.Scale == 1 || a.Scale == size) &&
-		a.Scale<<min(a.Index.Zeros, 4) <= size && b.f.Table(a.Index) == nil
+	isPlain := slot != isa.LocalSlot && v.Op != Atomic && !v.Is128Bit() && !in.OnBarrier
+	canStepBySize := a.Index != nil && (a.Scale == 1 || a.Scale == size) && a.Scale<<min(a.Index.Zeros, 4) <= size
+	a.MayBeConsecutive = isPlain && canStepBySize && !address.loaded && b.f.Table(a.Index) == nil
 	if slot == isa.LocalSlot && !b.block.isSerial() {
 		a.Skew = local.apart
 		if a.Cell != 0 {
@@ -180,8 +184,8 @@ func (b *builder) formAccess(v *Value, slot int, local localLayout) *Access {
 	return a
 }
 
-// isSumOfRowAndColumn reports a sum of natural words, of which one is the same in all lanes. Accesses
-// to several rows can share the other as their index.
+// isSumOfRowAndColumn reports whether v adds two non-negative words, of which one is the same in all lanes.
+// Accesses to several rows can share the other word as their index.
 func isSumOfRowAndColumn(v *Value) bool {
 	if v.Op != Add || v.Shape.Class != Varying || v.Block.isSerial() {
 		return false
@@ -219,8 +223,8 @@ func (b *builder) addTerm(a *Access, v *Value, scale int64, depth int) bool {
 	case depth > 0 && v.Op == Mul && last.Op == Const && last.Aux > 0 && last.Aux <= largestScale/scale:
 		return b.addTerm(a, v.Args[0], scale*last.Aux, depth-1)
 	case depth > 0 && v.Op == Extend && isSumOfRowAndColumn(last):
-		return b.addTerm(a, b.shaped(b.widen(last.Args[0], false)), scale, depth-1) &&
-			b.addTerm(a, b.shaped(b.widen(last.Args[1], false)), scale, depth-1)
+		return b.addTerm(a, b.shaped(b.widen(last.Args[0], asUnsigned)), scale, depth-1) &&
+			b.addTerm(a, b.shaped(b.widen(last.Args[1], asUnsigned)), scale, depth-1)
 	case v.Op == Extend && a.Index == nil:
 		a.Index = last
 		a.Signed = v.Signed
@@ -233,7 +237,8 @@ func (b *builder) addTerm(a *Access, v *Value, scale int64, depth int) bool {
 	return true
 }
 
-// knownSize returns how many bytes of its region an access is sure to be allowed to touch.
+// knownSize returns how many bytes of its region an access is certainly allowed to touch, or 0 if the size is
+// not known when compiling.
 func (f *Func) knownSize(v *Value) int64 {
 	switch buffer := v.slot - isa.FirstBufferSlot; {
 	case v.slot == isa.SharedSlot:
@@ -251,8 +256,8 @@ func (f *Func) knownSize(v *Value) int64 {
 	}
 }
 
-// needsNoCheck reports an access with evenly spaced lanes that is safe as it stands. A load also reads
-// for the inactive lanes. So either those are in bounds too, or they are within the region's padding.
+// needsNoCheck reports whether an access has evenly spaced lanes, and is safe without a bounds check. A load
+// also reads for its inactive lanes, so those must be in bounds too, or within the region's padding.
 func (f *Func) needsNoCheck(v *Value, a *Access) bool {
 	const longestStep = 1 << 24
 	step := max(a.Base.Shape.Step(), -a.Base.Shape.Step())
@@ -278,7 +283,7 @@ func (b *builder) splitConstant(v *Value, depth int) (rest *Value, constant int6
 	if v.Op == Const {
 		return b.constant(v.Kind, 0), v.Aux
 	}
-	if depth == 0 || v.Block == nil || v.Block.isSerial() || escapes(v, b.block) {
+	if depth == 0 || v.Block == nil || v.Block.isSerial() || crossesLoopExit(v, b.block) {
 		return v, 0
 	}
 	y := v.Args[len(v.Args)-1:]
@@ -297,7 +302,7 @@ func (b *builder) splitConstant(v *Value, depth int) (rest *Value, constant int6
 	case v.Op == Extend && (v.Signed || v.Args[0].Lo >= 0):
 		rest, constant = b.splitConstant(v.Args[0], depth-1)
 		if constant != 0 && (facts{Lo: rest.Lo + constant, Hi: rest.Hi + constant}).FitsWord() {
-			return b.widen(rest, true), constant
+			return b.widen(rest, asSigned), constant
 		}
 	}
 	return v, 0

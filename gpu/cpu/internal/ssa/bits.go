@@ -5,7 +5,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// bitwise spells out the instructions that count and move bits.
+// bitwise expands the instructions that count and move bits into simpler operations.
 func (c *constructor) bitwise(in *isa.Instr, args []*Value) *Value {
 	x := args[0]
 	switch in.Op {
@@ -25,8 +25,8 @@ func (c *constructor) bitwise(in *isa.Instr, args []*Value) *Value {
 		return c.extractBits(x, c.lowByte(args[1]), c.lowByte(args[2]), in.Type.IsSigned())
 	case isa.InsertBits:
 		position := c.lowByte(args[2])
-		field := c.shift(Shl, c.lowOnes(x.Kind, c.lowByte(args[3])), position, false)
-		return c.op(Or, c.op(And, args[1], c.not(field)), c.op(And, c.shift(Shl, x, position, false), field))
+		field := c.shift(Shl, c.lowOnes(x.Kind, c.lowByte(args[3])), position, asUnsigned)
+		return c.op(Or, c.op(And, args[1], c.not(field)), c.op(And, c.shift(Shl, x, position, asUnsigned), field))
 	}
 	return c.permuteBytes(x, args[1], args[2])
 }
@@ -36,7 +36,7 @@ func (b *builder) word(n int64) *Value { return b.constant(Word, n) }
 func (b *builder) lowByte(x *Value) *Value { return b.op(And, x, b.word(0xff)) }
 
 func (b *builder) lowOnes(kind Kind, n *Value) *Value {
-	return b.not(b.shift(Shl, b.constant(kind, -1), n, false))
+	return b.not(b.shift(Shl, b.constant(kind, -1), n, asUnsigned))
 }
 
 func (b *builder) halves(x *Value) (low, high *Value) {
@@ -56,7 +56,7 @@ func (b *builder) leadingZeros(x *Value) *Value {
 		return b.op(LeadingZeros, x)
 	}
 	low, high := b.halves(x)
-	return b.pick(b.compare(high, arith.Equal, b.word(0), false), b.op(Add, b.op(LeadingZeros, low), b.word(32)), b.op(LeadingZeros, high))
+	return b.pick(b.compare(high, arith.Equal, b.word(0), asUnsigned), b.op(Add, b.op(LeadingZeros, low), b.word(32)), b.op(LeadingZeros, high))
 }
 
 func (b *builder) reverse(x *Value) *Value {
@@ -76,16 +76,16 @@ func (b *builder) extractBits(x, position, length *Value, signed bool) *Value {
 	}
 	width := b.word(int64(x.Kind.Bits()))
 	spare := b.op(Sub, width, b.op(Min, length, width))
-	return b.shift(Shr, b.shift(Shl, field, spare, false), spare, true)
+	return b.shift(Shr, b.shift(Shl, field, spare, asUnsigned), spare, asSigned)
 }
 
 func (b *builder) permuteBytes(low, high, selectors *Value) *Value {
 	result := b.word(0)
 	for i := range int64(4) {
 		selector := func(mask int64) *Value { return b.op(And, b.op(Shr, selectors, b.word(4*i)), b.word(mask)) }
-		lacks := func(bit int64) *Value { return b.compare(selector(bit), arith.Equal, b.word(0), false) }
+		lacks := func(bit int64) *Value { return b.compare(selector(bit), arith.Equal, b.word(0), asUnsigned) }
 		picked := b.op(Shr, b.pick(lacks(4), low, high), b.op(Shl, selector(3), b.word(3)))
-		picked = b.pick(lacks(8), picked, b.signedOp(Shr, true, b.op(Shl, picked, b.word(24)), b.word(31)))
+		picked = b.pick(lacks(8), picked, b.signedOp(Shr, asSigned, b.op(Shl, picked, b.word(24)), b.word(31)))
 		result = b.op(Or, result, b.op(Shl, b.lowByte(picked), b.word(8*i)))
 	}
 	return result

@@ -2,12 +2,16 @@ package ssa
 
 import "github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 
-// builder appends values to a block, simplifying each and reusing its equals.
+// These are the values of an argument named signed.
+const asSigned, asUnsigned = true, false
+
+// builder appends values to a block. It simplifies each value, and reuses an equal one if the block has it.
 type builder struct {
 	f     *Func
 	block *Block
 	known map[valueKey]*Value
-	// tabulates is set once the strides of Thread values have been used.
+	// tabulates lets emit fold arithmetic on the thread's index into tables. A table has no strides, so this
+	// is set only by splitUniforms, after the strides have been used.
 	tabulates bool
 }
 
@@ -36,8 +40,9 @@ func keyOf(v *Value) valueKey {
 
 func (b *builder) startBlock(block *Block) { b.block, b.known = block, map[valueKey]*Value{} }
 
-// continueIn is startBlock for a pass that takes the blocks in order. If only the previous block leads
-// here, with nothing between that would empty the registers, its values are reused too.
+// continueIn is startBlock for a pass that takes the blocks in order. The previous block's values stay
+// available for reuse if only that block leads here, and if nothing between the two would empty the
+// registers.
 func (b *builder) continueIn(block *Block) {
 	before, known := b.block, b.known
 	b.startBlock(block)
@@ -76,7 +81,7 @@ func (b *builder) thread(kind Kind, strides Strides) *Value {
 	return b.leaf(leafKey{op: Thread, kind: kind, strides: strides})
 }
 
-// append adds a value that must be computed where it stands.
+// append adds a value to the block as it is, without simplifying it or reusing an equal one.
 func (b *builder) append(v *Value) *Value {
 	v.Block = b.block
 	b.block.Values = append(b.block.Values, b.f.newValue(v))
@@ -112,7 +117,7 @@ func (b *builder) keep(v *Value) {
 	}
 }
 
-func (b *builder) op(op Op, args ...*Value) *Value { return b.signedOp(op, false, args...) }
+func (b *builder) op(op Op, args ...*Value) *Value { return b.signedOp(op, asUnsigned, args...) }
 
 func (b *builder) signedOp(op Op, signed bool, args ...*Value) *Value {
 	matters := op == MulHigh || op == Div || op == Min || op == Max || op == Shr

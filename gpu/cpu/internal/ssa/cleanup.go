@@ -8,18 +8,19 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// Two operations clean up a float's bits. Canonical follows every result, because the NaN that a
-// processor gives depends on the processor and on the order of the operands. Flush surrounds every
-// operation of fast math. Most of them can be skipped, since only further arithmetic sees the bits.
+// Two operations clean up a float's bits. A Canonical is emitted after every float result, because the NaN
+// that a processor gives depends on the processor and on the order of the operands. A Flush is emitted before
+// and after every fast-math operation. Most of both can be skipped, since only further arithmetic sees the
+// bits.
 
 // cleanup describes one of those operations.
 type cleanup struct {
-	// is reports the operation itself, and make builds it.
+	// is reports whether a value is this cleanup, and make builds the cleanup of arg.
 	is   func(*Value) bool
 	make func(arg *Value) *Value
-	// leavesAlone reports a constant that it does not change.
+	// leavesAlone reports whether the cleanup would leave a constant unchanged.
 	leavesAlone func(constant *Value) bool
-	// isIgnoredBy reports an operation that gives the same result with or without it.
+	// isIgnoredBy reports whether an operation gives the same result even if its operands are not cleaned.
 	isIgnoredBy func(*Value) bool
 }
 
@@ -63,8 +64,8 @@ func (b *builder) replaceNaN(x *Value) *Value {
 	return b.pick(b.floatCompare(x, arith.Unordered, x), b.real(floatOf(x.Kind), math.NaN()), x)
 }
 
-// passesFloats reports an operation that shows a NaN's or a subnormal's bits only in its own result,
-// which is then of the same class.
+// passesFloats reports whether v passes a float through, changing at most its sign or cleaning it. A NaN then
+// stays a NaN and a subnormal stays tiny, so the operand's exact bits matter only if the result's do.
 func (v *Value) passesFloats() bool {
 	sign := v.Kind.wrap(-1 << (v.Kind.Bits() - 1))
 	switch v.Op {
@@ -131,8 +132,8 @@ func (f *Func) postpone(c cleanup) {
 	}
 }
 
-// findCleanChoices marks, by ID, the phis and selections that always pick a clean value, and
-// that some cleanup leads to.
+// findCleanChoices marks, by ID, the phis and selections whose every choice is clean. At least one of the
+// choices must come from a cleanup.
 func (f *Func) findCleanChoices(c cleanup) []bool {
 	isDirty := make([]bool, f.Values)
 	isReached := make([]bool, f.Values)

@@ -20,8 +20,8 @@ func (f *Func) findColdBlocks() {
 	}
 }
 
-// reportsError recognises a trap, a failed assertion, and the way that a Go kernel reports one: the
-// first thread claims a status word with a compare-and-swap, and the others end at once.
+// reportsError recognises a trap, a failed assertion, and the code with which a Go kernel reports a trap. In
+// that code the first thread claims a status word with a compare-and-swap, and the others end at once.
 func (f *Func) reportsError(b *Block) bool {
 	if b.Call != nil {
 		return f.Program.Instrs[b.Call.Instr].Op.Ends()
@@ -31,10 +31,10 @@ func (f *Func) reportsError(b *Block) bool {
 	})
 }
 
-// findSlowPaths marks the arms that only huge floats enter. Mathematical functions keep their longest
-// code there, such as a sine's reduction of large angles.
-func (f *Func) findSlowPaths() []bool {
-	isSlowPath := make([]bool, len(f.Blocks))
+// findHugeFloatPaths marks the blocks that are entered only for a huge float. Mathematical functions keep
+// their longest code there, such as a sine's reduction of large angles.
+func (f *Func) findHugeFloatPaths() []bool {
+	isHugeFloatPath := make([]bool, len(f.Blocks))
 	for _, b := range f.Blocks {
 		if b.Cond == nil || slices.Contains(b.Succs, nil) {
 			continue
@@ -45,14 +45,15 @@ func (f *Func) findSlowPaths() []bool {
 				continue
 			}
 			for i := arm.Index; i < other.Index && f.spend(1); i++ {
-				isSlowPath[i] = true
+				isHugeFloatPath[i] = true
 			}
 		}
 	}
-	return isSlowPath
+	return isHugeFloatPath
 }
 
-// impliesHugeFloat reports a condition that has the given outcome only if some float is huge, or a NaN.
+// impliesHugeFloat reports whether cond is a condition that has the given outcome only if some float is huge,
+// or a NaN.
 func impliesHugeFloat(cond *Value, outcome bool, depth int) bool {
 	isHuge := func(v *Value) bool {
 		t := floatOf(v.Kind)
@@ -75,8 +76,8 @@ func impliesHugeFloat(cond *Value, outcome bool, depth int) bool {
 // sinkDepth bounds the expressions that a cold block computes again.
 const sinkDepth = 4
 
-// sinkIntoColdBlocks has cold blocks compute for themselves what they need, such as an index
-// that was out of range. The usual path then need not keep it, or even compute it as a vector.
+// sinkIntoColdBlocks makes cold blocks recompute the values that they need, such as an index that was out of
+// range. The usual path then need not keep those values, or even compute them as vectors.
 func (f *Func) sinkIntoColdBlocks() {
 	for _, b := range f.Blocks {
 		if !b.IsCold || !f.spend(len(b.Values)+len(b.Phis)) {
@@ -140,7 +141,7 @@ func (s *sinker) copyOf(v *Value, depth int) *Value {
 			again.Args = append(again.Args, s.recompute(arg, depth-1))
 		}
 		return s.append(again)
-	case escapes(v, s.block):
+	case crossesLoopExit(v, s.block):
 		phi := s.f.newValue(&Value{Op: Phi, Kind: v.Kind, Args: []*Value{v}, Block: s.block})
 		s.block.Phis = append(s.block.Phis, phi)
 		return phi

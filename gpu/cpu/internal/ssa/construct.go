@@ -7,11 +7,11 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// constructor gives registers their values, a node at a time in running order.
-// Constant branches are dropped as they are met.
+// constructor builds the SSA form. It translates the flow graph one node at a time, in running order, and
+// tracks the value of each register. It drops the branches whose conditions are constant.
 type constructor struct {
 	builder
-	selector isa.Reg
+	selector isa.Reg // an extra register, for makeReducible
 	// assigned lists, for each register, the positions of the nodes that set it.
 	assigned    [][]int
 	current     []map[isa.Reg]*Value // by block
@@ -33,7 +33,7 @@ type edge struct {
 	succ int
 }
 
-// loopState is a loop, with what it takes to complete its phis.
+// loopState is a loop under construction, with the state that is needed to complete its header's phis.
 type loopState struct {
 	*Loop
 	outer  *loopState
@@ -76,9 +76,11 @@ func (c *constructor) innermost() *Loop {
 func (c *constructor) newBlock(edges []edge) {
 	b := &Block{Index: len(c.f.Blocks), Loop: c.innermost()}
 	for _, e := range edges {
-		e.from.Succs[e.succ], b.Preds = b, append(b.Preds, e.from)
+		e.from.Succs[e.succ] = b
+		b.Preds = append(b.Preds, e.from)
 	}
-	c.f.Blocks, c.current = append(c.f.Blocks, b), append(c.current, map[isa.Reg]*Value{})
+	c.f.Blocks = append(c.f.Blocks, b)
+	c.current = append(c.current, map[isa.Reg]*Value{})
 	c.startBlock(b)
 	c.effects = false
 }
@@ -95,17 +97,19 @@ func (c *constructor) enter(n *node) {
 		const stillOpen = 1 << 30
 		c.loop = &loopState{Loop: &Loop{Parent: c.innermost(), First: len(c.f.Blocks), Last: stillOpen}, outer: c.loop, header: n}
 		c.newBlock(edges)
-		c.headers[n], c.loops[c.block] = c.block, c.loop
+		c.headers[n] = c.block
+		c.loops[c.block] = c.loop
 		return
 	}
 	if len(edges) == 1 && edges[0].from == c.block && len(c.block.Succs) == 1 &&
-		c.block.Loop == c.innermost() && len(c.block.Values) < longestRun {
+		c.block.Loop == c.innermost() && len(c.block.Values) < longestBlock {
 		return // it only continues the block before it
 	}
 	c.newBlock(edges)
 }
 
-// splitBlock starts a new block, so that every thread does what came before it first.
+// splitBlock starts a new block. Every thread then finishes the earlier instructions before any runs a later
+// one.
 func (c *constructor) splitBlock() {
 	c.block.Succs = []*Block{nil}
 	c.newBlock([]edge{{c.block, 0}})
@@ -123,8 +127,9 @@ func (c *constructor) call(index int, kind Kind, args []*Value) *Value {
 	return c.block.Call
 }
 
-// A matrix product is hundreds of instructions, and a long run of them waits for its code to be
-// fetched. In blocks of about this many values, the other warps find the code already decoded.
+// longestWithMatrices limits the values in a block of a kernel that has matrix instructions. A matrix product
+// is hundreds of machine instructions, and the processor stalls on fetching a long sequence of them. If
+// blocks are short, each warp after the first finds the code already decoded.
 const longestWithMatrices = 400
 
 func (c *constructor) translateNode(n *node) {
@@ -178,7 +183,7 @@ func (c *constructor) translateNode(n *node) {
 
 func (c *constructor) condition(n *node) *Value {
 	if n.tests != 0 {
-		return c.compare(c.lookup(c.block, c.selector), arith.Equal, c.constant(Word, int64(n.tests)), false)
+		return c.compare(c.lookup(c.block, c.selector), arith.Equal, c.constant(Word, int64(n.tests)), asUnsigned)
 	}
 	branch := &c.f.Program.Instrs[n.to-1]
 	if branch.Negated {
@@ -188,7 +193,8 @@ func (c *constructor) condition(n *node) *Value {
 }
 
 func (c *constructor) closeLoop(header *Block, succ int) {
-	c.block.Succs[succ], header.Preds = header, append(header.Preds, c.block)
+	c.block.Succs[succ] = header
+	header.Preds = append(header.Preds, c.block)
 	for i, r := range c.loops[header].regs {
 		header.Phis[i].Args = append(header.Phis[i].Args, c.lookup(c.block, r))
 	}
@@ -248,14 +254,15 @@ func (c *constructor) onEntry(b *Block, r isa.Reg) *Value {
 	for i, p := range b.Preds {
 		args[i] = c.lookup(p, r)
 	}
-	if !escapes(args[0], b) && !slices.ContainsFunc(args, func(v *Value) bool { return v != args[0] }) {
+	if !crossesLoopExit(args[0], b) && !slices.ContainsFunc(args, func(v *Value) bool { return v != args[0] }) {
 		return args[0]
 	}
 	return phi(args...)
 }
 
-// escapes reports that b is outside the loop that computes v.
-func escapes(v *Value, b *Block) bool {
+// crossesLoopExit reports whether b is outside the loop that computes v. If so, b can read v only through a
+// phi.
+func crossesLoopExit(v *Value, b *Block) bool {
 	return v.Block != nil && v.Block.Loop != nil && !v.Block.Loop.Contains(b)
 }
 

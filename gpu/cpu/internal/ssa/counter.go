@@ -2,24 +2,25 @@ package ssa
 
 import "github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 
-// boundCounter returns facts for what splitUniforms leaves of a loop's phi. A base that the
-// block shares takes another iteration only if some thread passes the loop's test, so
-// that test bounds it whichever threads are left.
+// boundCounter returns facts for the base that splitUniforms makes of a loop's phi. The whole block shares
+// that base, and the loop repeats only if some thread passes the loop's test. So the test bounds the base,
+// whichever threads are still in the loop.
 func (p *splitter) boundCounter(phi *Value, start facts) facts {
 	const room = 60 // within this many bits, the sums below cannot overflow
-	next, all := phi.Args[1], anything(phi.Kind)
+	next, all := phi.Args[1], fullRange(phi.Kind)
 	if next.Op == Shr && next.Args[0] == phi && phi.Shape.Uniform() && start.Lo >= 0 {
 		return facts{Hi: start.Hi} // the step of a tree reduction
 	}
 	if next.Op != Add || next.Args[0] != phi || !next.Args[1].Shape.Uniform() {
 		return all
 	}
-	step, latch := next.Args[1].facts, phi.Block.Preds[1]
+	step := next.Args[1].facts
+	loopEnd := phi.Block.Preds[1]
 	all.Zeros = min(start.Zeros, step.Zeros)
-	if phi.Shape.Class != Scalar || latch.Cond == nil || latch.Succs[0] == latch.Succs[1] {
+	if phi.Shape.Class != Scalar || loopEnd.Cond == nil || loopEnd.Succs[0] == loopEnd.Succs[1] {
 		return all
 	}
-	limit := limitOf(next, latch.Cond, latch.Succs[0] == phi.Block, 4)
+	limit := limitOf(next, loopEnd.Cond, loopEnd.Succs[0] == phi.Block, 4)
 	below, above, ok := p.shaper.spread(phi)
 	if limit == nil || !ok || step.Lo < 0 || max(start.magnitude(), step.magnitude(), limit.magnitude()) > room {
 		return all

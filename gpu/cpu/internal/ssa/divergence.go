@@ -1,6 +1,6 @@
 package ssa
 
-// divergence finds the blocks where threads that a branch parted meet again.
+// divergence finds the blocks where threads meet again after a divergent branch, and marks them Mixed.
 type divergence struct {
 	f    *Func
 	done map[*Block]bool
@@ -33,7 +33,8 @@ func (d *divergence) split(b *Block) bool {
 	return true
 }
 
-// divergentPaths follows the groups that one branch makes.
+// divergentPaths follows the groups of threads that one branch makes. Each group has a number, and waiting
+// has the number of the group that waits at each block.
 type divergentPaths struct {
 	f       *Func
 	at      *Block
@@ -63,6 +64,7 @@ func (p *divergentPaths) send(to *Block, name int) {
 	}
 }
 
+// mix records that different groups meet at a block. They continue as one new group.
 func (p *divergentPaths) mix(at *Block) {
 	p.names++
 	p.waiting[at], at.Mixed = p.names, true

@@ -9,11 +9,11 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// facts are bounds on an integer, and its alignment. Bounds checks are dropped because of them,
-// so every rule here errs towards knowing nothing.
+// facts are bounds on an integer, and its alignment. Bounds checks are dropped because of them, so every rule
+// here must be conservative.
 //
-// The facts that are embedded in a Value hold in every lane, whether or not its thread gets there.
-// They come from arithmetic, and only in boundCounter from a branch.
+// The facts that are embedded in a Value hold in every lane, active or not. They are deduced from arithmetic
+// alone, except in boundCounter, which also uses a loop's test.
 type facts struct {
 	Lo, Hi int64 // read as signed
 	Zeros  int   // low bits that are zero
@@ -35,7 +35,8 @@ func (f facts) magnitude() int {
 	return bits.Len64(max(uint64(max(f.Lo, -f.Lo)), uint64(max(f.Hi, -f.Hi))))
 }
 
-func anything(k Kind) facts {
+// fullRange returns the facts that hold for every value of a kind.
+func fullRange(k Kind) facts {
 	switch k {
 	case Long:
 		return facts{Lo: math.MinInt64, Hi: math.MaxInt64}
@@ -51,7 +52,8 @@ func (f facts) union(g facts) facts {
 	return facts{min(f.Lo, g.Lo), max(f.Hi, g.Hi), min(f.Zeros, g.Zeros)}
 }
 
-// narrowed returns the intersection of two ranges. If that is empty, no thread has the value, and f will do.
+// narrowed returns the intersection of two ranges. If that is empty, no thread computes the value, so any
+// range is correct and it returns f.
 func (f facts) narrowed(g facts) facts {
 	both := facts{max(f.Lo, g.Lo), min(f.Hi, g.Hi), max(f.Zeros, g.Zeros)}
 	if both.Lo > both.Hi {
@@ -62,7 +64,7 @@ func (f facts) narrowed(g facts) facts {
 
 // within returns the facts of a number that has been wrapped to a kind.
 func (f facts) within(k Kind) facts {
-	if all := anything(k); f.Lo < all.Lo || f.Hi > all.Hi {
+	if all := fullRange(k); f.Lo < all.Lo || f.Hi > all.Hi {
 		f.Lo, f.Hi = all.Lo, all.Hi
 	}
 	if f.Lo == f.Hi {
@@ -103,7 +105,7 @@ func (f *Func) deduce(v *Value) facts {
 
 // deduceFrom returns v's facts, given those of its arguments.
 func (f *Func) deduceFrom(v *Value, of func(*Value) facts) facts {
-	known := anything(v.Kind)
+	known := fullRange(v.Kind)
 	switch {
 	case v.Op.IsLeaf():
 		known = f.deduceLeaf(v)
@@ -163,7 +165,7 @@ func (f *Func) deduceLeaf(v *Value) facts {
 	case FirstRow:
 		return facts{Hi: int64(f.MergedFrom[1] - f.Block[alongRows])}
 	case Address:
-		known := anything(Long)
+		known := fullRange(Long)
 		known.Zeros = f.alignmentZeros(int(v.Aux))
 		return known
 	case DynamicShared:
@@ -178,14 +180,14 @@ func (f *Func) deduceLeaf(v *Value) facts {
 			}
 		}
 	}
-	return anything(v.Kind)
+	return fullRange(v.Kind)
 }
 
 func deduceComparison(v *Value, x, y facts) facts {
 	// Numbers of one sign are in the same order whether they are read as signed or not.
 	hasOneSign := x.Lo >= 0 && y.Lo >= 0 || x.Hi < 0 && y.Hi < 0
 	if !v.Signed && !hasOneSign && isOrder(v.Relation) {
-		return anything(Pred)
+		return fullRange(Pred)
 	}
 	var possible arith.Relation
 	if x.Lo < y.Hi {
@@ -203,7 +205,7 @@ func deduceComparison(v *Value, x, y facts) facts {
 	case possible:
 		return exactly(-1)
 	}
-	return anything(Pred)
+	return fullRange(Pred)
 }
 
 func deduceSelection(v *Value, of func(*Value) facts) facts {
@@ -216,7 +218,7 @@ func deduceSelection(v *Value, of func(*Value) facts) facts {
 	return of(v.Args[1]).union(of(v.Args[2]))
 }
 
-// deduceLogic relies on true, which is -1, being the lesser.
+// deduceLogic returns the facts of a logical operation on predicates. True is -1, so it is less than false.
 func deduceLogic(op Op, x, y facts) facts {
 	switch {
 	case op == And:
@@ -226,7 +228,7 @@ func deduceLogic(op Op, x, y facts) facts {
 	case x.Lo == x.Hi && y.Lo == y.Hi:
 		return exactly(x.Lo ^ y.Lo)
 	}
-	return anything(Pred)
+	return fullRange(Pred)
 }
 
 // divisorOfRemainder recognises x - x/y*y, also if it divides in words what it multiplies in longs.
@@ -234,7 +236,7 @@ func divisorOfRemainder(v *Value, of func(*Value) facts) (divisor facts, signed,
 	if v.Op != Sub {
 		return facts{}, false, false
 	}
-	// bare skips the conversions that keep a natural number as it is.
+	// bare skips the conversions that leave a non-negative number unchanged.
 	bare := func(v *Value) *Value {
 		for (v.Op == Extend || v.Op == Truncate) && of(v.Args[0]).fitsBelow(31) {
 			v = v.Args[0]
@@ -273,8 +275,8 @@ func deduceRemainder(x, divisor facts, signed bool) facts {
 
 // deduceBinary returns the facts of an operation's true result, before it is wrapped.
 func deduceBinary(v *Value, x, y facts) facts {
-	known := anything(Long)
-	natural := x.Lo >= 0 && y.Lo >= 0
+	known := fullRange(Long)
+	nonNegative := x.Lo >= 0 && y.Lo >= 0
 	switch op := v.Op; {
 	case op == Shl && y.Lo >= 0 && y.Hi < safeBits:
 		return deduceBinary(&Value{Op: Mul}, x, facts{1 << y.Lo, 1 << y.Hi, int(y.Lo)})
@@ -285,16 +287,16 @@ func deduceBinary(v *Value, x, y facts) facts {
 		}
 		known.Zeros = x.Zeros + y.Zeros
 		return known
-	case op == MulHigh && natural && v.Kind == Word:
+	case op == MulHigh && nonNegative && v.Kind == Word:
 		return facts{Lo: x.Lo * y.Lo >> 32, Hi: x.Hi * y.Hi >> 32}
 	case op == Shr && y.Lo == y.Hi && y.Lo > 0 && y.Lo < int64(v.Kind.Bits()):
 		if v.Signed || x.Lo >= 0 {
 			return facts{x.Lo >> y.Lo, x.Hi >> y.Lo, max(x.Zeros-int(y.Lo), 0)}
 		}
-		return facts{Hi: anything(v.Kind).Hi >> (y.Lo - 1)}
+		return facts{Hi: fullRange(v.Kind).Hi >> (y.Lo - 1)}
 	case op == Shr && x.Lo >= 0:
 		return facts{Hi: x.Hi}
-	case op == Div && natural && y.Lo > 0:
+	case op == Div && nonNegative && y.Lo > 0:
 		return facts{Lo: x.Lo / y.Hi, Hi: x.Hi / y.Lo}
 	case op == Shl || op == Shr || op == Div || op == MulHigh:
 		return known
@@ -314,14 +316,14 @@ func deduceBinary(v *Value, x, y facts) facts {
 		known.Lo, known.Hi = x.Lo+y.Lo, x.Hi+y.Hi
 	case op == Sub && max(x.magnitude(), y.magnitude()) <= safeBits:
 		known.Lo, known.Hi = x.Lo-y.Hi, x.Hi-y.Lo
-	case (op == Or || op == Xor) && natural:
+	case (op == Or || op == Xor) && nonNegative:
 		known.Lo, known.Hi = 0, int64(1<<bits.Len64(uint64(x.Hi|y.Hi))-uint64(1))
-	case op == Min && (v.Signed || natural):
+	case op == Min && (v.Signed || nonNegative):
 		known.Lo = min(x.Lo, y.Lo)
 		known.Hi = min(x.Hi, y.Hi)
 	case op == Min && y.Lo >= 0:
 		known.Lo, known.Hi = 0, y.Hi
-	case op == Max && (v.Signed || natural):
+	case op == Max && (v.Signed || nonNegative):
 		known.Lo = max(x.Lo, y.Lo)
 		known.Hi = max(x.Hi, y.Hi)
 	}

@@ -2,11 +2,11 @@ package ssa
 
 import "slices"
 
-// A branch that parts the threads of a vector costs masks, and a separate visit to each vector for
-// each of its arms. If an arm is a little pure arithmetic, it is cheaper for all threads to do it,
-// and to select the result.
+// A divergent branch costs masks, and a separate loop over the vectors for each of its arms. If an arm is a
+// little pure arithmetic, it is cheaper for all threads to do it, and to select the result. This is
+// if-conversion.
 
-// largestFlattenedArm is in values, of which cleanups do not count.
+// largestFlattenedArm is the most values that a flattened arm may have, not counting Canonical and Flush.
 const largestFlattenedArm = 16
 
 type flattener struct {
@@ -14,7 +14,8 @@ type flattener struct {
 	isGone []bool // by block
 }
 
-// flattenBranches needs shapes over the whole block. A branch that is uniform costs little, and stays.
+// flattenBranches replaces small divergent branches with selections. A uniform branch costs little, and
+// stays. Shapes must have been inferred over the whole block.
 func (f *Func) flattenBranches() {
 	fl := flattener{builder: builder{f: f}, isGone: make([]bool, len(f.Blocks))}
 	// Inner branches come later in the order, so they go first.
@@ -32,7 +33,7 @@ func (f *Func) flattenBranches() {
 	}
 }
 
-// isArm reports a block that the one in hand could run as a part of itself.
+// isArm reports whether arm is small and pure enough to be moved into the current block.
 func (fl *flattener) isArm(arm *Block) bool {
 	if arm == nil || len(arm.Preds) != 1 || arm.Call != nil || len(arm.Phis) > 0 || arm.Loop != fl.block.Loop || arm.IsCold {
 		return false
@@ -50,7 +51,7 @@ func (fl *flattener) isArm(arm *Block) bool {
 	return size <= largestFlattenedArm && !slices.ContainsFunc(arm.Succs, goesBack)
 }
 
-// absorbArm moves one successor into the block in hand, if that leaves fewer ways for threads to go.
+// absorbArm moves one successor into the current block, if that removes an edge from the flow graph.
 func (fl *flattener) absorbArm(succ int) bool {
 	b := fl.block
 	arm, other := b.Succs[succ], b.Succs[1-succ]
@@ -102,7 +103,8 @@ func replacePred(b, old, pred *Block) {
 	}
 }
 
-// mergeEdges makes one edge of those that reach a block from the one in hand and from its arm.
+// mergeEdges merges the two edges that reach a block from the current block and from its arm. Each phi's two
+// arguments become one selection.
 func (fl *flattener) mergeEdges(to, arm *Block, entersArm *Value) {
 	if to == nil {
 		return
@@ -122,11 +124,11 @@ func (fl *flattener) mergeEdges(to, arm *Block, entersArm *Value) {
 	to.Preds = slices.Delete(to.Preds, viaArm, viaArm+1)
 }
 
-// absorbJoin continues the block in hand with its successor, if nothing else leads there or lies between.
+// absorbJoin appends the current block's successor to it, if no other block leads there or lies between them.
 func (fl *flattener) absorbJoin() {
 	b, join := fl.block, fl.block.Succs[0]
 	if b.Cond != nil || join == nil || len(join.Preds) != 1 || join.Call != nil || join.Loop != b.Loop ||
-		slices.Contains(fl.isGone[b.Index+1:join.Index], false) || len(b.Values)+len(join.Values) > longestRun {
+		slices.Contains(fl.isGone[b.Index+1:join.Index], false) || len(b.Values)+len(join.Values) > longestBlock {
 		return
 	}
 	hasEffects := slices.ContainsFunc(b.Values, func(v *Value) bool { return v.Op > Load || v.Op == Load && fl.f.Program.Instrs[v.Instr].Ordered })
@@ -173,7 +175,8 @@ func (fl *flattener) finish() {
 	}
 }
 
-// sortPreds puts a block's edges in running order, on which the masking of its phis relies.
+// sortPreds puts a block's predecessors in running order. schedule.Moves relies on that order to decide which
+// phi moves need a mask.
 func (b *Block) sortPreds() {
 	for i := 1; i < len(b.Preds); i++ {
 		for j := i; j > 0 && b.Preds[j].Index < b.Preds[j-1].Index; j-- {

@@ -23,7 +23,7 @@ func (fl *flattener) absorbStores() bool {
 	ifTrue.Values = ifTrue.Values[:len(ifTrue.Values)-1]
 	ifFalse.Values = ifFalse.Values[:len(ifFalse.Values)-1]
 	cond := b.Cond
-	fl.absorbArm(0) // It takes both arms, which lastStore has found to be arms, and which meet.
+	fl.absorbArm(0) // This absorbs both arms: both pass isArm, and they have the same successor.
 	kept.Args[1] = fl.pick(cond, kept.Args[1], dropped.Args[1])
 	kept.addressZeros = min(kept.addressZeros, dropped.addressZeros)
 	kept.Block = b
@@ -39,7 +39,7 @@ func (fl *flattener) lastStore(arm *Block) *Value {
 	}
 	last := len(arm.Values) - 1
 	store := arm.Values[last]
-	if store.Op != Store || store.IsWide() || !store.isProven {
+	if store.Op != Store || store.Is128Bit() || !store.isProven {
 		return nil
 	}
 	in := &fl.f.Program.Instrs[store.Instr]
@@ -52,7 +52,7 @@ func (fl *flattener) lastStore(arm *Block) *Value {
 	return store
 }
 
-// areEqual reports two values that are the same arithmetic on the same values.
+// areEqual reports whether x and y are the same arithmetic on the same values.
 func areEqual(x, y *Value, depth int) bool {
 	if x == y {
 		return true
@@ -62,7 +62,8 @@ func areEqual(x, y *Value, depth int) bool {
 	return isArithmetic && isAlike && slices.EqualFunc(x.Args, y.Args, func(x, y *Value) bool { return areEqual(x, y, depth-1) })
 }
 
-// shareRanges lets x stand in for the equal value y, in the threads that computed y.
+// shareRanges widens the active ranges of x and its operands to cover those of y, an equal expression. x can
+// then replace y.
 func shareRanges(x, y *Value) {
 	if x == y {
 		return

@@ -35,8 +35,8 @@ func (b *builder) float(in *isa.Instr, args []*Value) *Value {
 	return b.canonical(b.emit(&Value{Op: floatOps[in.Op], Kind: x.Kind, Aux: int64(in.Rounding)}, args...))
 }
 
-// shortFloat works in float32, which is wide enough that rounding twice changes
-// nothing. For a fused operation the first rounding must be to an odd number.
+// shortFloat translates arithmetic on 16-bit floats. It computes in float32, which is wide enough that
+// rounding twice changes nothing. An FMA is the exception: its first rounding must be round-to-odd.
 func (b *builder) shortFloat(in *isa.Instr, args []*Value) *Value {
 	if in.Rounding != arith.Nearest && in.Op != isa.RoundToWhole {
 		return nil
@@ -48,7 +48,7 @@ func (b *builder) shortFloat(in *isa.Instr, args []*Value) *Value {
 		single.Rounding = arith.Down
 		down := b.float(&single, wide)
 		single.Rounding = arith.Up
-		return b.fromSingle(in.Type, b.pick(b.compare(b.op(And, down, b.word(1)), arith.Equal, b.word(1), false), down, b.float(&single, wide)))
+		return b.fromSingle(in.Type, b.pick(b.compare(b.op(And, down, b.word(1)), arith.Equal, b.word(1), asUnsigned), down, b.float(&single, wide)))
 	}
 	v := b.float(&single, wide)
 	if v.Kind == Pred {
@@ -84,7 +84,8 @@ func (b *builder) floatCompare(x *Value, r arith.Relation, y *Value) *Value {
 	return b.emit(&Value{Op: FCompare, Kind: Pred, Relation: r}, x, y)
 }
 
-// extremum tries both orders, which differ only for zeros and NaNs.
+// extremum returns PTX's minimum or maximum of two floats. It computes op with the operands in both orders,
+// whose results differ only for zeros and NaNs.
 func (b *builder) extremum(op, mergeSigns Op, x, y *Value) *Value {
 	if x.Op == Const {
 		x, y = y, x
@@ -140,11 +141,11 @@ func (b *builder) convert(in *isa.Instr, x *Value) *Value {
 	return b.integerToFloat(b.toWord(from, x), from.IsSigned(), kind)
 }
 
-// In a float64 from wholeFrom to twice that, the low bits count whole numbers.
+// In a float64 between wholeFrom and twice that, the lowest bit is worth exactly 1.
 const wholeFrom = 1 << 52
 
-// integerToFloat converts in exact pieces what is not a signed word, and rounds
-// only their sum. AVX2 has no instruction for it.
+// integerToFloat converts an integer to a float. AVX2 can convert only signed words. Any other integer is
+// split into pieces that convert exactly, so that only their sum is rounded.
 func (b *builder) integerToFloat(x *Value, signed bool, kind Kind) *Value {
 	ofWord := func(x *Value) *Value { return b.emit(&Value{Op: IntToFloat, Kind: kind}, x) }
 	long := func(n int64) *Value { return b.constant(Long, n) }
@@ -154,14 +155,14 @@ func (b *builder) integerToFloat(x *Value, signed bool, kind Kind) *Value {
 	case x.Kind == Word && kind == Word:
 		return b.op(FMA, ofWord(b.op(Shr, x, b.word(16))), b.real(ptx.F32, 1<<16), ofWord(b.op(And, x, b.word(1<<16-1))))
 	case kind == Word:
-		// The bits that a float64 would drop become one that says whether any was set.
+		// The bits that a float64 would drop become one sticky bit, which says whether any was set.
 		const exact, dropped = 1 << 53, 1<<11 - 1
 		shortened := b.op(And, b.op(Or, x, b.op(Add, b.op(And, x, long(dropped)), long(dropped))), long(^dropped))
 		size := b.op(Add, x, long(exact*int64(arith.Bit(signed))))
-		fits := b.compare(size, arith.Less, long(exact<<arith.Bit(signed)), false)
+		fits := b.compare(size, arith.Less, long(exact<<arith.Bit(signed)), asUnsigned)
 		return b.emit(&Value{Op: FResize, Kind: Word}, b.integerToFloat(b.pick(fits, x, shortened), signed, Long))
 	}
-	x = b.widen(x, false)
+	x = b.widen(x, asUnsigned)
 	low := b.op(Or, b.op(And, x, long(math.MaxUint32)), b.real(ptx.F64, wholeFrom))
 	origin := float64(wholeFrom << 32)
 	if signed {
@@ -201,7 +202,7 @@ func (b *builder) floatToInteger(in *isa.Instr, from ptx.Type, x *Value) *Value 
 	var v *Value
 	switch fitsWord := x.real.isWithin(math.MinInt32, math.MaxInt32); {
 	case to.Width() == 64 && fitsWord:
-		v = b.widen(b.emit(&Value{Op: FloatToInt, Kind: Word}, x), true)
+		v = b.widen(b.emit(&Value{Op: FloatToInt, Kind: Word}, x), asSigned)
 	case to == ptx.U32 && !fitsWord && from == ptx.F32 && x.real.isWithin(0, math.Inf(1)):
 		return b.singleToUnsigned(x)
 	case to.Width() == 64 || to == ptx.U32 && !fitsWord:

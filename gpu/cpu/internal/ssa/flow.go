@@ -7,16 +7,16 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// longestRun bounds a basic block, and so the time between chances to stop.
-const longestRun = 2048
+// longestBlock limits the length of a basic block, and so the time between chances to stop a kernel.
+const longestBlock = 2048
 
 // node is a basic block of the program before it has values.
 type node struct {
 	from, to int // its instructions
-	// With two successors it branches on its last instruction, or else on
-	// whether the selector equals tests. A nil successor ends the thread.
+	// A node with two successors branches on its last instruction or, if tests is not 0, on whether the
+	// selector equals tests. A nil successor ends the thread.
 	succs, preds []*node
-	sets, tests  int // the selector's value plus one, or 0
+	sets, tests  int // the selector value that it sets or tests, or 0; see makeReducible
 
 	enter, leave int   // depth-first numbers
 	header       *node // of the innermost loop around it, itself excepted
@@ -53,7 +53,7 @@ func (f *Func) flowGraph() []*node {
 		case !tidy:
 			tidy = true
 			for _, n := range nodes {
-				giveOneEntryAndOneLatch(n)
+				giveOneEntryAndOneBackEdge(n)
 			}
 		default:
 			return inOrder(nodes)
@@ -70,7 +70,7 @@ func splitIntoNodes(p *isa.Program) *node {
 		}
 	}
 	for i, in := range instrs {
-		if i%longestRun == 0 {
+		if i%longestBlock == 0 {
 			start(i)
 		}
 		if in.Op == isa.Branch {
@@ -80,7 +80,7 @@ func splitIntoNodes(p *isa.Program) *node {
 			start(i + 1)
 		}
 	}
-	// Threads bound straight for an exit leave at once, and hold up no barrier.
+	// A jump to an Exit ends the thread at once, so that the thread does not hold up a barrier.
 	at := func(i int) *node {
 		i = p.AfterJumps(i)
 		if instrs[i].Op == isa.Exit {
@@ -115,7 +115,8 @@ func number(entry *node) []*node {
 	seen, clock := map[*node]bool{}, 0
 	var visit func(*node)
 	visit = func(n *node) {
-		seen[n], nodes = true, append(nodes, n)
+		seen[n] = true
+		nodes = append(nodes, n)
 		n.preds = nil
 		n.header = nil
 		n.isHeader = false
@@ -143,7 +144,8 @@ func (f *Func) findLoops(nodes []*node) (irreducible *node) {
 		var work []*node
 		for _, p := range h.preds {
 			if h.isAncestorOf(p) {
-				h.isHeader, work = true, append(work, p)
+				h.isHeader = true
+				work = append(work, p)
 			}
 		}
 		for len(work) > 0 {
@@ -158,15 +160,16 @@ func (f *Func) findLoops(nodes []*node) (irreducible *node) {
 			if !h.isAncestorOf(n) {
 				return h
 			}
-			n.header, work = h, append(work, n.preds...)
+			n.header = h
+			work = append(work, n.preds...)
 		}
 	}
 	return nil
 }
 
-// makeReducible sends a header's back edges round by the top of the kernel, where
-// a selector leads them to it again. The top dominates everything, so the
-// loop that this makes has one entry.
+// makeReducible removes a loop that has several entries. Each back edge to h is redirected to set the
+// selector register and jump to the top of the kernel, where a test of the selector leads back to h. The top
+// dominates every node, so the new loop has one entry.
 func makeReducible(h, dispatch *node, selector int) {
 	detour := &node{from: h.from, to: h.from, sets: selector, succs: []*node{dispatch}}
 	for _, p := range h.preds {
@@ -177,13 +180,13 @@ func makeReducible(h, dispatch *node, selector int) {
 	dispatch.succs = []*node{{tests: selector, succs: []*node{h, dispatch.succs[0]}}}
 }
 
-func giveOneEntryAndOneLatch(h *node) {
+func giveOneEntryAndOneBackEdge(h *node) {
 	if !h.isHeader {
 		return
 	}
 	for _, inside := range []bool{false, true} {
 		preds := slices.DeleteFunc(slices.Clone(h.preds), func(p *node) bool { return h.isAncestorOf(p) != inside })
-		// A latch within an inner loop could not be the last of this one.
+		// The back edge must leave the loop's last node, and a node of an inner loop cannot be that.
 		nested := inside && preds[0] != h && (preds[0].header != h || preds[0].isHeader)
 		if len(preds) == 1 && !nested {
 			continue
@@ -211,7 +214,8 @@ func inOrder(nodes []*node) []*node {
 		for len(loop.ready) > 0 {
 			n := loop.ready[len(loop.ready)-1]
 			loop.ready = loop.ready[:len(loop.ready)-1]
-			n.position, order = len(order), append(order, n)
+			n.position = len(order)
+			order = append(order, n)
 			for _, s := range n.succs {
 				if s == nil {
 					continue

@@ -7,16 +7,16 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// Fast math flushes every operand and every result. Most operands are results,
-// and need it only once.
+// Fast math flushes every operand and every result. Most operands are themselves results that have been
+// flushed, and need no second flush.
 
 func (b *builder) flush(t ptx.Type, x *Value) *Value {
 	exponent := b.op(And, x, b.real(t, math.Inf(1)))
 	sign := b.op(And, x, b.constant(x.Kind, int64(arith.SignBit(t))))
-	return b.pick(b.compare(exponent, arith.Equal, b.constant(x.Kind, 0), false), sign, x)
+	return b.pick(b.compare(exponent, arith.Equal, b.constant(x.Kind, 0), asUnsigned), sign, x)
 }
 
-// isFlushed reports a word that is not a subnormal float32.
+// isFlushed reports whether v is a word that is not a subnormal float32.
 func isFlushed(v *Value) bool {
 	if v.Op == Const {
 		return uint64(uint32(v.Aux)) == arith.Flush(ptx.F32)(uint64(uint32(v.Aux)), 0, 0, 0)

@@ -33,7 +33,7 @@ func addressKeyOf(v *Value) addressKey {
 	return key
 }
 
-// mayOverlap reports two accesses or fences that cannot change places, if one of them writes.
+// mayOverlap reports whether two accesses or fences must stay in order, assuming that one of them writes.
 func (f *Func) mayOverlap(v, w *Value) bool {
 	isApart := func(v *Value) bool {
 		if !v.IsAccess() || f.Program.Instrs[v.Instr].Ordered || v.Op == Atomic {
@@ -44,7 +44,8 @@ func (f *Func) mayOverlap(v, w *Value) bool {
 	return !isApart(v) || !isApart(w) || v.slot == w.slot || f.Regions[v.slot]&f.Regions[w.slot]&Aliased != 0
 }
 
-// collect returns the sets of accesses in a block that have one key, and that can be made together.
+// collect groups the candidate accesses of a block into sets that have one addressKey, and that can be made
+// together. An obstacle closes each set whose members could not safely be moved across it.
 func (f *Func) collect(b *Block, isCandidate, isObstacle func(*Value) bool) (sets [][]*Value) {
 	const mostOpen = 32
 	var open []int
@@ -66,7 +67,7 @@ func (f *Func) collect(b *Block, isCandidate, isObstacle func(*Value) bool) (set
 			sets[joined] = append(sets[joined], v)
 		}
 		if isObstacle(v) {
-			// A later member is not known yet, so it must be as safe as the first to join.
+			// A set's later members are not known yet, so its first member is tested in their place.
 			open = slices.DeleteFunc(open, func(set int) bool {
 				return set != joined && (!sets[set][0].Access.InBounds || f.mayOverlap(sets[set][0], v))
 			})
@@ -104,7 +105,7 @@ func (f *Func) groupLoads() {
 	}
 }
 
-// isScatteredLoad reports a narrow load whose lanes would be read one by one.
+// isScatteredLoad reports whether v is a narrow load whose lanes would be read one by one.
 func (f *Func) isScatteredLoad(v *Value) bool {
 	if v.Op != Load || v.Size > 4 || v.Shape.Class != Varying {
 		return false
@@ -178,6 +179,8 @@ func (f *Func) groupStores() {
 	}
 }
 
+// fillsItsStep reports whether the stores together write every byte between one lane's address and the
+// next's.
 func fillsItsStep(stores []*Value) bool {
 	sorted := slices.SortedFunc(slices.Values(stores), byOffset)
 	step, _ := sorted[0].Access.Step()
@@ -215,9 +218,9 @@ func (f *Func) packStores(block *Block, groupOf map[*Value][]*Value) {
 	}
 }
 
-// dropIdleStores removes the stores that put back what was just loaded, as when a whole struct
-// is written though only some fields have changed.
-func (f *Func) dropIdleStores() {
+// dropRedundantStores removes the stores that put back what was just loaded, as when a whole struct is
+// written though only some fields have changed.
+func (f *Func) dropRedundantStores() {
 	const mostRemembered = 64
 	isPlain := func(v *Value) bool { return v.IsAccess() && v.Access.InBounds && !f.Program.Instrs[v.Instr].Ordered }
 	for _, b := range f.Blocks {
@@ -228,7 +231,7 @@ func (f *Func) dropIdleStores() {
 			case v.Op <= Phi:
 			case v.Op == Load && isPlain(v) && len(fresh) < mostRemembered:
 				fresh = append(fresh, v)
-			case v.Op == Store && slices.Contains(fresh, v.Access.Data) && isAt(v.Access.Data) && byOffset(v, v.Access.Data) == 0 && !v.IsWide():
+			case v.Op == Store && slices.Contains(fresh, v.Access.Data) && isAt(v.Access.Data) && byOffset(v, v.Access.Data) == 0 && !v.Is128Bit():
 				return true
 			default:
 				fresh = slices.DeleteFunc(fresh, func(load *Value) bool {

@@ -9,8 +9,9 @@ type growth struct {
 	isBounded bool
 }
 
-// growthOf returns the range of what one iteration adds to a loop's phi, if it does nothing else to it.
-func (r *ranger) growthOf(phi *Value) (_ facts, ok bool) {
+// growthOf returns the range of what one iteration adds to a loop's phi. It reports false if the loop changes
+// the phi in any other way, or by an unbounded amount.
+func (r *rangeAnalysis) growthOf(phi *Value) (_ facts, ok bool) {
 	if len(phi.Args) != 2 || phi.Kind == Pred {
 		return facts{}, false
 	}

@@ -5,11 +5,11 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// formGuards turns the conditions that compare consecutive numbers with a bound
-// into scalar words, with a bit for each lane. Such is the guard at an image's
-// edge, which a Span cannot describe.
+// formGuards finds the branch conditions that compare consecutive numbers with a bound, and computes each as
+// a scalar word with a bit for each lane. An example is the test for an image's edge, which a Span cannot
+// describe.
 func (f *Func) formGuards() {
-	g := guarder{builder: builder{f: f}, shaper: f.shaper(oneVector)}
+	g := guardBuilder{builder: builder{f: f}, shaper: f.shaper(oneVector)}
 	for _, b := range f.Blocks {
 		g.room = largestGuard
 		if b.Cond == nil || b.Cond.Shape.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b) {
@@ -26,18 +26,19 @@ func (f *Func) formGuards() {
 
 const largestGuard = 64
 
-type guarder struct {
+type guardBuilder struct {
 	builder
 	shaper shaper
 	room   int // for more terms in the condition
 }
 
-func (g *guarder) hasBits(v *Value, in *Block) bool {
+// hasBits reports whether bitsOf can convert a condition.
+func (g *guardBuilder) hasBits(v *Value, in *Block) bool {
 	g.room--
 	switch {
 	case v.Shape.flat():
 		return true
-	case g.room < 0 || v.Block == nil || v.Block.isSerial() || escapes(v, in):
+	case g.room < 0 || v.Block == nil || v.Block.isSerial() || crossesLoopExit(v, in):
 		return false
 	case v.Op == And || v.Op == Or || v.Op == Xor:
 		return g.hasBits(v.Args[0], in) && g.hasBits(v.Args[1], in)
@@ -50,10 +51,11 @@ func (g *guarder) hasBits(v *Value, in *Block) bool {
 		(g.isRun(x, v.Signed) || isOrder(relation) && x.Shape.Step() > 0 && x.Shape.Step() < longestStep)
 }
 
-func (g *guarder) isRun(x *Value, signed bool) bool {
+func (g *guardBuilder) isRun(x *Value, signed bool) bool {
 	return x.Shape.Step() == 1 && g.shaper.neverWraps(x, signed)
 }
 
+// isOrder reports whether r is <, <=, > or >=.
 func isOrder(r arith.Relation) bool { return (r&arith.Less == 0) != (r&arith.Greater == 0) }
 
 // oriented returns a comparison's operands with any bound on the right.
@@ -67,19 +69,20 @@ func oriented(v *Value, isBound func(Shape) bool) (x, y *Value, r arith.Relation
 
 // bitsOf returns a condition as a word with a bit for each lane. A Pred that is the same in all
 // lanes is such a word already.
-func (g *guarder) bitsOf(v *Value) *Value {
+func (g *guardBuilder) bitsOf(v *Value) *Value {
 	switch {
 	case v.Shape.flat():
 		return v
 	case v.Op != Compare:
 		// The operands are of two kinds, so nothing may be deduced or folded.
 		bits := g.append(&Value{Op: v.Op, Kind: Word, Args: []*Value{g.bitsOf(v.Args[0]), g.bitsOf(v.Args[1])}})
-		bits.facts = anything(Word)
+		bits.facts = fullRange(Word)
 		return bits
 	}
 	x, y, relation := oriented(v, Shape.flat)
 	first := g.emit(&Value{Op: First, Kind: x.Kind}, x)
-	// Below is quickest when every lane is, as is likely unless the bound is a constant.
+	// Below is quickest when the comparison holds in every lane, which is likely unless the bound is a
+	// constant.
 	if isOrder(relation) && (y.Op != Const || !g.isRun(x, v.Signed)) {
 		below := &Value{Op: Below, Kind: Word, Signed: v.Signed, Relation: relation, Aux: x.Shape.Step()}
 		if relation&arith.Less != 0 {
@@ -96,15 +99,15 @@ func (g *guarder) bitsOf(v *Value) *Value {
 	return bits
 }
 
-// spanOf returns the run, among n consecutive numbers from first, in which a
-// comparison with bound holds or fails.
+// spanOf compares each of the n consecutive numbers from first with bound. It returns the span of those for
+// which the comparison holds or, if the span is negated, fails.
 func (b *builder) spanOf(first *Value, relation arith.Relation, bound *Value, signed bool, n int64) span {
-	// count returns how many are below the bound, or also at it.
+	// count returns how many of the numbers are below the bound. If inclusive is 1, it also counts the bound.
 	count := func(inclusive int64) *Value {
 		const smallBits = 30
 		distance := b.op(Sub, bound, first)
 		if signed && max(first.magnitude(), bound.magnitude()) < smallBits {
-			distance = b.signedOp(Max, true, b.op(Add, distance, b.constant(first.Kind, inclusive)), b.constant(first.Kind, 0))
+			distance = b.signedOp(Max, asSigned, b.op(Add, distance, b.constant(first.Kind, inclusive)), b.constant(first.Kind, 0))
 			return b.narrow(ptx.U32, b.op(Min, distance, b.constant(first.Kind, n)))
 		}
 		below := b.narrow(ptx.U32, b.op(Min, distance, b.constant(first.Kind, n-inclusive)))

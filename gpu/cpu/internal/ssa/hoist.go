@@ -19,7 +19,7 @@ func (f *Func) hoistInvariants() {
 				continue
 			}
 			for _, v := range b.Values {
-				isMovableLoad := movesLoads && b == header && v.Op == Load && !v.IsWide() && !v.Args[0].Shape.flat()
+				isMovableLoad := movesLoads && b == header && v.Op == Load && !v.Is128Bit() && !v.Args[0].Shape.flat()
 				if (v.isMovable() || isMovableLoad) && !slices.ContainsFunc(v.Args, isInside) && v != b.Cond {
 					v.Block = before
 					before.Values = append(before.Values, v)
@@ -30,17 +30,18 @@ func (f *Func) hoistInvariants() {
 	}
 }
 
-// isMovable reports a pure operation that reads nothing but its own lanes of its arguments.
+// isMovable reports whether v is a pure operation that reads nothing but its own lanes of its arguments.
 func (v *Value) isMovable() bool {
 	return v.Op < Phi && v.Op != Copy && v.Op != Spread && v.Op != GetLatch && v.Op != GetRows && v.Op != Permute
 }
 
-// hasCounter tells a loop that works from one that may be waiting for another thread's store.
+// hasCounter reports whether a loop adds to some phi. A loop with no counter may be waiting for another
+// thread's store.
 func hasCounter(header *Block) bool {
 	return slices.ContainsFunc(header.Phis, func(phi *Value) bool { return phi.Args[len(phi.Args)-1].Op == Add })
 }
 
-// mayChangeMemory reports a block after which a thread may see other contents than before.
+// mayChangeMemory reports whether a load after b may read something different from the same load before b.
 func (f *Func) mayChangeMemory(b *Block) bool {
 	return b.Call != nil || slices.ContainsFunc(b.Values, func(v *Value) bool {
 		return v.Op > Load || v.Op == Load && f.Program.Instrs[v.Instr].Ordered

@@ -7,10 +7,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// A vector has from MinLanes to MaxLanes threads. One that takes several
-// registers shares its checks and its scalar work among them, and keeps several
-// chains of arithmetic in flight. But it spills sooner, wastes more lanes where
-// threads part, and spans rows of the block that a narrower one would not.
+// A vector has from MinLanes to MaxLanes threads. A long vector takes several registers. It shares its checks
+// and its scalar work among them, and keeps several chains of arithmetic in flight. But it spills sooner,
+// wastes more lanes where threads diverge, and is more likely to span several rows of the block.
 const (
 	MinLanes = 8
 	MaxLanes = isa.WarpSize
@@ -41,6 +40,8 @@ func (f *Func) Vectors() int { return f.paddedThreads / f.Lanes }
 // SliceLanes returns the number of words in one register of a vector.
 func (f *Func) SliceLanes() int { return min(f.Lanes, f.RegisterLanes) }
 
+// chooseLanes sets Lanes to the length of vector with the lowest estimated cost. It also finds the Serial
+// loops.
 func (f *Func) chooseLanes() {
 	f.Lanes = MinLanes
 	f.inferShapes(oneVector)
@@ -78,7 +79,7 @@ func (f *Func) cheapestLanes() int {
 
 // estimate guesses the instructions that one thread costs, and how many of them are in loops that walk a row in each lane.
 func (f *Func) estimate() (total, ofRowWalks float64) {
-	const iterationsOfALoop, deepest, wasteOfALane, shareOfASlowPath = 8, 4, 0.006, 0.02
+	const iterationsOfALoop, deepest, wasteOfALane, shareOfHugeFloats = 8, 4, 0.006, 0.02
 	parts := map[*Loop]bool{}
 	for _, b := range f.Blocks {
 		if b.Cond != nil && b.Cond.Shape.Class == Varying && b.Cond.Op != Span && !b.hasColdExit() {
@@ -86,11 +87,11 @@ func (f *Func) estimate() (total, ofRowWalks float64) {
 		}
 	}
 	lastUse := make([]int, f.Values)
-	isSlowPath := f.findSlowPaths()
+	isHugeFloatPath := f.findHugeFloatPaths()
 	for _, b := range f.Blocks {
 		weight := 1.0
-		if isSlowPath[b.Index] {
-			weight = shareOfASlowPath
+		if isHugeFloatPath[b.Index] {
+			weight = shareOfHugeFloats
 		}
 		for l, depth := b.Loop, 0; l != nil && depth < deepest; l, depth = l.Parent, depth+1 {
 			weight *= iterationsOfALoop
@@ -151,7 +152,7 @@ func (f *Func) estimateBlock(b *Block, lastUse []int) float64 {
 	return cost / float64(f.Lanes)
 }
 
-// isScattered reports an address that formAccess will find no step in.
+// isScattered reports whether an address has lanes that formAccess will not find to be evenly spaced.
 func isScattered(v *Value, depth int) bool {
 	if v.Shape.Class != Varying {
 		return false
@@ -182,6 +183,6 @@ func (f *Func) findAlike() {
 	}
 }
 
-// IsAlike reports a value that is the same throughout a vector, so that one
+// IsAlike reports whether v is the same throughout a vector, so that one
 // register stands for all of it.
 func (v *Value) IsAlike() bool { return v.alike || v.Shape.flat() }

@@ -2,8 +2,8 @@ package ssa
 
 import "slices"
 
-// LiveAt returns, for each chosen block, the values from before it that it or a
-// later one reads, its own phis included. It is nil if that takes too long to find.
+// LiveAt returns the values that are live at the start of each chosen block, including the block's own phis.
+// It returns nil if no block is chosen, or if the analysis takes too long.
 func (f *Func) LiveAt(chosen func(*Block) bool) map[*Block][]*Value {
 	if !slices.ContainsFunc(f.Blocks, chosen) {
 		return nil

@@ -5,9 +5,9 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// localLayout says where each thread's local memory starts. Unless something
-// can reach it by a generic address, the threads of a warp interleave theirs, as
-// on a GPU, so that one element of an array is a run of lanes.
+// localLayout says where each thread's local memory starts. The threads of a warp interleave their local
+// memory, as on a GPU, so that their copies of one array element are consecutive. That is not possible if a
+// generic address can reach local memory.
 type localLayout struct {
 	cell               int // as in Access
 	apart, interleaved *Value
@@ -20,7 +20,8 @@ func (b *builder) layOutLocalMemory() localLayout {
 		if in.Space != ptx.Local {
 			continue
 		}
-		// Go may have to do an atomic, and a wide access has no form for cells.
+		// An atomic may run in Go, which knows only the plain layout. A 16-byte access has no interleaved
+		// form.
 		if p.LocalEscapes || in.Op == isa.Atomic || in.Type == ptx.B128 {
 			return localLayout{apart: l.apart}
 		}

@@ -10,7 +10,8 @@ import (
 // indices and a compiler's pointers are longs, but seldom need to be. So splitUniforms computes in words
 // whatever is sure to fit one, and extends the result only where something needs a long.
 
-// findLongsToNarrow marks the values that splitUniforms will compute in words. It needs shapes within a vector.
+// findLongsToNarrow marks the values that splitUniforms will compute in words. Shapes must have been inferred
+// within a vector.
 func (f *Func) findLongsToNarrow() {
 	for _, b := range f.Blocks {
 		b.each(func(v *Value) {
@@ -19,7 +20,7 @@ func (f *Func) findLongsToNarrow() {
 			v.narrows = v.variesInVector && canBeInWords(v)
 		})
 	}
-	// An access scales and offsets its index by itself.
+	// An access scales and offsets its own index, so that part of an address is not narrowed.
 	for _, b := range f.Blocks {
 		for _, access := range b.Values {
 			if !access.IsAccess() {
@@ -80,7 +81,7 @@ func (p *splitter) varying(old *Value) *Value {
 		return p.emit(v, v.Args...)
 	}
 	v.Kind = Word
-	return p.widen(p.reduceStrength(v, old), true)
+	return p.widen(p.reduceStrength(v, old), asSigned)
 }
 
 // wordsDepth is how far below a long its words are looked for.
@@ -90,7 +91,7 @@ func isSumOrMultiple(v *Value) bool {
 	return v.Op == Add || v.Op == Mul || v.Op == Shl && v.Args[1].fitsBelow(5)
 }
 
-// isMadeOfWords reports a long whose low word takes no vector of longs to compute.
+// isMadeOfWords reports whether the low word of a long can be computed without any vector of longs.
 func isMadeOfWords(v *Value, depth int) bool {
 	switch {
 	case v.Op == Extend || v.Op.IsLeaf():
@@ -103,7 +104,7 @@ func isMadeOfWords(v *Value, depth int) bool {
 
 // lowWord truncates a long, by way of the words that it was made of if there are any.
 func (p *splitter) lowWord(v *Value, depth int) *Value {
-	if v.Kind == Long && depth > 0 && isSumOrMultiple(v) && isMadeOfWords(v, depth) && !escapes(v, p.block) {
+	if v.Kind == Long && depth > 0 && isSumOrMultiple(v) && isMadeOfWords(v, depth) && !crossesLoopExit(v, p.block) {
 		return p.op(v.Op, p.lowWord(v.Args[0], depth-1), p.lowWord(v.Args[1], depth-1))
 	}
 	return p.narrow(ptx.U32, v)

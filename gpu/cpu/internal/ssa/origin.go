@@ -93,15 +93,15 @@ func (f *Func) slotOf(v *Value, origins []origin) int {
 	return 0
 }
 
-// mayBeLocal reports an access for which one address may mean a different
+// mayBeLocal reports whether v is an access for which one address may mean a different
 // place in each thread.
 func (f *Func) mayBeLocal(v *Value) bool {
 	space := f.Program.Instrs[v.Instr].Space
 	return space == ptx.Local || space == ptx.Generic && f.Program.LocalBytes > 0
 }
 
-// findStreams picks the large buffers that the kernel only stores to, unless it
-// signals to other blocks that something is stored.
+// findStreams picks the regions whose stores should bypass the cache: large buffers that the kernel never
+// reads. It picks none if the kernel has a fence or an ordered store, which may signal to other blocks.
 func (f *Func) findStreams() map[int]bool {
 	streams := map[int]bool{}
 	if slices.ContainsFunc(f.Program.Instrs, func(in isa.Instr) bool { return in.Op == isa.Fence || in.Op == isa.Store && in.Ordered }) {
@@ -120,8 +120,8 @@ func (f *Func) findStreams() map[int]bool {
 	return streams
 }
 
-// findTallies picks the buffers that the kernel adds to and never looks at.
-// Nothing can tell whether those sums were made in one place or in several.
+// findTallies picks the buffers that the kernel only adds to, and never reads. The kernel cannot tell if each
+// core adds to its own copy of such a buffer. It sets f.Tallies, and returns their slots.
 func (f *Func) findTallies() map[int]bool {
 	tallies := make([]machine.Tally, len(f.Regions))
 	isDisqualified := make([]bool, len(f.Regions))

@@ -31,16 +31,17 @@ func undoes(second, first isa.Permutation) bool {
 	return true
 }
 
-// isBroadcast reports a Permute that spreads a few lanes over the rest. Doing it again costs
+// isBroadcast reports whether v is a Permute that spreads a few lanes over the rest. Doing it again costs
 // no more than fetching it, and its results would crowd the cache.
 func (f *Func) isBroadcast(v *Value) bool {
 	return v.Op == Permute && slices.Contains(f.Permutations[v.Aux][1:], f.Permutations[v.Aux][0])
 }
 
-// FitsRegister reports a vector whose every register would hold the same.
+// FitsRegister reports whether every register of the vector would hold the same contents, so that one is
+// enough.
 func (v *Value) FitsRegister() bool { return v.repeats || v.IsAlike() }
 
-// needsWholeWarps reports a kernel whose vectors must be warps.
+// needsWholeWarps reports whether the kernel's vectors must be warps.
 func (f *Func) needsWholeWarps() bool {
 	return slices.ContainsFunc(f.Program.Instrs, func(in isa.Instr) bool { return in.Op == isa.Converge })
 }

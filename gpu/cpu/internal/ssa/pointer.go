@@ -16,7 +16,7 @@ func (f *Func) resolvePointers() {
 	for _, b := range f.Blocks {
 		for _, phi := range b.Phis {
 			if r.bufferOf(phi) != 0 {
-				phi.facts = anything(Long) // they were those of an address
+				phi.facts = fullRange(Long) // the old facts described an address, not an offset
 			}
 		}
 		values := b.Values
@@ -64,8 +64,8 @@ func (r *resolver) bufferOf(v *Value) int {
 	return 0
 }
 
-// read returns v as an offset if it is one in the buffer that is wanted, and else as it
-// was in the kernel.
+// read returns v for a user that wants an offset in the buffer with the slot wanted. If v points into any
+// other buffer, read adds that buffer's address back, which gives the value that the kernel computed.
 func (r *resolver) read(v *Value, wanted int) *Value {
 	switch slot := r.bufferOf(v); {
 	case v.Op == Address && slot == wanted:

@@ -2,21 +2,22 @@ package ssa
 
 import "github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 
-// Waiting says whether a loop seems to wait for other threads. It is a guess,
-// which decides only how soon they get their turn.
+// Waiting says whether a loop seems to wait for other threads. It is a guess, which decides only how soon the
+// other threads get to run.
 type Waiting uint8
 
 // The ways of waiting.
 const (
-	Works Waiting = iota
-	// Contends reads one place over and over among other work, as a lock does.
+	NotWaiting Waiting = iota // ordinary work
+	// A loop that Contends polls one address among other work, as when it takes a lock.
 	Contends
-	// Watches does nothing else, as at a grid barrier.
-	Watches
-	// WatchesBlock watches shared memory, which only the block's other threads can change.
-	WatchesBlock
+	// A loop that Spins only polls, as at a grid barrier.
+	Spins
+	// A loop that SpinsOnShared only polls shared memory, which only the block's other threads can change.
+	SpinsOnShared
 )
 
+// findWaits sets Waiting for each loop that polls memory.
 func (f *Func) findWaits() {
 	polls := map[*Loop]bool{}
 	works := map[*Loop]bool{}
@@ -41,12 +42,13 @@ func (f *Func) findWaits() {
 				return
 			}
 			in := &f.Program.Instrs[v.Instr]
-			if in.OnBarrier { // its waits have a Pause
+			if in.OnBarrier { // a wait on an mbarrier gives way by itself, with a Pause
 				works[b.Loop] = true
 				return
 			}
 			counts := in.Op == isa.Atomic && in.Combine == isa.Add && !v.Args[1].isConst(0)
-			if (in.Ordered || in.Op == isa.Atomic) && v.Uses > 0 && !counts && !endsThread[v] && b.Loop.isInvariant(v.Args[0], 6) {
+			readsOtherThreads := (in.Ordered || in.Op == isa.Atomic) && v.Uses > 0
+			if readsOtherThreads && !counts && !endsThread[v] && b.Loop.isInvariant(v.Args[0], 6) {
 				polls[b.Loop] = true
 				looksOutside[b.Loop] = looksOutside[b.Loop] || v.slot != isa.SharedSlot
 			}
@@ -60,14 +62,14 @@ func (f *Func) findWaits() {
 		case works[loop]:
 			loop.Waiting = Contends
 		case looksOutside[loop]:
-			loop.Waiting = Watches
+			loop.Waiting = Spins
 		default:
-			loop.Waiting = WatchesBlock
+			loop.Waiting = SpinsOnShared
 		}
 	}
 }
 
-// isInvariant reports a value that is the same in every iteration of the loop.
+// isInvariant reports whether v is the same in every iteration of the loop.
 func (l *Loop) isInvariant(v *Value, depth int) bool {
 	if !l.Contains(v.Block) {
 		return true

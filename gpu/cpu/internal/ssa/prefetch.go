@@ -6,8 +6,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/isa"
 )
 
-// A processor prefetches a few long runs of memory by itself. It does not follow the short rows of a
-// tile, a loop that steps from row to row, or dozens of runs at once.
+// A processor prefetches a few long runs of consecutive memory by itself. It does not follow the short rows
+// of a tile, a loop that steps from row to row, or dozens of runs at once. Generated code prefetches for
+// those.
 
 const (
 	// A region of up to coreCacheBytes stays in a core's own cache.
@@ -40,17 +41,22 @@ func (f *Func) choosePrefetches() {
 			}
 		}
 	}
-	// In general code, equal addresses are too hard to tell apart from different ones.
+	// Runs are counted only in specialised code. In general code it is too hard to tell which addresses are
+	// equal.
 	hasManyRuns := len(runs) > maxRuns && f.Fixed.Buffers != nil
-	// While a block works between its barriers, memory would stand idle.
+	// A kernel with barriers loads in one phase and computes in the next, during which memory would be idle.
 	hasPhases := slices.ContainsFunc(f.Blocks, func(b *Block) bool { return b.Call != nil && !b.IsCold })
 	for _, v := range candidates {
-		stepsInLockstep := v.Block.Loop != nil && !v.Block.runsByVector() && f.knownSize(v) > 0
-		if f.HasSeveralRows() || hasManyRuns || stepsInLockstep || hasPhases && v.Block.Loop == nil && f.knownSize(v) > 0 {
+		hasKnownSize := f.knownSize(v) > 0
+		stepsInLockstep := v.Block.Loop != nil && !v.Block.runsByVector() && hasKnownSize
+		isOncePerPhase := hasPhases && v.Block.Loop == nil && hasKnownSize
+		if f.HasSeveralRows() || hasManyRuns || stepsInLockstep || isOncePerPhase {
 			v.Access.PrefetchAhead = farthestAhead
 		}
-		// What comes too early is evicted again, and the first iterations of each block go without.
-		// An iteration that is larger still has runs so long that the processor follows them.
+		// A loop that reads much in each iteration prefetches fewer iterations ahead. Data that is fetched
+		// too early is evicted before its use, and the first iterations of each block get no prefetch at all.
+		// If one iteration exceeds mostBytesAhead, the distance drops to 0: the processor follows such long
+		// runs itself.
 		for stepsInLockstep && v.Access.PrefetchAhead*bytesOfIteration[v.Block.Loop] > mostBytesAhead {
 			v.Access.PrefetchAhead /= 2
 		}

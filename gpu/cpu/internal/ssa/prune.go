@@ -41,7 +41,8 @@ func (f *Func) prune() {
 	}
 }
 
-// hasEffect includes loads, since one that is out of bounds has to fault.
+// hasEffect reports whether v must run even if its result is unused. That includes loads, since a load that
+// is out of bounds has to fault.
 func (f *Func) hasEffect(v *Value) bool {
 	return v.Op > Phi && (v.Op != Call || !f.Program.Instrs[v.Instr].Op.IsPure())
 }

@@ -21,15 +21,15 @@ const (
 	shallow, deep = 2, 5
 )
 
-// assumption is a list of what some branches say about values, the latest first.
+// assumption is a linked list of what the branches taken so far say about values, the latest first.
 type assumption struct {
 	value *Value
 	facts
 	next *assumption
 }
 
-// ranger holds the state of range analysis.
-type ranger struct {
+// rangeAnalysis holds the state of findRanges.
+type rangeAnalysis struct {
 	f *Func
 	// These three are by block. An edge that no thread takes is not in edges.
 	isReached []bool
@@ -45,9 +45,9 @@ type ranger struct {
 
 // findRanges sets the active range of each value that some thread computes, and marks the
 // accesses that are certainly in bounds.
-func (f *Func) findRanges() *ranger {
+func (f *Func) findRanges() *rangeAnalysis {
 	n := len(f.Blocks)
-	r := &ranger{f: f, isReached: make([]bool, n), assumed: make([]*assumption, n), edges: make([]map[*Block]*assumption, n),
+	r := &rangeAnalysis{f: f, isReached: make([]bool, n), assumed: make([]*assumption, n), edges: make([]map[*Block]*assumption, n),
 		dominator: f.dominators(), isAssumed: make([]bool, f.Values),
 		trips: map[*Loop]tripCount{}, growths: map[*Value]growth{}, changed: true}
 	for round := 0; r.changed && f.spend(f.Values/8); round++ {
@@ -66,7 +66,7 @@ func (f *Func) findRanges() *ranger {
 
 // narrowLoops cuts the range of each loop's phi down to the values that pass the loop's test. In
 // "for i := thread; i < n; i += threads", the number of iterations alone would let i pass n.
-func (r *ranger) narrowLoops() (changed bool) {
+func (r *rangeAnalysis) narrowLoops() (changed bool) {
 	for _, b := range r.f.Blocks {
 		if !b.isHeader() || !r.isReached[b.Index] {
 			continue
@@ -100,13 +100,13 @@ func (f *Func) dominators() []*Block {
 }
 
 // edge returns what is known on the way from one block to another, and whether any thread goes there.
-func (r *ranger) edge(from, to *Block) (known *assumption, isTaken bool) {
+func (r *rangeAnalysis) edge(from, to *Block) (known *assumption, isTaken bool) {
 	known, isTaken = r.edges[from.Index][to]
 	return known, isTaken
 }
 
 // visit computes the ranges in a block. If that is a loop's header, it leaves the phis to atHeader.
-func (r *ranger) visit(b *Block, atHeader func()) {
+func (r *rangeAnalysis) visit(b *Block, atHeader func()) {
 	known, isReached := r.onEntry(b)
 	r.isReached[b.Index], r.assumed[b.Index] = isReached, known
 	if !isReached {
@@ -132,7 +132,7 @@ func (r *ranger) visit(b *Block, atHeader func()) {
 	r.leave(b, known)
 }
 
-func (r *ranger) onEntry(b *Block) (known *assumption, isReached bool) {
+func (r *rangeAnalysis) onEntry(b *Block) (known *assumption, isReached bool) {
 	ways := 0
 	for _, from := range b.Preds {
 		if onEdge, isTaken := r.edge(from, b); isTaken && from.Index < b.Index {
@@ -147,7 +147,7 @@ func (r *ranger) onEntry(b *Block) (known *assumption, isReached bool) {
 }
 
 // incoming returns the union of a phi's arguments on the edges that are taken.
-func (r *ranger) incoming(phi *Value) facts {
+func (r *rangeAnalysis) incoming(phi *Value) facts {
 	var all facts
 	isFirst := true
 	for i, from := range phi.Block.Preds {
@@ -165,7 +165,7 @@ func (r *ranger) incoming(phi *Value) facts {
 }
 
 // leave works out what holds on each edge out of a block.
-func (r *ranger) leave(b *Block, known *assumption) {
+func (r *rangeAnalysis) leave(b *Block, known *assumption) {
 	r.edges[b.Index] = map[*Block]*assumption{}
 	for i, to := range b.Succs {
 		onEdge, isTaken := known, true
@@ -176,7 +176,7 @@ func (r *ranger) leave(b *Block, known *assumption) {
 			continue
 		}
 		r.edges[b.Index][to] = onEdge
-		// A loop's phis have to take in what comes round.
+		// Another round is needed if the back edge brings values outside the ranges of the loop's phis.
 		if to != nil && to.Index <= b.Index && !r.settled(to) {
 			r.changed = true
 		}
@@ -184,7 +184,7 @@ func (r *ranger) leave(b *Block, known *assumption) {
 }
 
 // visitHeader gives a loop's phis ranges that only ever grow, so that the analysis ends.
-func (r *ranger) visitHeader(header *Block, givesUp bool) {
+func (r *rangeAnalysis) visitHeader(header *Block, givesUp bool) {
 	trips := r.countTrips(header)
 	r.trips[header.Loop] = trips
 	for _, phi := range header.Phis {
@@ -194,7 +194,7 @@ func (r *ranger) visitHeader(header *Block, givesUp bool) {
 		}
 		switch {
 		case givesUp:
-			wanted = anything(phi.Kind)
+			wanted = fullRange(phi.Kind)
 		case phi.hasActive && isCounted:
 			wanted = wanted.union(phi.active)
 		case phi.hasActive:
@@ -204,8 +204,8 @@ func (r *ranger) visitHeader(header *Block, givesUp bool) {
 	}
 }
 
-// settled reports that the ranges of a loop's phis hold all that comes in.
-func (r *ranger) settled(header *Block) bool {
+// settled reports whether the range of each of a loop's phis covers the values on all its incoming edges.
+func (r *rangeAnalysis) settled(header *Block) bool {
 	for _, phi := range header.Phis {
 		if _, isCounted := r.overAllIterations(phi, r.trips[header.Loop]); !isCounted && r.incoming(phi).union(phi.active) != phi.active {
 			return false
@@ -214,9 +214,10 @@ func (r *ranger) settled(header *Block) bool {
 	return true
 }
 
-// widen grows a phi's range to hold more. It goes to the next likely limit in one step.
-func (r *ranger) widen(phi *Value, more facts) facts {
-	old, all := phi.active, anything(phi.Kind)
+// widen returns a range that covers both a phi's range and more. It jumps to the next likely limit, so that
+// the analysis needs few rounds.
+func (r *rangeAnalysis) widen(phi *Value, more facts) facts {
+	old, all := phi.active, fullRange(phi.Kind)
 	wider := old.union(more)
 	if wider.Lo < old.Lo {
 		floors := []int64{0, -1, all.Lo}
@@ -235,7 +236,7 @@ func (r *ranger) widen(phi *Value, more facts) facts {
 }
 
 // likelyCeilings lists the bounds in a loop's test, the starts of its phis, and some round numbers.
-func (r *ranger) likelyCeilings(header *Block) []int64 {
+func (r *rangeAnalysis) likelyCeilings(header *Block) []int64 {
 	ceilings := []int64{1<<30 - 1, math.MaxInt32, 1 << 40}
 	for _, phi := range header.Phis {
 		start := phi.Args[0].activeRange().Hi
@@ -275,9 +276,9 @@ func (v *Value) activeRange() facts {
 	return v.facts
 }
 
-// rangeOf returns v's range under some assumptions. Those of the block at were already
-// in force when its own values were computed.
-func (r *ranger) rangeOf(v *Value, at *Block, known *assumption, depth int) facts {
+// rangeOf returns v's range under the assumptions in known. It evaluates v again from its operands, down to
+// depth, unless v is in the block at. That block's values were already computed under these assumptions.
+func (r *rangeAnalysis) rangeOf(v *Value, at *Block, known *assumption, depth int) facts {
 	result := v.activeRange()
 	if depth > 0 && known != nil && v.Block != nil && v.Block != at && v.Op.hasScalarForm() {
 		result = result.narrowed(r.compute(v, at, known, depth-1))
@@ -292,15 +293,16 @@ func (r *ranger) rangeOf(v *Value, at *Block, known *assumption, depth int) fact
 }
 
 // compute returns v's range from those of its arguments.
-func (r *ranger) compute(v *Value, at *Block, known *assumption, depth int) facts {
+func (r *rangeAnalysis) compute(v *Value, at *Block, known *assumption, depth int) facts {
 	if v.isBlockIndex {
 		return facts{Hi: v.Args[0].Hi}
 	}
 	return v.narrowed(r.f.deduceFrom(v, func(arg *Value) facts { return r.rangeOf(arg, at, known, depth) }))
 }
 
-// assume adds what follows from a condition having an outcome, and reports whether it can have it.
-func (r *ranger) assume(cond *Value, outcome bool, at *Block, known *assumption, depth int) (_ *assumption, isPossible bool) {
+// assume adds to known the facts that follow if cond has the given outcome. It also reports whether that
+// outcome is possible.
+func (r *rangeAnalysis) assume(cond *Value, outcome bool, at *Block, known *assumption, depth int) (_ *assumption, isPossible bool) {
 	truth := exactly(-int64(arith.Bit(outcome)))
 	if possible := r.rangeOf(cond, at, known, deep); truth.Lo < possible.Lo || truth.Lo > possible.Hi {
 		return nil, false
@@ -331,13 +333,13 @@ func (r *ranger) assume(cond *Value, outcome bool, at *Block, known *assumption,
 	return known, true
 }
 
-func (r *ranger) push(v *Value, known facts, next *assumption) *assumption {
+func (r *rangeAnalysis) push(v *Value, known facts, next *assumption) *assumption {
 	r.isAssumed[v.ID] = true
 	return &assumption{v, known, next}
 }
 
 // assumeRange records a value's range, and what that says about the value that it was made from.
-func (r *ranger) assumeRange(v *Value, within facts, known *assumption, depth int) *assumption {
+func (r *rangeAnalysis) assumeRange(v *Value, within facts, known *assumption, depth int) *assumption {
 	if before := v.activeRange(); within.Lo <= before.Lo && within.Hi >= before.Hi {
 		return known
 	}
@@ -346,7 +348,7 @@ func (r *ranger) assumeRange(v *Value, within facts, known *assumption, depth in
 		return known
 	}
 	x := v.Args[0]
-	source, all := x.activeRange(), anything(v.Kind)
+	source, all := x.activeRange(), fullRange(v.Kind)
 	within.Zeros = 0
 	switch {
 	case v.Op == Extend && (v.Signed || within.FitsWord()), v.Op == Truncate && source.FitsWord():
@@ -363,7 +365,7 @@ func (r *ranger) assumeRange(v *Value, within facts, known *assumption, depth in
 }
 
 // checkAccess records whether an access stays within its region, and how its address is aligned.
-func (r *ranger) checkAccess(v *Value, address facts) {
+func (r *rangeAnalysis) checkAccess(v *Value, address facts) {
 	v.isProven = address.Lo >= 0 && address.Hi <= r.f.knownSize(v)-int64(v.Size)
 	v.addressZeros = address.Zeros
 }

@@ -15,7 +15,7 @@ type realRange struct {
 	lo, hi   float64
 }
 
-// largestTracked is far from overflow, even when it is squared.
+// largestTracked is the largest magnitude for which arithmetic is tracked. Even its square does not overflow.
 const largestTracked = 1e18
 
 func (r realRange) isModest() bool { return r.isWithin(-largestTracked, largestTracked) }
@@ -81,7 +81,7 @@ func deduceReal(v *Value) realRange {
 	return realRange{}
 }
 
-// deduceExtremum relies on the result being y if x is a NaN.
+// deduceExtremum returns the range of FMin or FMax. Their result is y if x is a NaN.
 func deduceExtremum(op Op, x, y realRange) realRange {
 	if !x.isNumber {
 		x = realRange{true, math.Inf(-1), math.Inf(1)}

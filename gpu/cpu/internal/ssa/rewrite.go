@@ -28,7 +28,7 @@ type translation struct {
 func (f *Func) analyse() {
 	for round := 0; ; round++ {
 		f.reset()
-		var ranges *ranger
+		var ranges *rangeAnalysis
 		for _, pass := range []func(){f.construct, f.prune, f.resolvePointers, func() { ranges = f.findRanges() }} {
 			pass()
 			if !f.spend(0) {
@@ -50,7 +50,7 @@ func (f *Func) analyse() {
 }
 
 // foldInstructions replaces the instructions and the branches that have one outcome in all threads.
-func (r *ranger) foldInstructions(p *isa.Program) (changed bool) {
+func (r *rangeAnalysis) foldInstructions(p *isa.Program) (changed bool) {
 	for i, t := range r.f.translations {
 		if t.value == nil || !r.isReached[t.block.Index] {
 			continue

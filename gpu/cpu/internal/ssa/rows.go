@@ -13,11 +13,12 @@ import (
 // longestAdvance is the most that an address can move in an iteration, and still be walking a row.
 const longestAdvance = 4096
 
-// findRowWalks needs shapes over the whole block, and findLongsToNarrow's notes of those within a vector.
+// findRowWalks sets ByVector for the loops that walk rows. It must run after findLongsToNarrow, and with
+// shapes inferred over the whole block.
 func (f *Func) findRowWalks() {
 	f.traceLoads()
 	for _, header := range f.Blocks {
-		if !header.isHeader() || header.Loop.Waiting != Works || !f.spend(header.Loop.Last-header.Index) {
+		if !header.isHeader() || header.Loop.Waiting != NotWaiting || !f.spend(header.Loop.Last-header.Index) {
 			continue
 		}
 		loop, walks := header.Loop, false
@@ -34,7 +35,8 @@ func (f *Func) findRowWalks() {
 	}
 }
 
-// hasLongRowPerLane assumes the worst of a stride that is not known.
+// hasLongRowPerLane reports whether neighbouring lanes of an address are far apart. A stride that is not
+// known when compiling counts as long.
 func hasLongRowPerLane(address *Value) bool {
 	const longRowBytes = 512
 	if address.Shape.Class == Scalar {
@@ -43,7 +45,8 @@ func hasLongRowPerLane(address *Value) bool {
 	return address.variesInVector && isMultipleOfThread(address, 8)
 }
 
-// isMultipleOfThread reports an address that has a product of a lane's own value and a block's.
+// isMultipleOfThread reports whether v contains a product of a value that differs between lanes and a stride
+// that is not a constant.
 func isMultipleOfThread(v *Value, depth int) bool {
 	switch {
 	case depth == 0 || !v.variesInVector || len(v.Args) == 0:
@@ -59,7 +62,8 @@ func isMultipleOfThread(v *Value, depth int) bool {
 func walksRow(access *Value, loop *Loop) bool {
 	address := access.Args[0]
 	advance, ok := advanceOf(address, loop, 8)
-	if !ok || advance <= 0 || advance > longestAdvance || address.loaded || address.isFlatInVector || access.slot < isa.FirstBufferSlot {
+	advancesALittle := ok && advance > 0 && advance <= longestAdvance
+	if !advancesALittle || address.loaded || address.isFlatInVector || access.slot < isa.FirstBufferSlot {
 		return false
 	}
 	if address.Shape.Class == Varying {

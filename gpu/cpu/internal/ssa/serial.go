@@ -2,12 +2,11 @@ package ssa
 
 import "slices"
 
-// Serial is a run of blocks, entered at the first, that one thread after another
-// goes through in scalar code. All its values are Varying.
+// Serial is a range of basic blocks that is compiled to scalar code, which the threads run one after another.
+// It is entered at its first block. All its values are Varying.
 //
-// That is faster for a loop that follows a list of indices, and that each
-// thread leaves in an iteration of its own: a vector would waste most lanes, and gather
-// for the rest.
+// That is faster for a loop that follows a list of indices, and that threads leave in different iterations. A
+// vector would waste most of its lanes, and need a gather for the rest.
 type Serial struct{ First, Last int }
 
 // Contains reports whether b is one of the blocks.
@@ -21,7 +20,7 @@ const (
 	longestLink = 80
 )
 
-// traceLoads marks the values that come from what each thread loaded for itself.
+// traceLoads sets Value.loaded.
 func (f *Func) traceLoads() {
 	for changed := true; changed && f.spend(f.Values/8); {
 		changed = false
@@ -58,8 +57,9 @@ func (f *Func) findSerialLoops() {
 	}
 }
 
-// hoistFromSerial leaves to vectors the arithmetic on words that needs nothing from
-// the serial code, such as the number of iterations. Each thread's first branches wait for it.
+// hoistFromSerial moves into the vector code before a Serial the arithmetic on words that does not depend on
+// the serial code, such as the number of iterations. Otherwise each thread's first branches would wait for
+// that arithmetic.
 func (f *Func) hoistFromSerial(s *Serial, before *Block) {
 	if before.isSerial() || before.Loop != f.Blocks[s.First].Loop {
 		return
@@ -67,8 +67,10 @@ func (f *Func) hoistFromSerial(s *Serial, before *Block) {
 	isInside := func(v *Value) bool { return s.Contains(v.Block) }
 	for _, b := range f.Blocks[s.First : s.Last+1] {
 		for _, v := range b.Values {
-			if b.Loop == before.Loop && v.Kind == Word && v.Op >= Add && v.Op <= Shr && v.Op != Div && !slices.ContainsFunc(v.Args, isInside) {
-				v.Block, before.Values = before, append(before.Values, v)
+			isCheap := v.Kind == Word && v.Op >= Add && v.Op <= Shr && v.Op != Div
+			if b.Loop == before.Loop && isCheap && !slices.ContainsFunc(v.Args, isInside) {
+				v.Block = before
+				before.Values = append(before.Values, v)
 			}
 		}
 		b.Values = slices.DeleteFunc(b.Values, func(v *Value) bool { return v.Block != b })
@@ -76,7 +78,7 @@ func (f *Func) hoistFromSerial(s *Serial, before *Block) {
 }
 
 func (f *Func) isBetterSerial(l *Loop) bool {
-	ops, gathers, parts := 0, 0, false
+	ops, gathers, diverges := 0, 0, false
 	for _, b := range f.Blocks[l.First : l.Last+1] {
 		if b.Loop != l || !b.hasSerialForm() || ops > longestSerial {
 			return false
@@ -89,13 +91,13 @@ func (f *Func) isBetterSerial(l *Loop) bool {
 		})
 		// An exit that ends the thread is seldom taken.
 		leaves := slices.ContainsFunc(b.Succs, func(to *Block) bool { return to != nil && !l.Contains(to) })
-		parts = parts || b.Cond != nil && b.Cond.loaded && !b.hasColdExit() && (leaves || b.Index == l.Last || b.Index == l.First)
+		diverges = diverges || b.Cond != nil && b.Cond.loaded && !b.hasColdExit() && (leaves || b.Index == l.Last || b.Index == l.First)
 	}
-	return parts && ops <= min(opsPerGather*gathers, longestSerial) && !f.chasesPointers(l)
+	return diverges && ops <= min(opsPerGather*gathers, longestSerial) && !f.chasesPointers(l)
 }
 
-// chasesPointers reports a loop in which what one iteration loads gives the next an address.
-// A lone thread would wait out each load, where a vector overlaps many.
+// chasesPointers reports whether an iteration of a loop loads from an address that the previous iteration
+// loaded. Serial code would wait for each such load in turn, where a vector overlaps many.
 func (f *Func) chasesPointers(l *Loop) (found bool) {
 	const loadedNow, loadedBefore = 1, 2
 	from := map[*Value]int{}
@@ -153,7 +155,7 @@ func (b *Block) hasSerialForm() bool {
 		case GetLatch, SetLatch, GetRows, Permute, FromHalf, ToHalf:
 			return true
 		}
-		return v.IsWide() || v.IsFloat() && v.Op != FRound && v.Aux != 0
+		return v.Is128Bit() || v.IsFloat() && v.Op != FRound && v.Aux != 0
 	})
 }
 

@@ -2,8 +2,9 @@ package ssa
 
 import "slices"
 
-// rebasePointers has a serial loop count in offsets where the kernel steps a
-// pointer that it only accesses. The count can then be checked as it is.
+// rebasePointers finds the pointers that a serial loop steps and uses only as addresses. It folds the
+// accesses' lowest constant offset into the pointer's start, so that a bounds check can compare the pointer
+// directly.
 func (f *Func) rebasePointers() {
 	for _, header := range f.Blocks {
 		if !header.isSerial() || !header.isHeader() {
@@ -25,7 +26,7 @@ func (f *Func) rebasePointers() {
 	}
 }
 
-// isOnlyStepped reports a loop's phi whose one other use is to give its next value.
+// isOnlyStepped reports whether phi is a loop's phi whose one other use is to give its next value.
 func isOnlyStepped(phi *Value, uses int) bool {
 	next := phi.Args[len(phi.Args)-1]
 	return phi.Uses == uses+1 && next.Op == Add && next.Uses == 1 && slices.Contains(next.Args, phi)
@@ -42,12 +43,12 @@ func (f *Func) rebase(phi *Value, through []*Access) {
 	}
 	b := builder{f: f}
 	b.startBlock(phi.Block.Preds[0])
-	phi.Args[0], phi.facts = b.op(Add, phi.Args[0], b.constant(Long, lowest)), anything(Long)
+	phi.Args[0], phi.facts = b.op(Add, phi.Args[0], b.constant(Long, lowest)), fullRange(Long)
 	f.shaper(oneVector).shapeNew(phi.Args[0])
 }
 
-// findIndexLists marks the loads of serial loops that step along a list of indices
-// into a region that is not cached. Elsewhere a prefetch costs more than it saves.
+// findIndexLists sets Access.Feeds on the loads in serial loops that walk along a list of indices. The
+// indices must be into an Uncached region. In a smaller region, a prefetch costs more than it saves.
 func (f *Func) findIndexLists() {
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
@@ -55,16 +56,17 @@ func (f *Func) findIndexLists() {
 				continue
 			}
 			list := v.Access.Index
-			if list.Op == Load && list.Size == 4 && b.Serial.Contains(list.Block) && !list.Access.Private && slices.ContainsFunc(list.Args, steps) &&
-				v.Access.Base.isConst(0) && v.Access.Scale <= 8 && v.Access.Scale&(v.Access.Scale-1) == 0 {
+			loadsIndex := list.Op == Load && list.Size == 4 && b.Serial.Contains(list.Block) && !list.Access.Private
+			isPlainIndex := v.Access.Base.isConst(0) && v.Access.Scale <= 8 && v.Access.Scale&(v.Access.Scale-1) == 0
+			if loadsIndex && isPlainIndex && slices.ContainsFunc(list.Args, isIncreasingCounter) {
 				list.Access.Feeds = v.Access
 			}
 		}
 	}
 }
 
-// steps reports a loop's phi that grows by a constant, or a multiple of one.
-func steps(v *Value) bool {
+// isIncreasingCounter reports whether v is a loop's phi that grows by a constant, or such a phi shifted left.
+func isIncreasingCounter(v *Value) bool {
 	if v.Op == Shl && v.Args[1].Op == Const {
 		v = v.Args[0]
 	}
@@ -75,9 +77,8 @@ func steps(v *Value) bool {
 	return next.Op == Add && next.Args[0] == v && next.Args[1].Op == Const && next.Args[1].Aux > 0
 }
 
-// shareChecks gives one check to the loads of a serial block that differ only by
-// a small constant, as those of an unrolled loop do. A thread that does one does
-// them all.
+// shareChecks gives one bounds check to the loads of a serial block whose addresses differ only by a small
+// constant, as in an unrolled loop. That is safe because a thread that makes one of the loads makes them all.
 func (f *Func) shareChecks() {
 	const farthest = 1 << 12
 	type key struct {
@@ -116,7 +117,8 @@ func (f *Func) shareChecks() {
 	}
 }
 
-// locate makes a group of loads, whose first is its lowest, read through one address.
+// locate returns a Locate that checks a group of loads, and rewrites the loads to read through its result.
+// The first load must have the lowest address.
 func (f *Func) locate(group []*Value) *Value {
 	first, whole := group[0], *group[0].Access
 	v := f.newValue(&Value{Op: Locate, Kind: Long, Size: first.Size, Instr: first.Instr, Args: first.Args, Block: first.Block,

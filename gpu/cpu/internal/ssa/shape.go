@@ -13,8 +13,10 @@ type Class uint8
 // The classes. Inference moves a value only down this list.
 const (
 	unseen Class = iota
-	// Scalar is a base, which is the value in the first lane, plus Strides.
+	// A Scalar value is affine in the thread's index. Only its base, the value in the first lane, is
+	// computed. The other lanes follow from the Strides.
 	Scalar
+	// A Varying value is computed separately in every lane.
 	Varying
 )
 
@@ -28,14 +30,17 @@ type Shape struct {
 	align     int // low bits of the base that are zero
 }
 
-// Uniform reports a value that is the same for the whole block.
+// Uniform reports whether the value is the same for the whole block.
 func (s Shape) Uniform() bool { return s.flat() && !s.PerVector }
 
 // Step is the difference between neighbouring lanes of a Scalar.
 func (s Shape) Step() int64 { return s.Strides[0] }
 
+// flat reports whether a value is the same in every lane of a vector. Unless it is also Uniform, it may
+// differ between vectors.
 func (s Shape) flat() bool { return s.Class == Scalar && s.Strides == Strides{} }
 
+// meet returns the most precise shape that describes both s and t.
 func (s Shape) meet(t Shape) Shape {
 	switch {
 	case s.Class == unseen:
@@ -56,6 +61,7 @@ const (
 	oneVector  scope = true
 )
 
+// shaper infers shapes over one scope. extent is the shape of the threads in that scope.
 type shaper struct {
 	f      *Func
 	scope  scope
@@ -96,6 +102,7 @@ func (f *Func) inferShapes(in scope) {
 	}
 }
 
+// each visits a block's phis, its call and its values, in that order.
 func (b *Block) each(visit func(*Value)) {
 	for _, v := range b.Phis {
 		visit(v)
@@ -108,6 +115,7 @@ func (b *Block) each(visit func(*Value)) {
 	}
 }
 
+// transfer returns v's shape, given the shapes of its arguments.
 func (s shaper) transfer(v *Value) Shape {
 	varying := Shape{Class: Varying}
 	switch {
@@ -157,7 +165,7 @@ func (s shaper) load(v *Value) Shape {
 	switch address := v.Args[0].Shape; {
 	case address.Class == unseen:
 		return address
-	case !address.flat() || s.f.mayBeLocal(v) || v.IsWide():
+	case !address.flat() || s.f.mayBeLocal(v) || v.Is128Bit():
 	case address.Uniform() && !v.afterEffect && !v.Block.runsByVector():
 		return Shape{Class: Scalar}
 	case s.scope == oneVector && v.feedsScalar:
@@ -166,7 +174,7 @@ func (s shaper) load(v *Value) Shape {
 	return Shape{Class: Varying}
 }
 
-// linear handles the operations that can be done on bases alone.
+// linear returns the strides and alignment of v, if v can be computed from the bases of its arguments alone.
 func (s shaper) linear(v *Value) (strides Strides, align int, ok bool) {
 	x, y := v.Args[0], v.Args[len(v.Args)-1]
 	a, b := x.Shape, y.Shape

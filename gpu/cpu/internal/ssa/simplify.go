@@ -61,7 +61,7 @@ func (b *builder) simplify(v *Value) *Value {
 	if v.Op == Compare {
 		if !v.Signed && v.Relation == arith.Less && y.Op == Const && y.Aux > 0 {
 			// Vectors of unsigned words test this more cheaply.
-			return b.compare(x, arith.Less|arith.Equal, b.constant(y.Kind, y.Aux-1), false)
+			return b.compare(x, arith.Less|arith.Equal, b.constant(y.Kind, y.Aux-1), asUnsigned)
 		}
 		return nil
 	}
@@ -133,7 +133,7 @@ func areOpposite(x, y *Value) bool {
 	return isComparison && x.Op == y.Op && x.Signed == y.Signed && x.Relation^y.Relation == outcomes && slices.Equal(x.Args, y.Args)
 }
 
-// withoutNaNTests returns what v comes to, given some values that are not NaNs.
+// withoutNaNTests simplifies v, given that the values in numbers are not NaNs.
 func withoutNaNTests(v *Value, numbers []*Value) *Value {
 	inner := v
 	if v.Op == Canonical {
@@ -148,7 +148,7 @@ func withoutNaNTests(v *Value, numbers []*Value) *Value {
 	return v
 }
 
-// isWidened reports what simplifyExtend makes of a word.
+// isWidened reports whether v is an extended word, perhaps plus a constant, as simplifyExtend produces.
 func isWidened(v *Value) bool {
 	return v.Op == Extend || v.Op == Add && v.Args[0].Op == Extend && v.Args[1].Op == Const
 }
@@ -164,7 +164,7 @@ func (b *builder) simplifyExtend(v *Value) *Value {
 	case x.Op == Add && x.Args[1].Op == Const && (v.Signed || x.Lo >= 0):
 		// Moving the constant out lets neighbouring accesses share an address.
 		if term, n := x.Args[0], x.Args[1].Aux; (facts{Lo: term.Lo + n, Hi: term.Hi + n}).FitsWord() {
-			return b.op(Add, b.widen(term, true), b.constant(Long, n))
+			return b.op(Add, b.widen(term, asSigned), b.constant(Long, n))
 		}
 	}
 	return nil
@@ -203,7 +203,7 @@ func (b *builder) simplifyByFacts(v, x, y *Value) *Value {
 		return y
 	case v.Op == Div && v.Kind == Long && x.fitsBelow(31) && y.fitsBelow(31) && !isPowerOfTwo(y):
 		// Words divide faster. The sign extends a zero divisor's all ones.
-		return b.widen(b.signedOp(Div, true, b.narrow(ptx.U32, x), b.narrow(ptx.U32, y)), true)
+		return b.widen(b.signedOp(Div, asSigned, b.narrow(ptx.U32, x), b.narrow(ptx.U32, y)), asSigned)
 	case v.Op == Shr && x.Lo >= 0:
 		v.Signed = false
 	}
@@ -230,8 +230,8 @@ func (b *builder) simplifyByConstant(v, x, y *Value) *Value {
 	case v.Op == Div && isPowerOfTwo(y) && (!v.Signed || x.Lo >= 0):
 		return b.op(Shr, x, log2())
 	case v.Op == Div && isPowerOfTwo(y):
-		sign := b.signedOp(Shr, true, x, b.word(int64(v.Kind.Bits()-1)))
-		return b.signedOp(Shr, true, b.op(Add, x, b.op(And, sign, b.constant(v.Kind, n-1))), log2())
+		sign := b.signedOp(Shr, asSigned, x, b.word(int64(v.Kind.Bits()-1)))
+		return b.signedOp(Shr, asSigned, b.op(Add, x, b.op(And, sign, b.constant(v.Kind, n-1))), log2())
 	case v.Op == x.Op && (v.Op == Add || v.Op == Xor || v.Op == And) && x.Args[1].Op == Const:
 		return b.emit(&Value{Op: v.Op, Kind: v.Kind}, x.Args[0], b.op(v.Op, x.Args[1], y))
 	}

@@ -43,6 +43,7 @@ func (f *Func) splitUniforms() {
 	}
 }
 
+// splitter holds the state of splitUniforms.
 type splitter struct {
 	builder
 	shaper shaper
@@ -51,7 +52,7 @@ type splitter struct {
 	phis map[*Value]*Value
 }
 
-// span is a comparison that holds, or fails, for one run of threads.
+// span is a condition that holds for the threads with ranks in [from, to), or if negated for all the others.
 type span struct {
 	from, to *Value
 	negated  bool
@@ -64,7 +65,7 @@ func (p *splitter) rebuild(b *Block, phis []*Value) {
 	for _, old := range phis {
 		phi := p.f.newValue(old.replacement)
 		if old.narrows {
-			old.replacement = p.widen(phi, true)
+			old.replacement = p.widen(phi, asSigned)
 		} else if b.isHeader() && len(old.Args) == 2 {
 			phi.facts = p.boundCounter(old, phi.Args[0].facts)
 		}
@@ -114,7 +115,7 @@ func (p *splitter) fillPhis(succ *Block, phis []*Value) {
 			arg = p.lowWord(arg, wordsDepth)
 		}
 		if arg.Op == Phi && arg.Block == succ {
-			// Phis are set one by one, so none may be read from another's place.
+			// Phis are assigned one by one, so a phi that reads another phi of its block needs a copy.
 			arg = p.op(Copy, arg)
 		}
 		p.phis[old].Args[i] = arg
@@ -131,6 +132,7 @@ func (p *splitter) clone(old *Value, read func(*Value) *Value) *Value {
 	return &v
 }
 
+// base returns the new value for old, without the part that depends on the thread's index.
 func (p *splitter) base(old *Value) *Value {
 	if old.Op == Thread {
 		return p.constant(old.Kind, 0)
@@ -138,6 +140,7 @@ func (p *splitter) base(old *Value) *Value {
 	return old.replacement
 }
 
+// whole returns the new value for old, with the thread's index added back.
 func (p *splitter) whole(old *Value) *Value {
 	if s, ok := p.spans[old]; ok {
 		v := p.emit(&Value{Op: Span, Kind: Pred}, s.from, s.to)

@@ -1,11 +1,13 @@
 // Package ssa turns a kernel into the form that a vector back end wants.
 //
-// The model is that a whole thread block runs in lockstep under a mask. Basic
-// blocks run in one fixed order, each as a loop over vectors of Lanes threads,
-// and threads that branch ahead wait at their target until the order reaches
-// it. So a barrier is normally free, and whatever is the same for all threads
-// is computed once. This package finds that order, and how much of each value
-// really differs between threads. It knows nothing of any processor.
+// The model is that a whole thread block runs in lockstep under a mask. Basic blocks run in one fixed order,
+// each as a loop over vectors of Lanes threads, and threads that branch ahead wait at their target until the
+// order reaches it. So a barrier is normally free, and whatever is the same for all threads is computed once.
+// This package finds that order, and how much of each value really differs between threads. It knows nothing
+// of any processor.
+//
+// A word is 32 bits and a long is 64. A thread's rank is its linear index in its block. A [Block] is a basic
+// block, while [Spec].Block is the shape of a thread block. [Build] lists the passes in order.
 package ssa
 
 import (
@@ -19,8 +21,9 @@ import (
 
 // Spec is what the code may assume about a launch.
 type Spec struct {
-	// Block is the shape of what runs together. Unless MergedFrom is zero, that is some rows of several
-	// blocks of the shape MergedFrom. Its axes then count along x, the blocks along x, and the rows.
+	// Block is the shape of the threads that run together. Normally that is the launch's block, and
+	// MergedFrom is zero. When blocks are merged, MergedFrom is the launch's block, and Block covers some
+	// rows of several such blocks. Its three axes then count the threads in a row, the blocks, and the rows.
 	Block, MergedFrom machine.Dim
 	Bounds            Bounds
 	Fixed             Fixed
@@ -53,17 +56,17 @@ const RegionAlignment = 32
 
 // The traits.
 const (
-	// Copyable is small enough for each core to have its own copy, as a machine.Tally does.
+	// A Copyable region is small enough for each core to have its own copy, as a machine.Tally needs.
 	Copyable Traits = 1 << iota
-	// Uncached is too large to stay in the processor's caches.
+	// An Uncached region is too large to stay in the processor's caches.
 	Uncached
-	// Unaligned does not start at a multiple of RegionAlignment.
+	// An Unaligned region does not start at a multiple of RegionAlignment.
 	Unaligned
-	// Aliased is part of the same allocation as another region.
+	// An Aliased region is part of the same allocation as another region.
 	Aliased
 )
 
-// Bounds are the most that some inputs, read as unsigned, can be.
+// Bounds are upper bounds on a launch's size and on its integer parameters, read as unsigned.
 type Bounds struct {
 	Threads [3]int64 // along each axis of the grid
 	Params  []ParamBound
@@ -78,10 +81,10 @@ type ParamBound struct {
 // Unbounded is a bound that promises nothing.
 const Unbounded = -1
 
-// Func is a kernel, specialised.
+// Func is a kernel in SSA form, built for the launches that fit its Spec.
 type Func struct {
 	Spec
-	// Program is the kernel, or a rewritten copy of it. Every Instr indexes this one.
+	// Program is the kernel, or a rewritten copy of it. Value.Instr is an index into its instructions.
 	Program *isa.Program
 	// Lanes is the number of threads in a vector.
 	Lanes int
@@ -92,11 +95,12 @@ type Func struct {
 	Permutations []isa.Permutation
 	// Streams reports that some store bypasses the cache.
 	Streams bool
-	// NeedsTiles reports an access whose neighbouring threads are far apart, as in a transposition.
+	// NeedsTiles is set if there is an access whose neighbouring threads are far apart, as in a
+	// transposition.
 	NeedsTiles bool
 	// ZeroesSubnormals means that the code has to run with subnormal operands read as zeros.
 	ZeroesSubnormals bool
-	Values           int // how many have been made, and so more than any ID
+	Values           int // the number of values created, which exceeds every ID
 
 	paddedThreads      int
 	translations       []translation // by instruction
@@ -113,7 +117,7 @@ type Func struct {
 type Block struct {
 	Index int
 	Phis  []*Value
-	// Call, if set, runs outside generated code before the Values do.
+	// Call, if set, is an instruction that may need Go, such as a barrier. It runs before the Values.
 	Call   *Value
 	Values []*Value
 	// Cond chooses Succs[0] when true: it is a Pred, or a Scalar with a bit for
@@ -123,23 +127,24 @@ type Block struct {
 	Preds  []*Block
 	Loop   *Loop // the innermost one
 	Serial *Serial
-	// Mixed reports that threads may be here together which came by different
-	// edges, or in different iterations of a loop.
+	// Mixed reports that the threads which run this block together may have come by different edges, or from
+	// different iterations of a loop.
 	Mixed bool
-	// IsCold reports a block that only an error seems to lead to.
+	// IsCold marks a block that only an error seems to lead to.
 	IsCold bool
 
 	// lastInstr is the instruction that ends the block, or else one that is no branch.
 	lastInstr int
 }
 
-// Loop is a run of blocks. A value from inside is seen outside only by a phi.
+// Loop is the blocks from index First to Last. Code outside the loop reads the loop's values only through
+// phis.
 type Loop struct {
 	Parent      *Loop
 	First, Last int
 	Waiting     Waiting
-	// ByVector means that nothing in the loop is shared by the whole block, so that each vector
-	// can make many iterations before the next makes any.
+	// ByVector means that the vectors need not run the loop in lockstep. Each can make many iterations before
+	// the next makes any. No value computed from the loop's phis is then uniform.
 	ByVector bool
 	// hasRowPerLane means that the loop walks a long row for each thread, and not for each warp.
 	hasRowPerLane bool
@@ -175,7 +180,7 @@ func (k Kind) wrap(n int64) int64 {
 	return int64(int32(n))
 }
 
-// normal returns n as a constant of the kind holds it.
+// normal returns n as it is stored in a constant of this kind.
 func (k Kind) normal(n int64) int64 {
 	if k == Pred {
 		return -(n & 1)
@@ -190,9 +195,9 @@ type Op uint8
 const (
 	Const      Op = iota // Aux
 	Thread               // the sum of Strides times the thread's index, or else table number Aux
-	BlockIndex           // of the first, if blocks are merged
-	GridSize             // these two on the axis Aux
-	FirstRow             // of the rows in hand, if blocks are merged
+	BlockIndex           // on the axis Aux; of the first block, if blocks are merged
+	GridSize             // on the axis Aux
+	FirstRow             // the first of the current rows, if blocks are merged
 	DynamicShared
 	Param   // Size bytes at offset Aux
 	Timer   // the time at which the code was last entered, so it has to be copied
@@ -217,23 +222,23 @@ const (
 	Extend
 	Truncate
 	OnesCount
-	LeadingZeros // these two of a word
+	LeadingZeros // like OnesCount, only for a word
 	Copy
 	// First, Below and LowOnes are only ever Scalar.
-	First   // the base of its argument, without the step
-	Below   // a bit for each lane in which Args[0] plus Aux a lane has the Relation to Args[1]
-	LowOnes // as many as its argument, up to 32
+	First   // its argument's value in the first lane
+	Below   // a bit for each lane in which Args[0] + lane×Aux has the Relation to Args[1]
+	LowOnes // a word whose n lowest bits are set, where its argument n is at most 32
 
 	// Operations that exist only on vectors.
 	Spread    // its argument, as a vector
 	Span      // whether the thread's rank is at least Args[0] and below Args[1]
-	Flush     // a subnormal of the ptx.Type in Aux to zero; splitUniforms spells it out
-	Canonical // any NaN to arith.NaN; splitUniforms spells it out too
+	Flush     // turns a subnormal of the ptx.Type in Aux into zero; splitUniforms expands it
+	Canonical // turns any NaN into arith.NaN; splitUniforms expands it
 	GetLatch  // the word number Aux that its argument, a Load of 16 bytes, left in the latch
 	GetRows   // as in isa, of the matrix number Aux
 	Field     // the word number Aux that its argument, a Fetch, read
 	Permute   // by Func.Permutations[Aux]
-	FAdd      // these six round by the arith.Rounding in Aux
+	FAdd      // FAdd to FMA round by the arith.Rounding in Aux
 	FSub
 	FMul
 	FDiv
@@ -260,24 +265,25 @@ const (
 	Fetch
 	Fence
 	SetLatch // to its four arguments, for the Store of 16 bytes that follows
-	Call     // of Instr, whose operands Args are
+	Call     // of the instruction Instr, with the operands Args
 )
 
-// IsLeaf reports a value that is ready before the kernel starts.
+// IsLeaf reports whether o is a value that is ready before the kernel starts.
 func (o Op) IsLeaf() bool { return o <= Host }
 
 func (o Op) hasScalarForm() bool { return o < Spread }
 
-// IsFloat reports arithmetic on floats, or a conversion to or from them.
+// IsFloat reports whether v is arithmetic on floats, or a conversion to or from them.
 func (v *Value) IsFloat() bool { return v.Op >= FAdd && v.Op < Phi }
 
-// IsWide reports an access of 16 bytes, whose data is in the latch that isa describes.
-func (v *Value) IsWide() bool { return v.Size == 16 }
+// Is128Bit reports whether v is a 16-byte access. Its data is in the latch that package isa describes.
+func (v *Value) Is128Bit() bool { return v.Size == 16 }
 
-// IsAccess reports a Load, a Store or an Atomic.
+// IsAccess reports whether v is a Load, a Store or an Atomic.
 func (v *Value) IsAccess() bool { return v.Op >= Load && v.Op <= Atomic }
 
-// Value is the result of an operation, for every thread.
+// Value is one operation and its result, for every thread. The comment on each Op says what Aux and Args
+// mean.
 type Value struct {
 	ID       int
 	Op       Op
@@ -294,28 +300,32 @@ type Value struct {
 	Shape    Shape
 	Uses     int
 	facts
-	// active is the range in the threads that compute the value, if hasActive. See findRanges.
+	// active is the value's range in the threads that really compute it. It is valid if hasActive. See
+	// findRanges.
 	active    facts
 	hasActive bool
 	real      realRange
-	// isBlockIndex marks the index of a merged block. Only an inactive lane is past the grid.
+	// isBlockIndex marks the index of a merged block. That index can be outside the grid only in an inactive
+	// lane.
 	isBlockIndex bool
 	// isExtremum marks a Select that handles a NaN operand of a minimum or a maximum.
 	isExtremum bool
 	// These three are set by findLongsToNarrow.
 	variesInVector, isFlatInVector, narrows bool
-	// isProven marks an access that is in bounds in every thread that makes it. In those threads,
-	// addressZeros low bits of its address are zero.
+	// isProven marks an access that is in bounds in every thread that makes it. addressZeros is the number of
+	// low bits of its address that are zero in those threads.
 	isProven     bool
 	addressZeros int
 
 	// slot is the region that an access is expected in. Unless it is 0, the address is an offset there.
 	slot int
-	// afterEffect marks a load that must stay behind something in its block.
+	// afterEffect marks a load that follows a store, an atomic, a fence or an ordered load in its block. It
+	// must not be moved ahead of them.
 	afterEffect bool
 	// feedsScalar marks a value that an address or an integer operation reads.
 	feedsScalar bool
-	// loaded marks a value that comes from what each thread loaded for itself. alike is as in IsAlike.
+	// loaded marks a value that depends on data which each thread loaded from its own address. For alike, see
+	// IsAlike.
 	loaded, alike  bool
 	repeats        bool // its lanes repeat after every four
 	fillsLatch     bool // it must fill the latch in every lane, since a Store reads the latch
@@ -329,8 +339,8 @@ func (v *Value) isConst(n int64) bool { return v.Op == Const && v.Aux == n }
 // this size should.
 var ErrTooComplex = errors.New("the kernel's control flow is too complex to compile")
 
-// spend counts work whose amount the shape of a kernel can inflate. An interruption
-// takes the whole budget, which ends every pass.
+// spend takes n from the compile's work budget, and reports whether any is left. Passes call it wherever an
+// unusual kernel could make them slow. An interruption empties the budget, which ends every pass.
 func (f *Func) spend(n int) (ok bool) {
 	f.budget -= n
 	if f.Interruption() != nil {
@@ -339,7 +349,7 @@ func (f *Func) spend(n int) (ok bool) {
 	return f.budget >= 0
 }
 
-// Interruption returns why compiling has to stop, if it does.
+// Interruption returns the reason why compiling has to stop, or nil.
 func (f *Func) Interruption() error { return f.interruption() }
 
 // reset forgets an earlier translation.
@@ -365,9 +375,9 @@ func Build(p *isa.Program, spec Spec, interruption func() error) (*Func, error) 
 		f.analyse, f.findWaits, f.findColdBlocks,
 		shapesOverBlock, f.flattenBranches, f.skipCleanups, f.prune, f.sinkIntoColdBlocks, f.prune, f.findSubnormals,
 		shapesInVector, f.findLongsToNarrow, shapesOverBlock, f.hoistInvariants, f.findRowWalks,
-		// From here on, what the threads share is apart from what they do not.
+		// From here on, uniform values are separate from those that differ between threads.
 		f.splitUniforms, f.prune, f.chooseLanes, f.formGuards,
-		f.formAccesses, f.dropIdleStores, f.groupStores, f.groupLoads, f.prune, f.choosePrefetches,
+		f.formAccesses, f.dropRedundantStores, f.groupStores, f.groupLoads, f.prune, f.choosePrefetches,
 		f.rebasePointers, f.findIndexLists, f.shareChecks, f.prune, f.findAlike,
 	} {
 		pass()

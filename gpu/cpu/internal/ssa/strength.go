@@ -52,9 +52,9 @@ func (b *builder) divideByConstant(x *Value, divisor int64, signed bool, within 
 	length := bits.Len64(uint64(divisor))
 	switch {
 	case within.Lo < 0 && signed:
-		sign := b.signedOp(Shr, true, x, b.word(31))
+		sign := b.signedOp(Shr, asSigned, x, b.word(31))
 		size := b.op(Sub, b.op(Xor, x, sign), sign)
-		quotient := b.divideByConstant(size, divisor, false, facts{Hi: max(-within.Lo, within.Hi)}, mayUseFloats)
+		quotient := b.divideByConstant(size, divisor, asUnsigned, facts{Hi: max(-within.Lo, within.Hi)}, mayUseFloats)
 		return b.op(Sub, b.op(Xor, quotient, sign), sign)
 	case within.Lo < 0: // all 32 bits are in use, so the reciprocal has 33
 		high := b.op(MulHigh, x, b.word((1<<length-divisor)<<32/divisor+1))

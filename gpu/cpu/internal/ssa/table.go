@@ -8,8 +8,9 @@ import (
 // maxTables bounds the work and the memory spent on folding.
 const maxTables = 256
 
-// tabulate folds an operation on nothing but the thread's index and constants
-// into a Thread leaf. Its table tells the shape and the range exactly.
+// tabulate folds an operation whose operands depend only on the thread's index into a Thread leaf, with a
+// table of its value in every thread. The table gives the exact shape and range. It returns nil if it does
+// not fold the operation.
 func (b *builder) tabulate(v *Value) *Value {
 	// An access can use an offset or an extension as it is.
 	if v.Op == Add && v.Args[1].Op == Const || v.Op == Extend && v.Args[0].Lo < 0 || len(b.f.tables) >= maxTables {
@@ -36,7 +37,7 @@ func (b *builder) tabulate(v *Value) *Value {
 	return b.tabled(v.Kind, table)
 }
 
-// tabled returns the leaf that has a value for each lane of each vector.
+// tabled returns the leaf with the given table, which has a value for each lane of each vector.
 func (b *builder) tabled(kind Kind, table []int64) *Value {
 	if !slices.ContainsFunc(table, func(n int64) bool { return n != table[0] }) {
 		return b.constant(kind, table[0])

@@ -23,8 +23,8 @@ func (s Strides) combined(m int64, t Strides, n int64, kind Kind) Strides {
 	return s
 }
 
-// strideTable lets the lanes past the last thread continue the step of the
-// first ones.
+// strideTable returns the table of a Thread leaf that has strides. The padding lanes after the last thread
+// continue with the step between the first two threads.
 func (f *Func) strideTable(v *Value) []int64 {
 	table := make([]int64, f.paddedThreads)
 	threads := int(f.Block.Count())

@@ -6,8 +6,8 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// translate returns the value of an instruction, by a call if there is no
-// better way.
+// translate returns the value of an instruction. An instruction with no operation in this package becomes a
+// Call.
 func (c *constructor) translate(index int, in *isa.Instr) *Value {
 	var args []*Value
 	var bits [4]uint64
@@ -58,8 +58,9 @@ func (c *constructor) translate(index int, in *isa.Instr) *Value {
 			v = c.append(&Value{Op: Fence})
 		}
 	case in.Op == isa.Load || in.Op == isa.Store || in.Op == isa.Atomic:
-		// No window reaches 2³¹, so either extension faults alike. This one keeps
-		// the step of a vector whose inactive lanes lie before the window.
+		// No named state space is as large as 2³¹ bytes, so a negative address faults whether it is
+		// sign-extended or not. Sign extension keeps the lanes evenly spaced when inactive ones lie before
+		// the start of the space.
 		args[0] = c.widen(c.op(Add, args[0], c.constant(args[0].Kind, in.Offset)), isa.Window(in.Space) != 0)
 		v = c.access(index, in, kind, args)
 	}
@@ -69,7 +70,8 @@ func (c *constructor) translate(index int, in *isa.Instr) *Value {
 	return v
 }
 
-// setLatch does nothing if the words are there already, as they are in a copy.
+// setLatch fills the latch for a 16-byte store. It emits nothing if the latch already holds the words, as it
+// does when the kernel copies 16 bytes.
 func (c *constructor) setLatch(words []*Value) *Value {
 	isCopy := c.latchIsLoaded && c.wideLoad.Block == c.block
 	for i, word := range words {
@@ -82,7 +84,8 @@ func (c *constructor) setLatch(words []*Value) *Value {
 	return c.append(&Value{Op: SetLatch, Args: words})
 }
 
-// param tells the address of a buffer from a number.
+// param returns the value of a parameter: a buffer's address, a constant that the code is specialised on, or
+// a Param leaf.
 func (c *constructor) param(in *isa.Instr) *Value {
 	for i, p := range c.f.Pointers {
 		if int64(p.At) == in.Offset && in.Type.Size() == 8 {
@@ -100,12 +103,12 @@ func (c *constructor) access(index int, in *isa.Instr, kind Kind, args []*Value)
 	switch {
 	case in.Op == isa.Load:
 		v.Op, v.Args = Load, args[:1]
-		if v.IsWide() {
+		if v.Is128Bit() {
 			c.wideLoad, c.latchIsLoaded = v, true
 		}
 	case in.Op == isa.Store:
 		v.Op = Store
-		if v.IsWide() && c.latchIsLoaded {
+		if v.Is128Bit() && c.latchIsLoaded {
 			c.wideLoad.fillsLatch = true
 		}
 		if in.Ordered && in.Space != ptx.Global {
@@ -118,7 +121,7 @@ func (c *constructor) access(index int, in *isa.Instr, kind Kind, args []*Value)
 		return nil
 	case in.Combine == isa.Arrive:
 		v.Op = Atomic
-		defer c.splitBlock() // all arrive before any looks whether all have
+		defer c.splitBlock() // every thread arrives before any tests the barrier
 	case in.Combine == isa.Compare:
 		v.Op, v.Args = Atomic, args[:3]
 	default:
@@ -158,13 +161,13 @@ func (b *builder) remainder(x, y *Value, signed bool) *Value {
 	return b.op(Sub, x, b.op(Mul, b.signedOp(Div, signed, x, y), y))
 }
 
-// shift gives an amount past the width its meaning in PTX.
+// shift shifts x as PTX does, where the amount may exceed the width.
 func (b *builder) shift(op Op, x, amount *Value, signed bool) *Value {
 	last := b.constant(Word, int64(x.Kind.Bits()-1))
 	if op == Shr && signed {
-		return b.signedOp(Shr, true, x, b.op(Min, amount, last))
+		return b.signedOp(Shr, asSigned, x, b.op(Min, amount, last))
 	}
-	within := b.compare(amount, arith.Less|arith.Equal, last, false)
+	within := b.compare(amount, arith.Less|arith.Equal, last, asUnsigned)
 	return b.pick(within, b.op(op, x, b.op(And, amount, last)), b.constant(x.Kind, 0))
 }
 
@@ -174,7 +177,7 @@ func (b *builder) toWord(t ptx.Type, x *Value) *Value {
 		return x
 	}
 	spare := b.constant(Word, int64(32-t.Width()))
-	return b.signedOp(Shr, true, b.op(Shl, x, spare), spare)
+	return b.signedOp(Shr, asSigned, b.op(Shl, x, spare), spare)
 }
 
 // narrow is the inverse of toWord, for any integer type.

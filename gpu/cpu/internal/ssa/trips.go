@@ -4,8 +4,8 @@ import (
 	"slices"
 )
 
-// tripCount bounds the iterations that a thread makes in a loop before the test at its end lets it out.
-// A thread may leave sooner by another exit. Both are 0 if there is no known bound.
+// tripCount bounds the number of iterations that a thread makes before the test at the loop's end fails. A
+// thread may leave sooner by another exit. Both fields are 0 if there is no known bound.
 type tripCount struct{ least, most int64 }
 
 const (
@@ -27,23 +27,23 @@ func stepOf(phi *Value) (step int64, ok bool) {
 	return next.Args[1].Aux, next.Args[1].FitsWord()
 }
 
-func (r *ranger) startOf(phi *Value) facts {
+func (r *rangeAnalysis) startOf(phi *Value) facts {
 	known, _ := r.edge(phi.Block.Preds[0], phi.Block)
 	return r.rangeOf(phi.Args[0], nil, known, deep)
 }
 
 // inIterations returns the range of a loop's phi from iteration first to iteration last, counting from 0.
-func (r *ranger) inIterations(phi *Value, first, last int64) facts {
+func (r *rangeAnalysis) inIterations(phi *Value, first, last int64) facts {
 	growth, ok := r.growthOf(phi)
 	if !ok {
-		return anything(phi.Kind)
+		return fullRange(phi.Kind)
 	}
 	moved := deduceBinary(&Value{Op: Mul}, facts{Lo: first, Hi: last}, growth)
 	return deduceBinary(&Value{Op: Add}, r.startOf(phi), moved).within(phi.Kind)
 }
 
 // overAllIterations returns the range of a phi of bounded growth, in a loop of bounded length.
-func (r *ranger) overAllIterations(phi *Value, trips tripCount) (_ facts, isCounted bool) {
+func (r *rangeAnalysis) overAllIterations(phi *Value, trips tripCount) (_ facts, isCounted bool) {
 	if _, ok := r.growthOf(phi); !ok || trips.most == 0 {
 		return facts{}, false
 	}
@@ -51,7 +51,7 @@ func (r *ranger) overAllIterations(phi *Value, trips tripCount) (_ facts, isCoun
 }
 
 // onLastIteration adds the counters' last values to what is known, if an edge is the way out at a loop's end.
-func (r *ranger) onLastIteration(from, to *Block, known *assumption) *assumption {
+func (r *rangeAnalysis) onLastIteration(from, to *Block, known *assumption) *assumption {
 	if from.Loop == nil || from.Loop.Last != from.Index || from.Loop.Contains(to) {
 		return known
 	}
@@ -66,24 +66,24 @@ func (r *ranger) onLastIteration(from, to *Block, known *assumption) *assumption
 
 // loopTest evaluates the test at the end of a loop for given ranges of the loop's phis.
 type loopTest struct {
-	*ranger
+	*rangeAnalysis
 	header *Block
-	// goesOn is the value of the condition that takes a thread round again.
-	goesOn int64
-	cond   *Value
+	// repeats is the value that cond has when a thread starts another iteration.
+	repeats int64
+	cond    *Value
 }
 
-func (r *ranger) countTrips(header *Block) tripCount {
+func (r *rangeAnalysis) countTrips(header *Block) tripCount {
 	if len(header.Preds) != 2 {
 		return tripCount{}
 	}
-	latch := header.Preds[1]
-	if latch.Cond == nil || latch.Succs[0] == latch.Succs[1] {
+	loopEnd := header.Preds[1]
+	if loopEnd.Cond == nil || loopEnd.Succs[0] == loopEnd.Succs[1] {
 		return tripCount{}
 	}
-	t := loopTest{ranger: r, header: header, cond: latch.Cond}
-	if latch.Succs[0] == header {
-		t.goesOn = -1
+	t := loopTest{rangeAnalysis: r, header: header, cond: loopEnd.Cond}
+	if loopEnd.Succs[0] == header {
+		t.repeats = -1
 	}
 	if trips := t.solve(); trips.most != 0 {
 		return trips
@@ -125,10 +125,10 @@ func (t loopTest) solve() (trips tripCount) {
 		if iteration < 0 || iteration >= maxTrips {
 			continue
 		}
-		if iteration == 0 || t.evaluateInIterations(t.cond, 0, iteration-1).is(t.goesOn) {
+		if iteration == 0 || t.evaluateInIterations(t.cond, 0, iteration-1).is(t.repeats) {
 			trips.least = iteration + 1
 		}
-		if t.evaluateInIterations(t.cond, iteration, iteration).is(^t.goesOn) {
+		if t.evaluateInIterations(t.cond, iteration, iteration).is(^t.repeats) {
 			trips.most = iteration + 1
 			return trips
 		}
@@ -145,10 +145,10 @@ func (t loopTest) simulate() tripCount {
 	ofPhi := func(phi *Value) facts { return ranges[phi] }
 	for iteration := int64(1); iteration <= maxSimulatedTrips; iteration++ {
 		outcome := t.evaluate(t.cond, ofPhi, deep)
-		if outcome.is(^t.goesOn) {
+		if outcome.is(^t.repeats) {
 			return tripCount{iteration, iteration}
 		}
-		if !outcome.is(t.goesOn) {
+		if !outcome.is(t.repeats) {
 			break
 		}
 		next := map[*Value]facts{}

@@ -8,8 +8,9 @@ import (
 
 // The sizes are in values.
 const (
-	// A loop is unrolled in full if it is then no larger than this. One with barriers gains less, since its
-	// pieces stay apart. But one around other loops may give those known lengths.
+	// A loop is unrolled in full if the result is no larger than these limits. A loop with barriers has a
+	// lower limit, since its copies stay in separate blocks. A loop around other loops has a higher one,
+	// since unrolling it may give the inner loops known lengths.
 	largestUnrolledLoop, largestUnrolledWithBarriers, largestUnrolledNest = 640, 256, 1536
 	// Each round of Func.analyse lays up to maxCopies iterations of a longer loop side by side,
 	// in a body of up to largestLoopBody.
@@ -19,26 +20,29 @@ const (
 	peeledProbes, largestSearch = 3, 32
 )
 
-// unrolling is a plan for a loop that is one run of instructions, whose last branches to its first.
+// unrolling is a plan to unroll the loop from instruction first to instruction last, which branches back to
+// first.
 type unrolling struct {
 	first, last int
-	// peeled iterations come before the loop, whose body then has copies iterations. With no copies, no loop is left.
+	// peeled is the number of iterations that are copied before the loop. copies is the number of iterations
+	// in the new loop's body, or 0 if no loop is left.
 	peeled, copies int
-	// The peeled iterations keep their tests from this one on.
+	// firstTested is the first peeled iteration that keeps its exit test. The earlier ones never exit.
 	firstTested int
 }
 
-// unrollLoops peels searches only in the first round, so that no loop has that done twice.
-func (r *ranger) unrollLoops(p *isa.Program, isFirstRound bool) (changed bool) {
+// unrollLoops unrolls the loops of p that are worth it. It peels search loops only in the first round, so
+// that none is peeled twice.
+func (r *rangeAnalysis) unrollLoops(p *isa.Program, isFirstRound bool) (changed bool) {
 	// Going backwards leaves the places of the earlier loops as they were.
 	limit := len(p.Instrs)
-	for _, latch := range slices.Backward(r.f.Blocks) {
-		loop, last := latch.Loop, latch.lastInstr
-		if loop == nil || loop.Last != latch.Index || !r.isReached[latch.Index] || last >= limit {
+	for _, loopEnd := range slices.Backward(r.f.Blocks) {
+		loop, last := loopEnd.Loop, loopEnd.lastInstr
+		if loop == nil || loop.Last != loopEnd.Index || !r.isReached[loopEnd.Index] || last >= limit {
 			continue
 		}
 		branch := p.Instrs[last]
-		if branch.Op != isa.Branch || int(branch.Target) > last || latch.Succs[0] != r.f.Blocks[loop.First] {
+		if branch.Op != isa.Branch || int(branch.Target) > last || loopEnd.Succs[0] != r.f.Blocks[loop.First] {
 			continue
 		}
 		plan := r.planUnrolling(loop, isFirstRound)
@@ -52,7 +56,7 @@ func (r *ranger) unrollLoops(p *isa.Program, isFirstRound bool) (changed bool) {
 	return changed
 }
 
-func (r *ranger) planUnrolling(loop *Loop, isFirstRound bool) unrolling {
+func (r *rangeAnalysis) planUnrolling(loop *Loop, isFirstRound bool) unrolling {
 	trips, body := r.trips[loop], r.f.Blocks[loop.First:loop.Last+1]
 	size, hasBarrier, isInnermost := 0, false, true
 	for _, b := range body {
@@ -105,11 +109,12 @@ func sizeOf(b *Block) int {
 	return 1 + len(b.Values) - addressing*4/5
 }
 
-func (r *ranger) hasLoopOfUnknownLength(blocks []*Block) bool {
+func (r *rangeAnalysis) hasLoopOfUnknownLength(blocks []*Block) bool {
 	return slices.ContainsFunc(blocks, func(b *Block) bool { return b.isHeader() && r.trips[b.Loop].most == 0 })
 }
 
-// isSearch reports a loop that only reads, and that threads leave because of a test for equality on what they read.
+// isSearch reports whether body is a loop that only reads, and that threads leave because of a test for
+// equality on what they read.
 func (f *Func) isSearch(body []*Block) bool {
 	loop := body[0].Loop
 	isRead := func(v *Value) bool { return v.Op == Load && loop.Contains(v.Block) }
@@ -120,7 +125,7 @@ func (f *Func) isSearch(body []*Block) bool {
 	})
 }
 
-// isSelfContained reports a run of instructions that is entered only at its first, and goes back
+// isSelfContained reports whether a range of instructions is entered only at its first, and goes back
 // there only from its last.
 func isSelfContained(instrs []isa.Instr, first, last int) bool {
 	for i, in := range instrs {

@@ -97,10 +97,11 @@ const ConstantBytes = 64
 
 // Assembler accumulates code and the constants that it refers to.
 type Assembler struct {
-	// Wide makes vector instructions AVX-512's, on 32 zmm registers.
-	Wide bool
+	// AVX512 selects the AVX-512 encoding of vector instructions, which has 32 zmm registers.
+	AVX512 bool
 
-	// code is the stream in hand. Each is placed after those of lesser depth.
+	// Code is emitted into streams, one for each depth of OutOfLine, and Finish joins them in order of depth.
+	// code is the current stream.
 	code         []byte
 	depth        int32
 	streams      [][]byte
@@ -120,8 +121,8 @@ func (a *Assembler) enter(depth int32) {
 	a.code, a.depth = a.streams[depth], depth
 }
 
-// Aside emits code out of line, and returns its label. It must end in a jump.
-func (a *Assembler) Aside(emit func()) Label {
+// OutOfLine emits code away from the usual path, and returns its label. The code must not fall through.
+func (a *Assembler) OutOfLine(emit func()) Label {
 	a.enter(a.depth + 1)
 	defer a.enter(a.depth - 1)
 	start := a.Here()

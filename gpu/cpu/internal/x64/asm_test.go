@@ -46,7 +46,7 @@ func TestEncodingsAgainstObjdump(t *testing.T) {
 	expect("vblendvps ymm1,ymm2,ymm3,ymm14", func() { a.Blend(1, 2, Vec(3), 14) })
 	expect("vpsrlq ymm10,ymm11,0x20", func() { a.ShiftLanes(Shr, 8, 10, 11, 32) })
 	expect("vmovq xmm13,r10", func() { a.V2(Vmovq, Vec(13), R10) })
-	a.Wide = true
+	a.AVX512 = true
 	expect("vpaddd zmm31,zmm16,zmm24", func() { a.V3(Vpaddd, 31, 16, Vec(24)) })
 	expect("vpaddq zmm8,zmm23,zmm15", func() { a.V3(Vpaddq, 8, 23, Vec(15)) })
 	expect("vfmadd231ps zmm17,zmm3,ZMMWORD PTR [r14+0x40]", func() { a.V3(Vfmadd231ps, 17, 3, At(R14, 64)) })

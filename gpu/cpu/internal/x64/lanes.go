@@ -1,12 +1,11 @@
 package x64
 
-// These steps differ between AVX2 and AVX-512. A vector of booleans has all the
-// bits of an element set or clear at either width, and passes through Mask
-// only within a step.
+// The operations in this file take different instructions in AVX2 and AVX-512. In both, a vector of booleans
+// has all the bits of each element set or clear. The Mask register is used only within one operation.
 
 // VectorBytes is the size of a register.
 func (a *Assembler) VectorBytes() int {
-	if a.Wide {
+	if a.AVX512 {
 		return 64
 	}
 	return 32
@@ -16,22 +15,22 @@ func (a *Assembler) VectorBytes() int {
 // takes one.
 func (a *Assembler) Compare(op VOp, dst, x Vec, y Operand, predicate ...byte) {
 	to := dst
-	if a.Wide {
+	if a.AVX512 {
 		to = Mask
 	}
 	a.vector(op, uint8(to), uint8(x), y, len(predicate))
 	a.bytes(predicate...)
 	switch {
-	case a.Wide && op.wideW:
+	case a.AVX512 && op.evexW:
 		a.V2(Vpmovm2q, dst, Mask)
-	case a.Wide:
+	case a.AVX512:
 		a.V2(Vpmovm2d, dst, Mask)
 	}
 }
 
 // Blend takes each word from ifSet where mask has its top bit set.
 func (a *Assembler) Blend(dst, ifClear Vec, ifSet Operand, mask Vec) {
-	if !a.Wide {
+	if !a.AVX512 {
 		a.V3Int(Vblendvps, dst, ifClear, ifSet, byte(mask)<<4)
 		return
 	}
@@ -41,7 +40,7 @@ func (a *Assembler) Blend(dst, ifClear Vec, ifSet Operand, mask Vec) {
 
 // SignBits collects the top bit of each word.
 func (a *Assembler) SignBits(dst Reg, src Vec) {
-	if !a.Wide {
+	if !a.AVX512 {
 		a.V2(Vmovmskps, dst, src)
 		return
 	}
@@ -51,7 +50,7 @@ func (a *Assembler) SignBits(dst Reg, src Vec) {
 
 // TestLanes sets the zero flag if x and y share no bit.
 func (a *Assembler) TestLanes(x Vec, y Operand) {
-	if !a.Wide {
+	if !a.AVX512 {
 		a.V2(Vptest, x, y)
 		return
 	}
@@ -61,7 +60,7 @@ func (a *Assembler) TestLanes(x Vec, y Operand) {
 
 // HighHalf moves the high half of src to the low half of dst.
 func (a *Assembler) HighHalf(dst, src Vec) {
-	if a.Wide {
+	if a.AVX512 {
 		a.V2Int(Vextracti32x8, src, dst, 1)
 	} else {
 		a.V2Int(Vextracti128, src, dst, 1)
@@ -70,7 +69,7 @@ func (a *Assembler) HighHalf(dst, src Vec) {
 
 // JoinHalves makes dst of the low halves of two registers.
 func (a *Assembler) JoinHalves(dst, low, high Vec) {
-	if a.Wide {
+	if a.AVX512 {
 		a.V3Int(Vinserti32x8, dst, low, high, 1)
 	} else {
 		a.V3Int(Vinserti128, dst, low, high, 1)
@@ -91,14 +90,14 @@ func (a *Assembler) Words(dst, first Vec, second Operand, which Word) {
 	const swapMiddle = 0b11_01_10_00
 	a.V3Int(Vshufps, dst, first, second, byte(which))
 	a.V2Int(Vpermq, dst, dst, swapMiddle)
-	if a.Wide {
+	if a.AVX512 {
 		a.V3Int(Vshufi32x4, dst, dst, dst, swapMiddle)
 	}
 }
 
 // PackShorts narrows words, each below 2¹⁶, into the low half of another register.
 func (a *Assembler) PackShorts(dst, src Vec) {
-	if a.Wide {
+	if a.AVX512 {
 		a.V2(Vpmovdw, src, dst)
 		return
 	}
@@ -109,9 +108,9 @@ func (a *Assembler) PackShorts(dst, src Vec) {
 // StorePacked stores words as elements of 1 or 2 bytes, which they must fit.
 func (a *Assembler) StorePacked(size int, to Mem, src, temp Vec) {
 	switch {
-	case a.Wide && size == 1:
+	case a.AVX512 && size == 1:
 		a.V2(Vpmovdb, src, to)
-	case a.Wide:
+	case a.AVX512:
 		a.V2(Vpmovdw, src, to)
 	case size == 1:
 		a.PackShorts(temp, src)

@@ -5,23 +5,23 @@ const (
 	m0F, m0F38, m0F3A = 1, 2, 3
 )
 
-// An instruction's W bit is clear if it is single, and set if it is quad. A
-// double one has it only under EVEX.
+// single, double and quad differ in the W bit. It is clear for single and set for quad. For double it is set
+// only in the EVEX encoding.
 func single(prefix, table, opcode uint8) VOp {
 	return VOp{prefix: prefix, table: table, opcode: opcode}
 }
 
 func double(prefix, table, opcode uint8) VOp {
-	return VOp{prefix: prefix, table: table, opcode: opcode, wideW: true}
+	return VOp{prefix: prefix, table: table, opcode: opcode, evexW: true}
 }
 
 func quad(prefix, table, opcode uint8) VOp {
-	return VOp{prefix: prefix, table: table, opcode: opcode, w: true, wideW: true}
+	return VOp{prefix: prefix, table: table, opcode: opcode, w: true, evexW: true}
 }
 
-// The instructions of both widths, by Intel's names for AVX2. One that stores,
-// or that moves to a general register's place, has its destination as the last
-// operand. When they are wide, comparisons write a mask register.
+// The instructions that both AVX2 and AVX-512 have, by Intel's names for AVX2. An instruction that stores, or
+// that moves to a general register, has its destination as the last operand. With AVX-512, comparisons write
+// a mask register.
 var (
 	Vmovups        = single(0, m0F, 0x10)
 	VmovupsStore   = single(0, m0F, 0x11)

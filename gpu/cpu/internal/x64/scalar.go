@@ -135,7 +135,7 @@ func (a *Assembler) DoTo(op ALU, size int, dst Mem, src Reg) {
 	a.op(size, uint8(src), dst, 0, sized(size, byte(op)<<3))
 }
 
-// DoInt is dst = dst op n, and on 2 bytes n must fit in one.
+// DoInt is dst = dst op n. If size is 2, n must fit in one byte.
 func (a *Assembler) DoInt(op ALU, size int, dst Operand, n int32) {
 	switch {
 	case size == 1:
@@ -200,19 +200,19 @@ func (a *Assembler) LoadIf(c Cond, size int, dst Reg, src Operand) {
 // SetIf sets the low byte of dst to whether c holds.
 func (a *Assembler) SetIf(c Cond, dst Reg) { a.op(1, 0, dst, 0, 0x0f, 0x90|byte(c)) }
 
-// TrailingZeros counts in 4 bytes, and sets the carry flag if they are zero.
+// TrailingZeros counts the trailing zeros of a 4-byte operand. It sets the carry flag if the operand is zero.
 func (a *Assembler) TrailingZeros(dst Reg, src Operand) {
 	a.bytes(0xf3)
 	a.op(4, uint8(dst), src, 0, 0x0f, 0xbc)
 }
 
-// LeadingZeros counts in 4 bytes, and sets the carry flag if they are zero.
+// LeadingZeros counts the leading zeros of a 4-byte operand. It sets the carry flag if the operand is zero.
 func (a *Assembler) LeadingZeros(dst Reg, src Operand) {
 	a.bytes(0xf3)
 	a.op(4, uint8(dst), src, 0, 0x0f, 0xbd)
 }
 
-// ClearLowest clears the lowest one among 4 bytes, and sets the zero flag.
+// ClearLowest clears the lowest set bit of a 4-byte operand. It sets the zero flag if no bit is left.
 func (a *Assembler) ClearLowest(dst Reg, src Operand) {
 	a.vex(single(0, m0F38, 0xf3).Narrow(), 1, uint8(dst), src, 0)
 }
@@ -227,12 +227,12 @@ func (a *Assembler) KeepLow(dst Reg, src Operand, n Reg) {
 	a.vex(single(0, m0F38, 0xf5).Narrow(), uint8(dst), uint8(n), src, 0)
 }
 
-// KeepLowest keeps only the lowest one among 4 bytes.
+// KeepLowest keeps only the lowest set bit of a 4-byte operand.
 func (a *Assembler) KeepLowest(dst Reg, src Operand) {
 	a.vex(single(0, m0F38, 0xf3).Narrow(), 3, uint8(dst), src, 0)
 }
 
-// OnesCount counts in 4 bytes.
+// OnesCount counts the set bits of a 4-byte operand.
 func (a *Assembler) OnesCount(dst Reg, src Operand) {
 	a.bytes(0xf3)
 	a.op(4, uint8(dst), src, 0, 0x0f, 0xb8)
@@ -276,5 +276,5 @@ func (a *Assembler) jump(l Label, opcode ...byte) {
 	a.int32(0)
 }
 
-// Return leaves generated code, with the vector unit as other code expects it.
+// Return emits vzeroupper and ret.
 func (a *Assembler) Return() { a.bytes(0xc5, 0xf8, 0x77, 0xc3) }

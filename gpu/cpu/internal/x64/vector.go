@@ -1,15 +1,15 @@
 package x64
 
-// VOp is a vector instruction. It works on ymm registers, or on zmm if the
-// assembler is Wide, unless it is Narrow.
+// VOp is a vector instruction. It works on ymm registers with AVX2 and on zmm registers with AVX-512, unless
+// it is Narrow.
 type VOp struct {
 	prefix, table, opcode uint8
-	w, wideW              bool
+	w, evexW              bool
 	narrow, alwaysVEX     bool
 	mask                  uint8
 }
 
-// Mask is the one mask register in use, K1, where an operand is wanted.
+// Mask is K1, the only mask register in use, as an operand.
 const Mask = Vec(1)
 
 // Narrow returns the form on xmm registers.
@@ -18,7 +18,7 @@ func (op VOp) Narrow() VOp {
 	return op
 }
 
-// Masked returns the wide form that touches only the elements in Mask.
+// Masked returns the AVX-512 form that touches only the elements in Mask.
 func (op VOp) Masked() VOp {
 	op.mask = uint8(Mask)
 	return op
@@ -56,7 +56,7 @@ func (a *Assembler) evex(op VOp, reg, second uint8, rm Operand, trailing int) {
 		rxb |= m.base >> 4 << 1
 	}
 	middle, last := ^second&15<<3|4|op.prefix, ^second&16>>1|op.mask
-	if op.wideW {
+	if op.evexW {
 		middle |= 0x80
 	}
 	if !op.narrow {
@@ -67,7 +67,7 @@ func (a *Assembler) evex(op VOp, reg, second uint8, rm Operand, trailing int) {
 }
 
 func (a *Assembler) vector(op VOp, reg, second uint8, rm Operand, trailing int) {
-	if a.Wide && !op.alwaysVEX {
+	if a.AVX512 && !op.alwaysVEX {
 		a.evex(op, reg, second, rm, trailing)
 	} else {
 		a.vex(op, reg, second, rm, trailing)

@@ -17,7 +17,7 @@ func (g *generator) eachActiveLane(body func()) {
 	g.JumpIf(x64.NotZero, top)
 }
 
-// stage writes out every lane of a value.
+// stage stores every lane of a value in scratch memory, where code can read the lanes one by one.
 func (g *generator) stage(to x64.Mem, v *ssa.Value) {
 	for form := range g.slices * halves(v) {
 		g.V2(x64.VmovupsStore, g.held(v, form, scratchA), to.Plus(form*g.registerBytes))
@@ -25,7 +25,7 @@ func (g *generator) stage(to x64.Mem, v *ssa.Value) {
 }
 
 func (a *access) stageData() {
-	if a.Data != nil && !a.v.IsWide() {
+	if a.Data != nil && !a.v.Is128Bit() {
 		a.g.stage(stagedSecond, a.Data)
 	}
 	if a.Swap != nil {
@@ -33,7 +33,8 @@ func (a *access) stageData() {
 	}
 }
 
-// laneByLane is the careful path, which checks and accesses each active lane by itself. It checks as machine.Memory.Locate does.
+// laneByLane is the slow path, which checks and accesses each active lane by itself. It makes the same checks
+// as machine.Memory.Locate.
 func (a *access) laneByLane() {
 	g := a.g
 	if a.v.Shape.Uniform() {
@@ -43,12 +44,12 @@ func (a *access) laneByLane() {
 		g.stage(stagedFirst, a.Index)
 	}
 	a.stageData()
-	readsOnePlace := a.v.Op == ssa.Load && a.v.IsAlike() && !a.v.IsWide()
+	readsOnePlace := a.v.Op == ssa.Load && a.v.IsAlike() && !a.v.Is128Bit()
 	g.eachActiveLane(func() {
 		a.laneAddress()
 		place := a.locate(a.fault())
 		switch {
-		case a.v.IsWide():
+		case a.v.Is128Bit():
 			a.moveLatchOfLane(place)
 		case readsOnePlace:
 			g.Load(a.v.Size, x64.RDX, place)
@@ -112,7 +113,8 @@ func (a *access) laneAddress() {
 	g.Lea(4, x64.RCX, x64.At(x64.RCX, 0).By(vector, 8))
 }
 
-// addOffset completes in RAX the address that the kernel gave.
+// addOffset adds Offset and any region's address to RAX, which then holds the address as the kernel computed
+// it.
 func (a *access) addOffset() {
 	a.g.addInt(x64.RAX, a.Offset)
 	if isa.Window(a.instr.Space) == 0 && a.Slot != 0 {
@@ -120,10 +122,10 @@ func (a *access) addOffset() {
 	}
 }
 
-// fault ends the kernel for what locate refused.
+// fault returns the label of code that ends the kernel, for an address that locate has refused.
 func (a *access) fault() x64.Label {
 	g := a.g
-	return g.Aside(func() {
+	return g.OutOfLine(func() {
 		g.Store(4, faultThread, x64.RCX)
 		here := g.Here()
 		g.leave(abi.Exit{Reason: abi.Faulted, Instr: a.v.Instr}, here, here)
@@ -161,8 +163,8 @@ func (a *access) locate(refused x64.Label) x64.Mem {
 	return x64.At(x64.RAX, 0)
 }
 
-// searchRegions finds a region as machine.Memory.Locate does. It turns the address in RAX
-// into an offset, and puts in slot how far the region is from the first.
+// searchRegions finds a region as machine.Memory.Locate does. It turns the address in RAX into an offset, and
+// puts in slot the region's byte offset in the frame's table of regions.
 func (a *access) searchRegions(slot x64.Reg, refused x64.Label) {
 	g, candidate, found := a.g, region(0).By(slot, 1), a.g.NewLabel()
 	last := g.splat(8, int64(len(g.f.Regions)-1))
