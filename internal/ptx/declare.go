@@ -33,7 +33,7 @@ func (p *parser) declaration() []*Var {
 	return vars
 }
 
-// expand gives each name of a series in memory, such as x<4>, a variable of its own.
+// expand turns a series such as x<4> into one variable for each name, unless it is a series of registers.
 func (p *parser) expand(v *Var) (vars []*Var) {
 	if v.Series == 0 || v.Space == Reg {
 		return []*Var{v}
@@ -48,7 +48,7 @@ func (p *parser) expand(v *Var) (vars []*Var) {
 	return vars
 }
 
-// qualifiers reads the dotted words of a declaration, among which is its state space.
+// qualifiers reads the dotted words of a declaration, such as its state space, type and alignment.
 func (p *parser) qualifiers() Var {
 	v := Var{Lanes: 1, Count: 1}
 	ofPointee := false

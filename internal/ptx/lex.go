@@ -12,7 +12,8 @@ import (
 // MaxBytes bounds the size of a PTX text.
 const MaxBytes = 256 << 20
 
-// Clean returns text as a driver wants it, or says why it cannot be PTX.
+// Clean returns text in the form that a driver accepts: UTF-8, with no NUL. It returns an error if the text
+// cannot be PTX.
 func Clean(file, text string) (string, error) {
 	switch {
 	case len(text) > MaxBytes:
@@ -21,7 +22,7 @@ func Clean(file, text string) (string, error) {
 	case strings.HasPrefix(text, "\x7fELF"), strings.HasPrefix(text, "\x50\xed\x55\xba"):
 		return "", diag.At(file, 0, "this is a cubin or fat binary, not PTX", "compile the kernel with nvcc -ptx")
 	}
-	// NVRTC counts a closing NUL in the size of its output, and so it gets saved.
+	// NVRTC counts a closing NUL in the size of its output, so files saved from it often end with one.
 	text = strings.TrimRight(string(textfile.Text([]byte(text))), "\x00")
 	if i := strings.IndexByte(text, 0); i >= 0 {
 		return "", diag.At(file, 1+strings.Count(text[:i], "\n"), "the PTX holds a NUL byte, so it is binary, or UTF-16 with no byte-order mark",

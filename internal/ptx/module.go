@@ -17,7 +17,7 @@ type Module struct {
 	Version     int // major*100 + minor
 	Target      int // 90 for sm_90 and sm_90a
 	TargetName  string
-	AddressSize int // 64 unless it is declared, as ptxas has it
+	AddressSize int // 64 unless it is declared, which is ptxas's default too
 	// HeaderEnd is the offset after the directives that have to come first, in the text that [Clean] returns.
 	HeaderEnd int
 	Funcs     []*Func
@@ -54,8 +54,8 @@ type Var struct {
 	Extern  bool
 	Series  int // N in a declaration of the registers name<N>
 	Init    []Initial
-	// Start and End bound the part of its declaration that is its own: the name, any dimensions and
-	// any initializer. They are offsets in the text that [Clean] returns.
+	// Start and End bound the variable's name, dimensions and initializer, without the qualifiers that a
+	// declaration may share among several variables. They are offsets in the text that [Clean] returns.
 	Start, End int32
 }
 
@@ -74,7 +74,7 @@ func (v *Var) Size() int64 { return int64(v.Type.Size()) * int64(v.Lanes) * int6
 // Instr is one instruction.
 type Instr struct {
 	Line int
-	// Start and End bound it, from its guard to its ";", in the text that [Clean] returns.
+	// Start and End bound the instruction, from its guard to its ";", in the text that [Clean] returns.
 	Start, End int32
 	// Name is the opcode with its modifiers, as in "ld.global.f32".
 	Name     string
@@ -122,7 +122,7 @@ type Operand struct {
 
 // Target is what a label names: a place in a body, or a table of them.
 type Target struct {
-	Index int // into Func.Body, which it may equal in length
+	Index int // into Func.Body; it is len(Body) for a label at the end
 	Table []Operand
 }
 

@@ -60,7 +60,7 @@ func (p *parser) element(array Operand) Operand {
 	return array
 }
 
-// parenthesisedNumber reports whether the present "(" starts a constant such as (1 << 4) * 2, and not a call's
+// parenthesisedNumber reports whether the current "(" starts a constant such as (1 << 4) * 2, and not a call's
 // arguments. A bare (1 << 4) is read as a list of one element, which [Operand.Immediate] accepts too.
 func (p *parser) parenthesisedNumber() bool {
 	ahead := p.lex

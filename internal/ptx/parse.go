@@ -29,8 +29,8 @@ type parser struct {
 	depth  int
 	// consumed is where the token before tok ends.
 	consumed int
-	// aliases and definitions map a name to the later definition that it turns out to stand for. externs holds the
-	// .extern variables that have none yet.
+	// aliases maps a function that .alias declares to the function with its body. definitions maps an .extern
+	// variable to its later definition. externs holds the .extern variables that have no definition yet.
 	aliases     map[*Func]*Func
 	definitions map[*Var]*Var
 	externs     map[string][]*Var
@@ -109,7 +109,7 @@ func (p *parser) name() string {
 	return p.advance().text
 }
 
-// count reads a size or a count, which cannot be negative or absurd.
+// count reads a size or a count, from 0 to maxElements.
 func (p *parser) count() int {
 	line := p.tok.line
 	n := p.integer(p.unary)

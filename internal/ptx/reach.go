@@ -13,8 +13,8 @@ func (m *Module) StaticSharedBytes(f *Func) int64 {
 	return size
 }
 
-// Reach returns the variables and functions that f can come to use, through
-// its body, theirs, and initializers. The functions start with f.
+// Reach returns the variables and functions that f refers to, directly or through other functions and
+// initializers. The first of the functions is f.
 func (f *Func) Reach() (vars []*Var, funcs []*Func) {
 	funcs = []*Func{f}
 	seenVar := map[*Var]bool{}

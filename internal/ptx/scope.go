@@ -13,7 +13,8 @@ type scope struct {
 	vars   map[string]*Var
 	series map[string]*Var // %r<8> is under "%r"
 	labels map[string]*Target
-	// A label may follow its use, so unbound names wait for the scope to close.
+	// unbound has the operands that may be labels. A label can be defined after its use, so they are resolved
+	// when the scope closes.
 	unbound []*Operand
 }
 

@@ -5,8 +5,8 @@ import "strings"
 // RecursionBytes is the stack that each thread gets for recursive calls, on any device.
 const RecursionBytes = 32 << 10
 
-// StackBytes estimates the local memory of each thread of a kernel: the local variables of
-// all that it calls, and room for recursion. It cannot know of registers that are spilled.
+// StackBytes estimates the local memory that each thread of a kernel needs: the local variables of the kernel
+// and its callees, and room for recursion. It does not include spilled registers.
 func (f *Func) StackBytes() (size int64) {
 	vars, _ := f.Reach()
 	for _, v := range vars {

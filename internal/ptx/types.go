@@ -66,16 +66,16 @@ func (t Type) Width() int {
 	return 8 * t.Size()
 }
 
-// IsBits reports an untyped run of bits, which fits integers and floats alike.
+// IsBits reports whether t is an untyped run of bits, which fits integers and floats alike.
 func (t Type) IsBits() bool { return t >= B8 && t <= B128 }
 
-// IsSigned reports a signed integer.
+// IsSigned reports whether t is a signed integer.
 func (t Type) IsSigned() bool { return t >= S8 && t <= S64 }
 
-// IsInteger reports a signed or unsigned integer.
+// IsInteger reports whether t is a signed or unsigned integer.
 func (t Type) IsInteger() bool { return t >= U8 && t <= S64 }
 
-// IsFloat reports a floating-point type, packed or not.
+// IsFloat reports whether t is a floating-point type, packed or not.
 func (t Type) IsFloat() bool { return t >= F16 }
 
 // Space is a state space.
