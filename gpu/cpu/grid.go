@@ -63,8 +63,8 @@ var epoch = time.Now()
 
 func (g *grid) elapsed() time.Duration { return time.Since(epoch) - g.started }
 
-// run runs every block of the bound launch, and returns how long that took. The calling goroutine is worker
-// 0.
+// run runs every block of the bound launch, and returns how long that took. The calling goroutine is
+// worker 0.
 func (g *grid) run(kernel machine.Kernel) (time.Duration, error) {
 	g.started = time.Since(epoch)
 	blocks := g.launch.Grid.Count()
@@ -144,8 +144,8 @@ func (g *grid) work(worker int) {
 }
 
 // runInOrder is one worker's loop for an ordinary launch. Workers claim batches of blocks in grid order. So
-// if a block waits for an earlier one, as in a single-pass scan, the earlier block has always started. The
-// batches shrink towards the end, so that the workers finish together.
+// if a block waits for an earlier one, as in a single-pass scan, a worker has already claimed that one.
+// The batches shrink towards the end, so that the workers finish together.
 func (g *grid) runInOrder(worker int) {
 	const claimsPerWorker, longestClaim = 8, 256
 	s, size := g.workspaces[worker], g.launch.Grid

@@ -19,10 +19,11 @@ func cellsOf[T any](r machine.Region) []T {
 }
 
 // seedTally initialises a workspace's copy of a float tally from the buffer, and saves those values in seed.
+// Another launch may be adding to the buffer, as on a GPU, so the race detector is turned off here.
 //
 //go:norace
 func seedTally(private privateRegion, buffer machine.Region) {
-	copy(private.seed, cellsOf[byte](buffer)) // another launch may be adding to the buffer, as on a GPU
+	copy(private.seed, cellsOf[byte](buffer))
 	copy(private.data, private.seed)
 }
 

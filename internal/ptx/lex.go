@@ -12,8 +12,8 @@ import (
 // MaxBytes bounds the size of a PTX text.
 const MaxBytes = 256 << 20
 
-// Clean returns text in the form that a driver accepts: UTF-8, with no NUL. It returns an error if the text
-// cannot be PTX.
+// Clean returns text in the form that a driver accepts: decoded if it has a byte-order mark, with LF line
+// endings and no NUL. It returns an error if the text cannot be PTX.
 func Clean(file, text string) (string, error) {
 	switch {
 	case len(text) > MaxBytes:

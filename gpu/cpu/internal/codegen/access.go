@@ -396,5 +396,6 @@ func (a *access) trimmedRun() {
 		g.Do(x64.Cmp, 8, x64.RAX, keptAddress)
 		g.JumpIf(x64.NotZero, a.slowPath)
 	}
-	a.partOfRun(x64.At(x64.RAX, 0), publicMemory)
+	const mayRewrite = false // the inactive lanes may be outside the region
+	a.partOfRun(x64.At(x64.RAX, 0), mayRewrite)
 }

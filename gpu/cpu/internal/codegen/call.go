@@ -7,8 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/x64"
 )
 
-// call emits the instruction that starts a block. Go can execute any of them. Barriers and warp operations
-// stay in generated code as long as no thread has to wait.
+// call emits the instruction that starts a block. Go can execute any of them. A block-wide barrier stays
+// in generated code as long as no thread has to wait. So does a warp operation, if each vector is one warp.
 func (g *generator) call(b *ssa.Block) {
 	v, resume := b.Call, g.NewLabel()
 	e := abi.Exit{Reason: abi.Called, Instr: v.Instr}

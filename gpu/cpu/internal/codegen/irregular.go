@@ -225,8 +225,8 @@ func (a *access) indexIsAligned() bool {
 	return a.Index.Kind != ssa.Long && (a.Scale|a.offsetInIndex())%int64(a.instr.Align) == 0
 }
 
-// offsetInIndex returns the part of Offset that wordOffsets adds to each lane. A negative Offset goes there,
-// since adding it to the base could give an address before the region.
+// offsetInIndex returns the part of Offset that wordOffsets adds to each lane. That is a negative Offset
+// down to mostNegativeOffset, since adding it to the base could give an address before the region.
 func (a *access) offsetInIndex() int64 {
 	if a.Offset >= 0 || a.Offset < mostNegativeOffset {
 		return 0

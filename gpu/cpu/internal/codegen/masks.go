@@ -153,8 +153,8 @@ func (g *generator) laneBits(slice int) x64.Mem {
 	return g.Constant(data)
 }
 
-// These are the values of an argument that says whether other cores can access some memory.
-const privateMemory, publicMemory = true, false
+// These are the values of an argument named private. It is true only if no other core can access the memory.
+const privateMemory, anyMemory = true, false
 
 // storeLanes stores the elements that laneMask chose. If the memory is private to this core, AVX2 code blends
 // in temp and stores the whole register, which is faster than a masked store.

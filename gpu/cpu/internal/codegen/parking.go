@@ -113,7 +113,8 @@ func (g *generator) send(b, to *ssa.Block, mayFallThrough bool) {
 	g.Jump(g.drain(b))
 }
 
-// depart emits the branch at the end of b. The threads that go to the farther successor park there.
+// depart emits the branch at the end of b. If the condition is not uniform, the threads that go to the farther
+// successor park there.
 func (g *generator) depart(b *ssa.Block) {
 	defer g.withAVX2()()
 	if b.Cond == nil {

@@ -11,7 +11,7 @@ import (
 func (l *serial) access(v *ssa.Value) {
 	g, a := l.g, l.g.newAccess(v)
 	if a.InBounds {
-		l.finish(a, x64.At(l.reg(a.Base), int32(a.Offset)), publicMemory)
+		l.finish(a, x64.At(l.reg(a.Base), int32(a.Offset)), anyMemory)
 		return
 	}
 	slowPath := func() {

@@ -89,7 +89,8 @@ func (b *block) Bind(l *machine.Launch, memory machine.Memory) {
 
 func (b *block) Passed() int { return 0 }
 
-// initial returns the value that a register has in a thread before the kernel starts.
+// initial returns the value that a register has in a thread before the kernel starts. It leaves the
+// block's index to Start.
 func initial(l *machine.Launch, r isa.Register, thread int) uint64 {
 	switch r.Source {
 	case isa.Constant:
@@ -163,9 +164,9 @@ func (b *block) collectResults(w *warp) {
 	w.parked &^= released
 	w.yielded &^= released // so that those released together stay together
 	for lane := range released.All() {
-		visit := &b.rendezvous.Arrivals[w.index*isa.WarpSize+lane]
-		if dst := b.program.Instrs[visit.Instr].Dst; dst != isa.NoReg {
-			w.regs[dst][lane] = uint64(visit.Result)
+		arrival := &b.rendezvous.Arrivals[w.index*isa.WarpSize+lane]
+		if dst := b.program.Instrs[arrival.Instr].Dst; dst != isa.NoReg {
+			w.regs[dst][lane] = uint64(arrival.Result)
 		}
 	}
 }

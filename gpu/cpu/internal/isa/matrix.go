@@ -80,7 +80,8 @@ func (d *decoder) product(isWMMA bool) {
 	d.converge()
 	s, types := d.shape(), d.elementTypes()
 	if len(types) == 2 && isWMMA {
-		types = []element{types[0], elementTypes[0], elementTypes[0], types[1]} // wmma omits the types of A and B if they are float16
+		// wmma omits the types of A and B if they are float16.
+		types = []element{types[0], elementTypes[0], elementTypes[0], types[1]}
 	}
 	if len(types) != 4 || len(d.in.Operands) != 4 {
 		d.unsupported(d.in.Name)

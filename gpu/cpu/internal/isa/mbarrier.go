@@ -85,7 +85,8 @@ func (d *decoder) mbarrier() {
 	}
 }
 
-// arrive decodes an arrival, which subtracts each from the barrier's state for every arrival that it counts.
+// arrive decodes an instruction that counts some arrivals. each is the amount that one arrival subtracts from
+// the barrier's state.
 func (d *decoder) arrive(each uint64) {
 	const t = ptx.U64
 	count, bytes := d.u32(1), d.u32(0)

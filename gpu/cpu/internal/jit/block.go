@@ -32,8 +32,8 @@ type block struct {
 	all     machine.Threads
 	warps   int
 	timerAt int // the offset in the frame of the timer input, or 0 if there is none
-	// firstRow is set by a mergedBlock. Start stores it at the offset firstRowAt in the frame, unless that is
-	// 0.
+	// firstRow is set by a mergedBlock. Unless firstRowAt is 0, Start stores firstRow at that offset in the
+	// frame.
 	firstRow, firstRowAt int
 	indices              []input // the inputs that hold the block's index
 

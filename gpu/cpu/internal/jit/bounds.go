@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/ssa"
 )
 
-// boundSteps lists the values that a bound can take.
+// boundSteps lists the values that a bound can take. Past the last one, it is ssa.Unbounded.
 //
 // If the compiler knows an upper bound on each size, it can prove that indices never wrap. So code is
 // compiled for bounds that cover the launches so far, and compiled again when a launch exceeds one. After

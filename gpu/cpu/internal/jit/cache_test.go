@@ -55,10 +55,10 @@ func TestShortLaunchesShareGeneralCode(t *testing.T) {
 	}
 }
 
-func TestSizesEarnTheirCodeByRunning(t *testing.T) {
+func TestHotSizesGetTheirOwnCode(t *testing.T) {
 	l := newLauncher(t, 1)
 	general := l.launch(5, time.Hour)
-	if earned := l.launch(5, 0); earned == general || l.launch(6, 0) != general || l.launch(5, 0) != earned {
+	if hot := l.launch(5, 0); hot == general || l.launch(6, 0) != general || l.launch(5, 0) != hot {
 		t.Error("the size that ran long should have code of its own, and the other not")
 	}
 }

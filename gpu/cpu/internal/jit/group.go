@@ -148,9 +148,9 @@ func (b *block) wait(g *group, exit *abi.Exit) *machine.Fault {
 	for warp, active := range g.frame.header().Active[:b.warps] {
 		for lane := range active.All() {
 			thread := warp*isa.WarpSize + lane
-			visit := &b.rendezvous.Arrivals[thread]
-			visit.Instr = int32(exit.Instr)
-			visit.Args[0], visit.Args[1], visit.Args[2] = x.get(thread), y.get(thread), z.get(thread)
+			arrival := &b.rendezvous.Arrivals[thread]
+			arrival.Instr = int32(exit.Instr)
+			arrival.Args[0], arrival.Args[1], arrival.Args[2] = x.get(thread), y.get(thread), z.get(thread)
 		}
 		b.rendezvous.Waiting[warp] |= active
 		if fault := b.rendezvous.Settle(warp); fault != nil {

@@ -19,12 +19,12 @@ func (p *Plan) findEscapes() {
 		}
 	}
 	for _, b := range p.f.Blocks {
-		use := func(v *ssa.Value, fromUniformRun bool) {
+		use := func(v *ssa.Value, fromUniformStep bool) {
 			if v.Block == nil {
 				return
 			}
 			switch from, exit := p.stretchOf[v.Block.Index], exitTo[b]; {
-			case from == p.stretchOf[b.Index] && v.Shape.Uniform() == fromUniformRun:
+			case from == p.stretchOf[b.Index] && v.Shape.Uniform() == fromUniformStep:
 			case exit != nil && from == p.stretchOf[exit.Exit.Index] && !v.Shape.Uniform() && v.Op != ssa.Phi && v.Op != ssa.Call:
 				if !slices.Contains(exit.Saves, v) {
 					exit.Saves = append(exit.Saves, v)

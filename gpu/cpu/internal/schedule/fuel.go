@@ -24,7 +24,7 @@ func (p *Plan) sumCosts() {
 // ChargeOf returns the fuel that is spent on entering b. Fuel is charged only at the top of each loop, and at
 // intervals in long straight-line code.
 func (p *Plan) ChargeOf(b *ssa.Block) int {
-	const contentionPenalty, turnsOfWatching = 16, 3
+	const contentionPenalty, spinsPerQuantum = 16, 3
 	switch loop := b.Loop; {
 	case loop != nil && loop.First == b.Index:
 		cost := p.costBefore[loop.Last+1] - p.costBefore[b.Index]
@@ -32,7 +32,7 @@ func (p *Plan) ChargeOf(b *ssa.Block) int {
 		case ssa.Contends:
 			cost *= contentionPenalty
 		case ssa.Spins, ssa.SpinsOnShared:
-			cost = abi.Quantum / turnsOfWatching
+			cost = abi.Quantum / spinsPerQuantum
 		}
 		return min(cost, abi.Quantum)
 	case p.costBefore[b.Index]/abi.Quantum != p.costBefore[b.Index+1]/abi.Quantum:

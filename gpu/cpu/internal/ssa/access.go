@@ -46,8 +46,8 @@ type Access struct {
 	// Feeds is set on a Load that walks along a list of indices, in a Serial. It is the access that uses
 	// those indices. The code reads ahead in the list, to prefetch for that access.
 	Feeds *Access
-	// Members are copies of the loads that a Locate or a Fetch replaces. Reach is the distance in bytes from
-	// the lowest to the highest.
+	// Members are copies of the original loads that a Locate checks, or that a Fetch replaces. Reach is the
+	// distance in bytes from the lowest to the highest.
 	Members []*Value
 	Reach   int64
 	// Data is the operand of a Store or an Atomic. In a compare-and-swap, Data is the expected value and Swap
@@ -64,7 +64,7 @@ func (a *Access) Step() (step int64, ok bool) {
 	return a.Base.Shape.Step() + a.Index.Shape.Step()*a.Scale, a.Index.Shape.Class == Scalar && a.Skew == nil
 }
 
-// spansLines reports whether the lanes are evenly spaced in a buffer, and each has a cache line of their own.
+// spansLines reports whether the lanes are evenly spaced in a buffer, and each has a cache line of its own.
 func (a *Access) spansLines() bool {
 	const lineBytes = 64
 	step, isRegular := a.Step()

@@ -40,8 +40,8 @@ func (f *Func) Vectors() int { return f.paddedThreads / f.Lanes }
 // SliceLanes returns the number of words in one register of a vector.
 func (f *Func) SliceLanes() int { return min(f.Lanes, f.RegisterLanes) }
 
-// chooseLanes sets Lanes to the length of vector with the lowest estimated cost. It also finds the Serial
-// loops.
+// chooseLanes sets Lanes, in most kernels to the length of vector with the lowest estimated cost. It also
+// finds the Serial loops.
 func (f *Func) chooseLanes() {
 	f.Lanes = MinLanes
 	f.inferShapes(oneVector)

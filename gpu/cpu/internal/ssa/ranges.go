@@ -277,7 +277,7 @@ func (v *Value) activeRange() facts {
 }
 
 // rangeOf returns v's range under the assumptions in known. It evaluates v again from its operands, down to
-// depth, unless v is in the block at. That block's values were already computed under these assumptions.
+// depth, unless v is in the block at. That block's own assumptions were in force when v was computed.
 func (r *rangeAnalysis) rangeOf(v *Value, at *Block, known *assumption, depth int) facts {
 	result := v.activeRange()
 	if depth > 0 && known != nil && v.Block != nil && v.Block != at && v.Op.hasScalarForm() {

@@ -221,8 +221,8 @@ const (
 	Select // Args[1] if Args[0], else Args[2]
 	Extend
 	Truncate
-	OnesCount
-	LeadingZeros // like OnesCount, only for a word
+	OnesCount    // of a word
+	LeadingZeros // of a word
 	Copy
 	// First, Below and LowOnes are only ever Scalar.
 	First   // its argument's value in the first lane

@@ -8,9 +8,9 @@ import (
 
 // The sizes are in values.
 const (
-	// A loop is unrolled in full if the result is no larger than these limits. A loop with barriers has a
-	// lower limit, since its copies stay in separate blocks. A loop around other loops has a higher one,
-	// since unrolling it may give the inner loops known lengths.
+	// A loop is unrolled in full if the result is no larger than these limits. An innermost loop with
+	// barriers has a lower limit, since its copies stay in separate blocks. An outer loop is unrolled only if
+	// it has a barrier and a loop of unknown length. Its limit is higher, since that length may become known.
 	largestUnrolledLoop, largestUnrolledWithBarriers, largestUnrolledNest = 640, 256, 1536
 	// Each round of Func.analyse lays up to maxCopies iterations of a longer loop side by side,
 	// in a body of up to largestLoopBody.

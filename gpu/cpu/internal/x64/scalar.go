@@ -276,5 +276,5 @@ func (a *Assembler) jump(l Label, opcode ...byte) {
 	a.int32(0)
 }
 
-// Return emits vzeroupper and ret.
+// Return emits vzeroupper and ret, which leaves the vector registers as other code expects them.
 func (a *Assembler) Return() { a.bytes(0xc5, 0xf8, 0x77, 0xc3) }
