@@ -21,3 +21,11 @@ func Compiled(d gpu.Device, p gpu.Pipeline) int { return d.(*device).pipelines[p
 
 // Specialize sets when later pipelines are compiled for a launch's exact sizes.
 func Specialize(d gpu.Device, when jit.Policy) { d.(*device).target.Specialize = when }
+
+// CompiledInAll counts the compiled forms of all of a device's pipelines.
+func CompiledInAll(d gpu.Device) (n int) {
+	for p := range d.(*device).pipelines {
+		n += Compiled(d, p)
+	}
+	return n
+}

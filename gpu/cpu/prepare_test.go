@@ -8,6 +8,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/gpu/cpu"
 	"github.com/vyre-runtime/vyre/gpu/cpu/internal/jit"
+	"github.com/vyre-runtime/vyre/internal/devicetest"
+	"github.com/vyre-runtime/vyre/internal/extend"
+	"github.com/vyre-runtime/vyre/internal/testenv"
 )
 
 // stageWatcher notes how many forms of a pipeline are compiled when its clock starts.
@@ -108,4 +111,46 @@ func TestALaunchIsPreparedAgainAfterAnotherDropsItsCode(t *testing.T) {
 	if launched := cpu.Compiled(s.Device, small.Pipeline); launched != prepared {
 		t.Errorf("the launch compiled: there were %d forms before it and %d after", prepared, launched)
 	}
+}
+
+// A later step or run needs code that the first did not, and a step that has run for long gets specialised code.
+func TestASequenceCompilesBeforeTheClockStarts(t *testing.T) {
+	const spin = "ld.global.u32 %r0, [%a]; L: sub.u32 %r0, %r0, 1; mad.lo.u32 %r1, %r1, 3, %r0; setp.gt.s32 %p0, %r0, 0; @%p0 bra L;"
+	s := openJIT(t)
+	r := devicetest.Rig{T: t, Device: extend.Device(s.Device)}
+	args := []gpu.StepArg{{From: 0}, {From: 1}, {From: 1}}
+	sequence := r.Load(gpu.Module{Sequence: &gpu.Sequence{
+		Kernels: []gpu.Module{{PTX: kernelOf("", spin+storeResult("%r1"))}},
+		Steps: []gpu.Step{
+			{Grid: [3]int{1, 1, 1}, Block: [3]int{1, 1, 1}, Args: args},
+			{Grid: [3]int{100, 1, 1}, Block: [3]int{64, 1, 1}, Args: args},
+		},
+	}})
+
+	// run returns the number of compiled forms.
+	run := func(turns, out gpu.Arg) int {
+		t.Helper()
+		command := devicetest.Run(sequence, []gpu.Arg{turns, out})
+		watcher := &stageWatcher{count: func() int { return cpu.CompiledInAll(s.Device) }}
+		command.Owner = watcher
+		if err := r.Device.Submit(t.Context(), []*gpu.Command{command}); err != nil || command.Err != nil {
+			t.Fatal(err, command.Err)
+		}
+		if late := watcher.count() - watcher.atStart; late != 0 {
+			t.Errorf("%d forms were compiled on the clock", late)
+		}
+		return watcher.atStart
+	}
+
+	turns := gpu.Arg{Memory: r.Upload(1)}
+	out := gpu.Arg{Memory: r.Upload(make([]uint32, 100*64)...)}
+	first := run(turns, out)
+
+	turns = gpu.Arg{Memory: r.Upload(20_000), ReadOnly: true}
+	second := run(turns, out)
+	if second == first {
+		t.Fatal("a read-only buffer needed no new code, so this test checks too little")
+	}
+
+	testenv.Eventually(t, "a step gets specialised code", func() bool { return run(turns, out) > second })
 }

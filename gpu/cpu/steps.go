@@ -195,14 +195,14 @@ func (s *steps) gridsFor(key gridKey) *sync.Pool {
 	return s.grids[key]
 }
 
-func (s *steps) Run(step int) (elapsed time.Duration, err error) {
+func (s *steps) Run(step int) (elapsed time.Duration, bindAgain bool, err error) {
 	defer recoverPanic(&err)
 	b := &s.bound[step]
 	elapsed, err = s.run(b)
-	if err == nil && b.pipeline.compiled.Ran(&b.launch, elapsed) {
-		_ = s.compile(b) // if that fails, the step keeps the code that it has
+	if err != nil {
+		return elapsed, false, err
 	}
-	return elapsed, err
+	return elapsed, b.pipeline.compiled.Ran(&b.launch, elapsed), nil
 }
 
 func (s *steps) run(b *boundStep) (elapsed time.Duration, err error) {

@@ -2,6 +2,7 @@ package extend
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/vyre-runtime/vyre/gpu"
 	"github.com/vyre-runtime/vyre/internal/native"
@@ -22,7 +23,8 @@ type stepState uint8
 
 const (
 	unbound stepState = iota
-	// hasOldValues means that the pointers are still bound, and some scalar values have changed.
+	// hasOldValues means that the pointers are still bound, but some scalar values have changed, or the
+	// device has asked to bind the step again.
 	hasOldValues
 	bound
 )
@@ -65,6 +67,11 @@ func (c *stepCache) invalidate(args []gpu.Arg) {
 			c.states[step] = min(c.states[step], state)
 		}
 	}
+}
+
+// allAreBound reports whether every step can run as it is.
+func (c *stepCache) allAreBound() bool {
+	return !slices.ContainsFunc(c.states, func(state stepState) bool { return state != bound })
 }
 
 // bind binds a step to a launch. It returns false if the launch has to be made as a plain call.

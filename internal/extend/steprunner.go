@@ -47,7 +47,7 @@ type loadedSequence struct {
 	trap  [gpu.SequenceStatusBytes]byte
 	// mayHoldTrap means that status may not be zero, and must be cleared before the next run.
 	mayHoldTrap bool
-	// isWarm means that the last run succeeded, so the next needs no preparing.
+	// isWarm means that the last run succeeded, so steps that run as plain calls need no preparing.
 	isWarm bool
 }
 
@@ -173,14 +173,51 @@ func (r *stepRunner) Prepare(ctx context.Context, l gpu.Launch) {
 	}
 	s.running.Lock()
 	defer s.running.Unlock()
+	if s.cache != nil {
+		s.bindSteps(ctx, &l)
+	}
 	if s.isWarm {
 		return
 	}
-	for i := range s.steps {
-		if step, err := s.launchOf(i, &l); err == nil {
-			gpu.Prepare(ctx, r.Device, step)
+	// Preparing a step can make the device drop the code of an earlier step with the same kernel.
+	// The second pass compiles that again.
+	for range 2 {
+		for i := range s.steps {
+			if s.isBound(i) {
+				continue
+			}
+			if step, err := s.launchOf(i, &l); err == nil {
+				gpu.Prepare(ctx, r.Device, step)
+			}
 		}
 	}
+}
+
+// bindSteps binds the steps that a run would otherwise have to bind, since binding may compile.
+// It stops at an error, which the run will meet again and report.
+func (s *loadedSequence) bindSteps(ctx context.Context, run *gpu.Launch) {
+	s.cache.invalidate(run.Args)
+	if s.cache.allAreBound() || s.cache.Begin(ctx, *run) != nil {
+		return
+	}
+	defer s.cache.End()
+	for i := range s.steps {
+		if s.isBound(i) {
+			continue
+		}
+		l, err := s.launchOf(i, run)
+		if err == nil {
+			_, err = s.cache.bind(i, l)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// isBound reports whether the device has a step bound to the present arguments.
+func (s *loadedSequence) isBound(step int) bool {
+	return s.cache != nil && s.cache.states[step] == bound
 }
 
 func (r *stepRunner) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, error) {
@@ -244,7 +281,7 @@ func (r *stepRunner) run(ctx context.Context, s *loadedSequence, l *gpu.Launch) 
 }
 
 func (r *stepRunner) launchStep(ctx context.Context, s *loadedSequence, index int, run *gpu.Launch) (gpu.Result, error) {
-	if s.cache == nil || s.cache.states[index] != bound {
+	if !s.isBound(index) {
 		l, err := s.launchOf(index, run)
 		isBound := false
 		if err == nil && s.cache != nil {
@@ -257,7 +294,10 @@ func (r *stepRunner) launchStep(ctx context.Context, s *loadedSequence, index in
 			return r.Device.Launch(ctx, l)
 		}
 	}
-	elapsed, err := s.cache.Run(index)
+	elapsed, bindAgain, err := s.cache.Run(index)
+	if bindAgain {
+		s.cache.states[index] = hasOldValues
+	}
 	return gpu.Result{Elapsed: elapsed}, err
 }
 
@@ -278,8 +318,7 @@ func (s *loadedSequence) launchOf(index int, run *gpu.Launch) (_ gpu.Launch, err
 
 // mayHaveTrapped reports whether the status of a step that has run is worth reading.
 func (s *loadedSequence) mayHaveTrapped(step int) bool {
-	isBound := s.cache != nil && s.cache.states[step] == bound
-	return s.steps[step].CanTrap && (!isBound || s.cache.Trapped(step))
+	return s.steps[step].CanTrap && (!s.isBound(step) || s.cache.Trapped(step))
 }
 
 // forwardTrap reads the status of a step that has run. If the step trapped, it copies the status

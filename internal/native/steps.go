@@ -19,9 +19,11 @@ type Steps[Launch any] interface {
 
 	// Bind replaces a step's launch. onlyValues promises that its pointers are those of the last
 	// Bind, which succeeded. It reports false for a launch that has to be made as a plain call.
+	// It compiles any code that the step needs, so that Run never does.
 	Bind(step int, l Launch, onlyValues bool) (bool, error)
 	// Run runs a step that is bound. It uses only memory that the run or the sequence holds.
-	Run(step int) (time.Duration, error)
+	// bindAgain means that the step is now worth compiling faster code for, which its next Bind will do.
+	Run(step int) (elapsed time.Duration, bindAgain bool, err error)
 	// Trapped reports whether the first 32 bits of a bound step's status, its last parameter, are not zero.
 	Trapped(step int) bool
 }

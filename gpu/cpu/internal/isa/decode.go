@@ -140,7 +140,7 @@ func (d *decoder) instruction(in *ptx.Instr) {
 	case len(in.Operands) < r.least || len(in.Operands) > r.most:
 		d.malformed("has %d operands where it takes %d", len(in.Operands), max(r.least, min(r.most, len(in.Operands))))
 	case d.work > maxWork || len(d.program.Instrs) > MaxInstrs || len(d.program.Regs) > MaxRegisters:
-		d.fail(fmt.Sprintf("with its calls inlined, the kernel passes the limit of %d instructions or %d registers",
+		d.fail(fmt.Sprintf("with its calls inlined, the kernel exceeds the limit of %d instructions or %d registers",
 			MaxInstrs, MaxRegisters), "split it into smaller kernels")
 	}
 	if d.err != nil {
