@@ -6,22 +6,24 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// findZeros goes through the kernel in order, so that no chain of values is too long to follow.
-func (l *lowering) findZeros() {
+// findTrailingZeros caches trailingZeros for every integer and address. It visits the nodes in order, so a
+// node's arguments are already cached and the limit on depth seldom matters.
+func (l *lowering) findTrailingZeros() {
 	for _, n := range l.order {
 		if n.Type.IsInteger() || n.Type.IsAddress() {
-			l.of(n).zeros = min(l.zeros(n, alignmentDepth), 64)
-			l.of(n).hasZeros = true
+			l.info(n).trailingZeros = min(l.trailingZeros(n, alignmentDepth), 64)
+			l.info(n).hasTrailingZeros = true
 		}
 	}
 }
 
-// zeros counts low bits of an integer or an address that are always 0.
-func (l *lowering) zeros(n *tree.Node, depth int) int {
-	of := func(i int) int { return l.zeros(n.Args[i], depth-1) }
+// trailingZeros returns how many low bits of an integer or an address are known to be 0. It looks through at
+// most depth operations.
+func (l *lowering) trailingZeros(n *tree.Node, depth int) int {
+	of := func(i int) int { return l.trailingZeros(n.Args[i], depth-1) }
 	switch {
-	case l.of(n).hasZeros:
-		return l.of(n).zeros
+	case l.info(n).hasTrailingZeros:
+		return l.info(n).trailingZeros
 	case n.Op == tree.Const:
 		return bits.TrailingZeros64(n.Imm)
 	case l.kernel.IsDynamicShared(n):
@@ -50,27 +52,29 @@ func (l *lowering) zeros(n *tree.Node, depth int) int {
 		}
 	case tree.Convert:
 		if n.Args[0].Type.IsInteger() {
-			return l.zeros(n.Args[0], depth)
+			return l.trailingZeros(n.Args[0], depth)
 		}
 	case tree.Get:
-		return max(int(n.Imm), l.counterZeros(n.Args[0], depth-1))
+		return max(int(n.Imm), l.counterTrailingZeros(n.Args[0], depth-1))
 	}
 	return 0
 }
 
-// counterZeros is for a variable whose one assignment adds to it.
-func (l *lowering) counterZeros(variable *tree.Node, depth int) int {
-	sets := l.of(variable).sets
+// counterTrailingZeros is trailingZeros for a counter: a variable whose only assignment adds to it. It returns
+// 0 for any other variable.
+func (l *lowering) counterTrailingZeros(variable *tree.Node, depth int) int {
+	sets := l.info(variable).sets
 	if len(sets) != 1 {
 		return 0
 	}
 	sum := sets[0].Args[1]
-	if sum.Op != tree.Add && sum.Op != tree.Offset || sum.Args[0].Op != tree.Get || sum.Args[0].Args[0] != variable {
+	isSum := sum.Op == tree.Add || sum.Op == tree.Offset
+	if !isSum || sum.Args[0].Op != tree.Get || sum.Args[0].Args[0] != variable {
 		return 0
 	}
-	step := l.zeros(sum.Args[1], depth)
+	step := l.trailingZeros(sum.Args[1], depth)
 	if sum.Op == tree.Offset {
 		step += bits.TrailingZeros64(sum.Imm)
 	}
-	return min(l.zeros(variable.Args[0], depth), step)
+	return min(l.trailingZeros(variable.Args[0], depth), step)
 }

@@ -28,7 +28,8 @@ func (l *lowering) approximate(op tree.Op, x string) string {
 	return l.compute(tree.F32, approximateInstructions[op], l.inRegister(tree.F32, x))
 }
 
-// tanhByExp computes 1 - 2/(exp(2x) + 1). That cancels near zero, where x itself is closer.
+// tanhByExp computes tanh as 1 - 2/(exp(2x) + 1). Near zero that formula loses precision, so it returns x
+// there.
 func (l *lowering) tanhByExp(x string) string {
 	const nearZero = 0x1p-7
 	power := l.approximate(tree.ApproxExp2, l.compute(tree.F32, "mul.rn.f32", x, float32Immediate(2*math.Log2E)))

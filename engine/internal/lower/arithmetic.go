@@ -8,8 +8,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// Every rounding is spelt out, which also forbids ptxas to fuse a multiply
-// with an add.
+// Each instruction that rounds names its rounding mode, which also stops ptxas from fusing a multiply with an
+// add.
 var floatInstructions = map[tree.Op]string{
 	tree.Add: "add.rn", tree.Sub: "sub.rn", tree.Mul: "mul.rn", tree.Div: "div.rn", tree.FMA: "fma.rn",
 	tree.Sqrt: "sqrt.rn", tree.Neg: "neg", tree.Abs: "abs", tree.Min: "min", tree.Max: "max",
@@ -92,7 +92,7 @@ func (l *lowering) float(op tree.Op, t tree.Type, args []string) string {
 	return l.compute(t, "selp"+suffix, immediate(t, t.FloatBits(math.NaN())), result, unordered)
 }
 
-// integer also does the logic of bools.
+// integer writes an operation on integers or on bools.
 func (l *lowering) integer(op tree.Op, t tree.Type, args []string) string {
 	signed := ".s" + bitsSuffix(t)[1:]
 	switch op {

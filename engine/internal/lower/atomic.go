@@ -29,7 +29,7 @@ type atomicSite struct {
 	acquires     bool
 }
 
-// qualifiers are those of an instruction that reads.
+// qualifiers returns the memory order, scope and space for an atomic instruction that reads.
 func (s atomicSite) qualifiers() string {
 	if s.acquires {
 		return ".acquire" + s.scope + s.space
@@ -102,8 +102,8 @@ func (l *lowering) minMaxBits(op tree.Op, t tree.Type, old, v string) string {
 	return l.compute(word, move, l.combine(op.UpdateOp(), t, l.compute(t, move, old), v))
 }
 
-// minMaxByCompareAndSwap is a float AtomicMin or AtomicMax, which PTX lacks, as a loop. A failed
-// swap writes nothing, so the one fence before the loop serves every try.
+// minMaxByCompareAndSwap writes a float AtomicMin or AtomicMax, which PTX lacks, as a compare-and-swap loop. A
+// failed swap writes nothing, so one fence before the loop is enough for every attempt.
 func (l *lowering) minMaxByCompareAndSwap(op tree.Op, t tree.Type, site atomicSite, v string) (old string) {
 	_, word := integersOf(t)
 	bits := "." + bitsSuffix(word)
@@ -120,10 +120,12 @@ func (l *lowering) minMaxByCompareAndSwap(op tree.Op, t tree.Type, site atomicSi
 	return l.compute(t, "mov"+bits, seen)
 }
 
-// reduceMinMax writes a float AtomicMin or AtomicMax whose result is not used, without a loop. Floats with the sign
-// bit clear are ordered as signed integers are, and those with it set in reverse, as unsigned ones. A NaN is given
-// the sign with which it always wins. A NaN of the other sign can only have been there from the start, so the first
-// load sees it.
+// reduceMinMax writes a float AtomicMin or AtomicMax whose result is not used, as an integer atomic with no
+// loop. Floats with the sign bit clear are ordered like signed integers. Floats with it set are ordered like
+// unsigned integers, in reverse.
+//
+// A NaN operand is replaced by the NaN whose bits win every such comparison. Any other NaN in memory must have
+// been there from the start, so the first load sees it, and the update is skipped.
 func (l *lowering) reduceMinMax(op tree.Op, t tree.Type, site atomicSite, v string) {
 	signed, word := integersOf(t)
 	bits := "." + bitsSuffix(word)

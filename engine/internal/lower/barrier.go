@@ -19,13 +19,13 @@ func (l *lowering) barrier() {
 	}
 }
 
-// barriersAreUniform reports whether a known block's threads agree on every branch and loop
-// around a barrier. A return or a trap does not count, since it ends its thread.
+// barriersAreUniform reports whether the block is known, and all its threads agree on every branch and loop
+// around a barrier. A return or a trap does not count as disagreement, since it ends its thread.
 func (l *lowering) barriersAreUniform() bool {
-	if l.target.threads() == 0 || l.kernel.GridBarrierState != nil {
+	if !l.target.hasKnownBlock() || l.kernel.GridBarrierState != nil {
 		return false
 	}
-	divergent := l.influenced(l.variesByThread, func(n *tree.Node) []*tree.Node { return n.Args })
+	divergent := l.dependents(l.variesByThread, func(n *tree.Node) []*tree.Node { return n.Args })
 	return !slices.ContainsFunc(l.order, func(n *tree.Node) bool { return n.Op == tree.Barrier && divergent[n.ID] })
 }
 
@@ -35,5 +35,5 @@ func (l *lowering) variesByThread(n *tree.Node) bool {
 		coordinate := n.Coordinate()
 		return coordinate == tree.LocalID || coordinate == tree.GlobalID
 	}
-	return n.Op == tree.Lane || l.seesOthers(n)
+	return n.Op == tree.Lane || l.readsFromOtherThreads(n)
 }

@@ -28,7 +28,8 @@ func (l *lowering) skipAfterEarlierTrap() {
 	l.emit("@" + l.compute(tree.Bool, "setp.ne.u32", skip, "0") + " ret")
 }
 
-// cancelFollowers sets the skip word of each later record, and then ends the thread.
+// cancelFollowers writes code that sets the skip word in the status of each later launch of the chain, and then
+// ends the thread.
 func (l *lowering) cancelFollowers(status string) {
 	left := l.compute(tree.U32, "ld.global.u32", l.statusField(status, statuschain.FollowersAt))
 	record := l.compute(tree.Global, "mov.b64", status)

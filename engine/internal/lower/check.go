@@ -7,14 +7,14 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// check is a Check whose condition has been computed.
+// check is a Check node, and the predicate register that holds its condition.
 type check struct {
 	*tree.Node
 	holds string
 }
 
-// failure is where the thread goes if one of some checks fails. It is written
-// after the body.
+// failure is the code that a thread jumps to when any of a group of checks fails. It is written after the
+// kernel's body.
 type failure struct {
 	start  *label
 	checks []check
@@ -24,8 +24,8 @@ type failure struct {
 func (l *lowering) check(n *tree.Node) {
 	if !n.IsTerminator() {
 		l.pendingChecks = append(l.pendingChecks, check{n, l.operand(n, 0)})
-		if l.inTrapPath { // where registers matter more than branches
-			l.pendingChecks[0].holds = l.testAgain(l.pendingChecks[0])
+		if l.inTrapPath { // Here, saving registers matters more than saving branches.
+			l.pendingChecks[0].holds = l.recomputeCondition(l.pendingChecks[0])
 			l.flushChecks()
 		}
 		return
@@ -35,6 +35,7 @@ func (l *lowering) check(n *tree.Node) {
 	l.jump(l.failures[len(l.failures)-1].start)
 }
 
+// flushChecks writes one branch for all the pending checks.
 func (l *lowering) flushChecks() {
 	if len(l.pendingChecks) == 0 {
 		return
@@ -69,10 +70,10 @@ func (l *lowering) trapPaths() {
 		for i, c := range f.checks {
 			l.emit("mov.u32", trap, strconv.FormatUint(c.Imm+1, 10))
 			for j, register := range values {
-				l.emit("mov.b64", register, l.reported(c.Node, j+1))
+				l.emit("mov.b64", register, l.reportedValue(c.Node, j+1))
 			}
 			if i < len(f.checks)-1 {
-				l.jumpIf(negate(l.testAgain(c)), &report)
+				l.jumpIf(negate(l.recomputeCondition(c)), &report)
 			}
 		}
 		l.jump(&report)
@@ -92,7 +93,7 @@ func (l *lowering) trapPaths() {
 	l.emit("st.global.v2.u64", l.statusField(status, valuesAt), "{"+values[0]+", "+values[1]+"}")
 	var words []string
 	for _, c := range recordedCoordinates {
-		words = append(words, l.special(c, 0), l.special(c, 1), l.special(c, 2))
+		words = append(words, l.specialRegister(c, 0), l.specialRegister(c, 1), l.specialRegister(c, 2))
 	}
 	l.emit("st.global.v4.u32", l.statusField(status, coordinatesAt), "{"+strings.Join(words[:4], ", ")+"}")
 	l.emit("st.global.v4.u32", l.statusField(status, coordinatesAt+16), "{"+strings.Join(words[4:8], ", ")+"}")
@@ -107,21 +108,21 @@ func (l *lowering) trapPaths() {
 	}
 }
 
-// testAgain returns the condition of a check, on the way to a trap. On a GPU it tests
-// bounds anew, in a form that ptxas does not recognise. Otherwise every thread would
-// keep a predicate for each check, beside the one for the branch that they share.
-func (l *lowering) testAgain(c check) (holds string) {
+// recomputeCondition returns the condition of a check, for code that leads to a trap. On a GPU it repeats a
+// bounds test, in a form that ptxas does not recognise as the same. Otherwise ptxas would keep a predicate live
+// for each check, as well as the one for the branch that they share.
+func (l *lowering) recomputeCondition(c check) (holds string) {
 	cause := l.kernel.Traps[c.Imm].Cause
-	if l.target.threads() == 0 || cause != tree.IndexOutOfRange || len(c.Args) < 3 {
+	if !l.target.hasKnownBlock() || cause != tree.IndexOutOfRange || len(c.Args) < 3 {
 		return c.holds
 	}
-	index := l.reported(c.Node, 1)
-	length := l.inRegister(tree.U64, l.reported(c.Node, 2))
+	index := l.reportedValue(c.Node, 1)
+	length := l.inRegister(tree.U64, l.reportedValue(c.Node, 2))
 	return l.compute(tree.Bool, "setp.ne.u64", l.compute(tree.U64, "min.u64", length, index), length)
 }
 
-// reported widens one of the values that a Check reports.
-func (l *lowering) reported(n *tree.Node, i int) string {
+// reportedValue returns argument i of a Check as 64 bits, or 0 if it has no such argument.
+func (l *lowering) reportedValue(n *tree.Node, i int) string {
 	switch {
 	case i >= len(n.Args):
 		return "0"

@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// collectiveFunction is what a device with distributed collectives links in.
+// collectiveFunction declares the function that a device with distributed collectives supplies.
 const collectiveFunction = `.extern .func vyre_collective(
 	.param .b32 kind, .param .b32 combine, .param .b32 element, .param .b32 group, .param .b32 root,
 	.param .b64 dst, .param .b64 dst_len, .param .b64 src, .param .b64 src_len
@@ -29,6 +29,7 @@ func (l *lowering) collective(n *tree.Node) {
 		}
 		arguments = append(arguments, value)
 	}
-	l.call("vyre_collective", false, arguments)
+	const hasResult = false
+	l.call("vyre_collective", hasResult, arguments)
 	l.link(collectiveFunction)
 }

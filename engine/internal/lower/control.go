@@ -59,7 +59,7 @@ func (l *lowering) node(n *tree.Node) {
 	case tree.GridBarrier:
 		l.gridBarrier()
 	case tree.Result:
-		l.operands[n.ID] = l.of(n.Args[0]).results[n.Imm]
+		l.operands[n.ID] = l.info(n.Args[0]).results[n.Imm]
 	case tree.MatrixLoad, tree.MatrixMultiply:
 		l.operands[n.ID] = l.matrix(n)
 	case tree.Print:
@@ -74,7 +74,7 @@ func (l *lowering) node(n *tree.Node) {
 			l.operands[n.ID] = l.warp(n)
 		case l.isGlobalPosition(n):
 			l.operands[n.ID] = l.globalPosition(n)
-		case l.target.threads() > 0 && widensIndex(n):
+		case l.target.hasKnownBlock() && widensIndex(n):
 			l.operands[n.ID] = l.widenedOffset(n)
 		default:
 			l.operands[n.ID] = l.arithmetic(n)
@@ -145,7 +145,8 @@ func (l *lowering) branch(n *tree.Node) {
 	l.place(&after)
 }
 
-// unlikelyPath is the way to a trap, which is written out of the way of other threads.
+// unlikelyPath is the body of a branch that always ends in a trap. It is written after the kernel's body, to
+// keep the usual path straight.
 type unlikelyPath struct {
 	start *label
 	body  []*tree.Node
@@ -160,7 +161,7 @@ func (l *lowering) unlikelyPaths() {
 	l.unlikely, l.inTrapPath = nil, false
 }
 
-// loop goes back by its last test, if it ends with one.
+// loop writes a Loop. If the body ends with a conditional break, that test also serves as the backward branch.
 func (l *lowering) loop(n *tree.Node) {
 	after := &label{}
 	again := l.loopStart(n)
@@ -168,7 +169,7 @@ func (l *lowering) loop(n *tree.Node) {
 	if n.Imm == optimize.KeepRolled {
 		l.emit(`.pragma "nounroll"`)
 	}
-	if last := len(n.Body) - 1; last >= 0 && onlyLeaves(n.Body[last], n) {
+	if last := len(n.Body) - 1; last >= 0 && isConditionalBreak(n.Body[last], n) {
 		l.list(n.Body[:last])
 		l.jumpIf(negate(l.guard(n.Body[last])), again)
 	} else if l.list(n.Body) {
@@ -177,6 +178,7 @@ func (l *lowering) loop(n *tree.Node) {
 	l.place(after)
 }
 
-func onlyLeaves(n, loop *tree.Node) bool {
+// isConditionalBreak reports whether n is "if condition { break }" for the given loop.
+func isConditionalBreak(n, loop *tree.Node) bool {
 	return n.Op == tree.If && len(n.Tail) == 0 && len(n.Body) > 0 && n.Body[0].Target == loop
 }

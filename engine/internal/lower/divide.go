@@ -9,10 +9,10 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// A GPU has no instruction for integer division. ptxas makes some twenty instructions of
-// one in 32 bits, and calls a long routine for one in 64, even by a constant. This file
-// gives the common cases cheaper code. It does so for a known block, which is what a GPU
-// runs. The CPU device is faster with the plain form.
+// A GPU has no instruction for integer division. ptxas expands a 32-bit division to about twenty instructions,
+// and calls a long routine for a 64-bit one, even if the divisor is constant. This file writes cheaper code for
+// the common cases. It does so only when the block is known, which means that the target is a GPU. The CPU
+// device is faster with the plain instruction.
 
 // division is a Div or Rem that has been written, with both of its results.
 type division struct {
@@ -27,7 +27,7 @@ func (l *lowering) divide(n *tree.Node, x, y string) string {
 	if divisor.Op == tree.Const {
 		hasShortcut = t.Size() >= 4 && magnitude(divisor) >= 2
 	}
-	if !hasShortcut || l.target.threads() == 0 {
+	if !hasShortcut || !l.target.hasKnownBlock() {
 		return l.divideByInstruction(n.Op, n, x, y)
 	}
 	x = l.inRegister(t, x)
@@ -49,14 +49,14 @@ func (l *lowering) divide(n *tree.Node, x, y string) string {
 	return d.quotient
 }
 
-// dominates reports whether a thread that is at n has run another node on its way there.
-// That the other was written first is not enough, since the ways to traps are written last.
+// dominates reports whether every thread that reaches n has already run other. It is not enough that other was
+// written first, since unlikely paths are written last.
 func (p *plan) dominates(other, n *tree.Node) bool {
-	parent := p.of(other).parent
-	for n != nil && p.of(n).parent != parent {
-		n = p.of(n).parent
+	parent := p.info(other).parent
+	for n != nil && p.info(n).parent != parent {
+		n = p.info(n).parent
 	}
-	if n == nil || p.of(n).first < p.of(other).first {
+	if n == nil || p.info(n).first < p.info(other).first {
 		return false
 	}
 	return parent == nil || slices.Contains(parent.Tail, other) == slices.Contains(parent.Tail, n)
@@ -166,7 +166,7 @@ func (l *lowering) divideSigned(t tree.Type, x string, d uint64) string {
 func reciprocal(d uint64, width, significant int) (m *big.Int, shift int) {
 	divisor := new(big.Int).SetUint64(d)
 	for ; ; shift++ {
-		// m is 2^(width+shift) / d, rounded up, and m*d passes that power by the excess.
+		// m is 2^(width+shift) / d, rounded up. excess is m*d - 2^(width+shift).
 		negated := new(big.Int).Lsh(big.NewInt(-1), uint(width+shift))
 		floor, excess := new(big.Int).DivMod(negated, divisor, new(big.Int))
 		if excess.BitLen() <= width+shift-significant {

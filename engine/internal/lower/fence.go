@@ -48,7 +48,7 @@ type cell struct {
 	offset int64
 }
 
-// orderer is the state of finding a kernel's ordering.
+// orderer holds the working state of findOrdering.
 type orderer struct {
 	*plan
 	ordering
@@ -65,10 +65,10 @@ func (p *plan) findOrdering(k *tree.Kernel) ordering {
 	o.ordering = ordering{used: k.Used(), isReduction: map[*tree.Node]bool{}, synchronises: map[*tree.Node]bool{}}
 	o.findAccesses()
 	for _, atomics := range o.atomics {
-		counts := o.areReductions(atomics)
+		isReduction := o.areReductions(atomics)
 		for _, n := range atomics {
-			o.isReduction[n] = counts
-			if !counts && n.Imm != tree.Relaxed {
+			o.isReduction[n] = isReduction
+			if !isReduction && n.Imm != tree.Relaxed {
 				o.synchronises[n] = true
 			}
 		}
@@ -118,13 +118,15 @@ func (o *orderer) areReductions(atomics []*tree.Node) bool {
 	return every(atomics, func(n *tree.Node) bool { return n.Op == atomics[0].Op && n.Op.IsUpdate() && !o.used[n.ID] })
 }
 
+// findScope collects the early accesses, and chooses among the three cases at the top of this file.
 func (o *orderer) findScope() {
-	horizon, relayed := o.horizon()
+	lastEarly, viaBarrier := o.lastEarlyIndex()
 	slots := o.slotRegions()
 	var early, earlyGlobal []*tree.Node
 	for _, n := range o.accesses {
 		region := o.regions.of(n.Args[0])
-		if o.of(n).first > horizon || slots[region] || o.isReduction[n] && len(o.plain[region]) == 0 {
+		isUnordered := slots[region] || (o.isReduction[n] && len(o.plain[region]) == 0)
+		if o.info(n).first > lastEarly || isUnordered {
 			continue
 		}
 		early = append(early, n)
@@ -132,64 +134,66 @@ func (o *orderer) findScope() {
 			earlyGlobal = append(earlyGlobal, n)
 		}
 	}
-	relayedInBlock := relayed || slices.ContainsFunc(early, func(n *tree.Node) bool { return o.synchronises[n] && n.Args[0].Type == tree.Shared })
+	linkedInBlock := viaBarrier || slices.ContainsFunc(early, func(n *tree.Node) bool { return o.synchronises[n] && n.Args[0].Type == tree.Shared })
 	switch {
 	case slices.ContainsFunc(o.order, func(n *tree.Node) bool { return n.Op == tree.CollectiveOp }):
-		o.scope = deviceFences // a collective reads and writes buffers, as the device sees fit
+		o.scope = deviceFences // the device may read and write a collective's buffers in any way
 		return
-	case o.oneAddress(early, relayed):
+	case o.oneAddress(early, viaBarrier):
 		o.scope = noFences
-	case o.oneAddress(earlyGlobal, relayedInBlock):
+	case o.oneAddress(earlyGlobal, linkedInBlock):
 		o.scope = blockFences
 	default:
 		o.scope = deviceFences
 	}
-	if first := early[0]; o.of(first).loop == nil && horizon < len(o.order) {
+	if first := early[0]; o.info(first).loop == nil && lastEarly < len(o.order) {
 		o.firstAtomic = first
 	}
 }
 
-// horizon returns the last place in plan.order whose access can come before a synchronising atomic. relayed means
-// that a barrier can order another thread's access before that atomic.
-func (o *orderer) horizon() (horizon int, relayed bool) {
+// lastEarlyIndex returns the last index in plan.order whose access can come before a synchronising atomic.
+// viaBarrier means that a barrier can order another thread's access before that atomic.
+func (o *orderer) lastEarlyIndex() (lastEarly int, viaBarrier bool) {
 	for n := range o.synchronises {
-		horizon = max(horizon, o.lastBefore(n))
+		lastEarly = max(lastEarly, o.lastBefore(n))
 	}
-	for _, n := range o.order[:horizon+1] {
+	for _, n := range o.order[:lastEarly+1] {
 		if !isBarrier(n) {
 			continue
 		}
-		// Barriers in a branch or a loop can pair a thread with one that is further on.
-		if o.of(n).parent != nil {
+		// A barrier in a branch or a loop can meet a thread that is at a later barrier, so every access counts
+		// as early.
+		if o.info(n).parent != nil {
 			return len(o.order), true
 		}
-		relayed = true
+		viaBarrier = true
 	}
-	return horizon, relayed
+	return lastEarly, viaBarrier
 }
 
 func isBarrier(n *tree.Node) bool {
 	return n.Op == tree.Barrier || n.Op == tree.WarpBarrier || n.Op == tree.GridBarrier
 }
 
-// lastBefore returns the last place in plan.order that a thread can have run when it comes to n.
+// lastBefore returns the last index in plan.order that a thread can have run by the time it reaches n. Inside a
+// loop, that is the end of the outermost loop.
 func (p *plan) lastBefore(n *tree.Node) int {
-	last := p.of(n).first
-	for loop := p.of(n).loop; loop != nil; loop = p.of(loop).loop {
-		last = p.of(loop).last
+	last := p.info(n).first
+	for loop := p.info(n).loop; loop != nil; loop = p.info(loop).loop {
+		last = p.info(loop).last
 	}
 	return last
 }
 
-// oneAddress reports whether the accesses are atomics, and any chain of them stays at one
-// address. Each thread can have an address of its own, unless a chain can be relayed to
-// another thread by other means.
-func (o *orderer) oneAddress(accesses []*tree.Node, relayed bool) bool {
+// oneAddress reports whether the accesses are all atomics, and any happens-before chain through them stays at
+// one address. Each thread may use a different address, unless linkedElsewhere is set. That means that
+// something else, such as a barrier, can extend a chain to another thread.
+func (o *orderer) oneAddress(accesses []*tree.Node, linkedElsewhere bool) bool {
 	if len(accesses) == 0 {
 		return true
 	}
 	base, offset := accesses[0].Args[0].Displacement()
-	if !base.Op.IsLeaf() && (relayed || o.of(base).loop != nil) {
+	if !base.Op.IsLeaf() && (linkedElsewhere || o.info(base).loop != nil) {
 		return false
 	}
 	return every(accesses, func(n *tree.Node) bool {
@@ -197,16 +201,17 @@ func (o *orderer) oneAddress(accesses []*tree.Node, relayed bool) bool {
 	})
 }
 
-// slotRegions finds the regions that are only stored to, each time at an index that is a
-// ticket from one counter, as in out[atomic.AddUint32(&n[0], 1)-1] = x. No two threads
-// store to one element, short of the 2³² tickets that would wrap the counter.
+// slotRegions finds the regions that are only stored to, always at an index that is a ticket from one counter,
+// as in out[atomic.AddUint32(&n[0], 1)-1] = x. No two threads store to one element, unless the counter wraps
+// after 2³² tickets.
 func (o *orderer) slotRegions() map[int]bool {
+	const linkedElsewhere = true // so that all threads have to use the same counter
 	isTicketCounter := map[cell]bool{}
 	for c, atomics := range o.atomics {
 		addsOne := func(n *tree.Node) bool {
 			return n.Op == tree.AtomicAdd && n.Type.IsInteger() && n.Args[1].Op == tree.Const && n.Args[1].Imm == 1
 		}
-		isTicketCounter[c] = len(o.plain[c.region]) == 0 && every(atomics, addsOne) && o.oneAddress(atomics, true)
+		isTicketCounter[c] = len(o.plain[c.region]) == 0 && every(atomics, addsOne) && o.oneAddress(atomics, linkedElsewhere)
 	}
 	slots := map[int]bool{}
 	for region, accesses := range o.plain {

@@ -11,9 +11,9 @@ import (
 // block is made of whole warps, and nothing on the way there can differ between lanes: no
 // branch or loop around the operation, and no return before it.
 //
-// A trap also takes a lane away, and the others then read undefined values from it. The
-// launch has failed by then, so that is harmless, unless those values could send lanes to
-// different barriers or warp operations, where they would wait for each other for ever.
+// A trap also removes a lane, and the others then read undefined values from it. The launch has already failed,
+// so that is usually harmless. The exception is when those values could send lanes to different barriers or
+// warp operations, where they would deadlock.
 
 // laneBits is the number of bits in a lane's number.
 const laneBits = 5
@@ -33,23 +33,25 @@ func (l *lowering) findFullWarps() map[*tree.Node]bool {
 	if l.virtual != nil || threads == 0 || threads%tree.WarpSize != 0 {
 		return full
 	}
-	divergent := l.influenced(l.variesByLane, l.laneInputs)
-	affected := l.affectedByOthers()
+	divergent := l.dependents(l.variesByLane, l.laneInputs)
+	affected := l.affectedByOtherThreads()
 	within := func(n *tree.Node, influenced []bool) bool {
-		parent := l.of(n).parent
+		parent := l.info(n).parent
 		return parent != nil && influenced[parent.ID]
 	}
-	trapsMatter := slices.ContainsFunc(l.order, func(n *tree.Node) bool { return waitsForOthers(n) && within(n, affected) })
+	trapsMatter := slices.ContainsFunc(l.order, func(n *tree.Node) bool { return waitsForOtherThreads(n) && within(n, affected) })
 
-	// From here on in plan.order, a warp may have lost lanes, or they may be out of step.
-	broken := slices.IndexFunc(l.order, func(n *tree.Node) bool {
-		return (n.Op == tree.Return && !l.endsTrapPath(n) || n.Op.IsWarp()) && within(n, divergent) ||
-			trapsMatter && (n.Op == tree.Check || l.of(n).polls != neverPolls)
+	// From this index of plan.order on, a warp may have lost lanes, or its lanes may be out of step.
+	firstBreakup := slices.IndexFunc(l.order, func(n *tree.Node) bool {
+		returns := n.Op == tree.Return && !l.endsTrapPath(n)
+		splitsWarp := (returns || n.Op.IsWarp()) && within(n, divergent)
+		canEndByTrap := n.Op == tree.Check || l.info(n).polls != neverPolls
+		return splitsWarp || (trapsMatter && canEndByTrap)
 	})
 	for _, n := range l.order {
 		// The optimiser trusts an integer of 8 or 16 bits to be in range, even after a trap.
 		isNarrow := n.Type.IsInteger() && n.Type.Size() < 4
-		if n.Op.IsWarp() && !isNarrow && (broken < 0 || l.lastBefore(n) < broken) {
+		if n.Op.IsWarp() && !isNarrow && (firstBreakup < 0 || l.lastBefore(n) < firstBreakup) {
 			full[n] = true
 		}
 	}
@@ -58,14 +60,16 @@ func (l *lowering) findFullWarps() map[*tree.Node]bool {
 
 // endsTrapPath reports whether a Return comes after a check that is bound to fail.
 func (p *plan) endsTrapPath(n *tree.Node) bool {
-	parent := p.of(n).parent
+	parent := p.info(n).parent
 	return parent != nil && parent.Op == tree.If && parent.Imm == optimize.Unlikely
 }
 
 // variesByLane reports whether n can differ between lanes even if its arguments do not.
 func (l *lowering) variesByLane(n *tree.Node) bool {
 	if n.Op != tree.Builtin {
-		return n.Op == tree.Lane || n.Op == tree.MatrixLoad || n.Op == tree.MatrixMultiply || n.Op.IsAtomic() || n.Op == tree.Load && !l.regions.readOnly(n.Args[0])
+		isMatrixOp := n.Op == tree.MatrixLoad || n.Op == tree.MatrixMultiply
+		loadsWritable := n.Op == tree.Load && !l.regions.readOnly(n.Args[0])
+		return n.Op == tree.Lane || isMatrixOp || n.Op.IsAtomic() || loadsWritable
 	}
 	coordinate, axis := n.Coordinate(), n.Axis()
 	return (coordinate == tree.GlobalID || coordinate == tree.LocalID) && (axis == 0 || !l.hasWholeRows())
@@ -98,7 +102,7 @@ func (l *lowering) laneInputs(n *tree.Node) []*tree.Node {
 }
 
 func (l *lowering) isWarpMultiple(n *tree.Node) bool {
-	return n.Type.IsInteger() && l.zeros(n, alignmentDepth) >= laneBits
+	return n.Type.IsInteger() && l.trailingZeros(n, alignmentDepth) >= laneBits
 }
 
 // termsBesideLane reports whether n is the lane's number plus multiples of 32. It returns those

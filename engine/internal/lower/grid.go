@@ -51,8 +51,9 @@ func (l *lowering) leaveGrid() {
 	l.place(&done)
 }
 
-// countBlock adds to the barrier's word, and returns the sum. The last block to
-// end leaves the word zero, ready for another launch.
+// countBlock writes code that counts a block as waiting or as ended, by adding amount to the barrier's word. It
+// opens the barrier if this block is the last, and returns the word's value after the addition. The last block
+// to end leaves the word zero, ready for another launch.
 func (l *lowering) countBlock(word string, amount int) string {
 	var done label
 	l.emit("fence.acq_rel.gpu")
@@ -68,7 +69,8 @@ func (l *lowering) countBlock(word string, amount int) string {
 	return sum
 }
 
-// volume multiplies the three axes of a block, or of a grid that is resident.
+// volume returns the product of the three axes of BlockDim or GridDim. It uses 32 bits, which is enough for a
+// grid whose blocks are all resident.
 func (l *lowering) volume(c tree.Coordinate) string {
-	return l.compute(tree.U32, "mul.lo.s32", l.compute(tree.U32, "mul.lo.s32", l.special(c, 0), l.special(c, 1)), l.special(c, 2))
+	return l.compute(tree.U32, "mul.lo.s32", l.compute(tree.U32, "mul.lo.s32", l.specialRegister(c, 0), l.specialRegister(c, 1)), l.specialRegister(c, 2))
 }

@@ -43,8 +43,8 @@ func (l *lowering) toHalf(t, from tree.Type, x string) string {
 	return l.compute(t, "cvt.u16.u32", rounded)
 }
 
-// roundToOdd makes a float32 of a float64, and marks lost digits in its last
-// bit, so that a second rounding sees no false tie.
+// roundToOdd truncates a float64 to a float32, and sets the last bit if any digits were lost. A second rounding
+// then sees no false tie.
 func (l *lowering) roundToOdd(x string) string {
 	cut := l.compute(tree.F32, "cvt.rz.f32.f64", x)
 	inexact := l.compute(tree.Bool, "setp.ne.f64", l.compute(tree.F64, "cvt.f64.f32", cut), x)

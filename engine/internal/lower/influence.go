@@ -2,10 +2,10 @@ package lower
 
 import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
-// influenced reports, by Node.ID, the nodes that depend on a source. A value depends on its inputs, and a variable
-// on its assignments. A statement also depends on whatever decides whether it runs, and a block or a loop on the
-// jumps that leave it.
-func (p *plan) influenced(isSource func(*tree.Node) bool, inputs func(*tree.Node) []*tree.Node) []bool {
+// dependents reports, by Node.ID, the nodes that depend on any node for which isSource is true. A value depends
+// on its inputs, and a variable on its assignments. A statement also depends on whatever decides whether it
+// runs, and a block or a loop on the jumps that leave it.
+func (p *plan) dependents(isSource func(*tree.Node) bool, inputs func(*tree.Node) []*tree.Node) []bool {
 	var pending []*tree.Node
 	affects := make([][]*tree.Node, len(p.nodes))
 	link := func(from, to *tree.Node) {
@@ -27,7 +27,7 @@ func (p *plan) influenced(isSource func(*tree.Node) bool, inputs func(*tree.Node
 			link(n, n.Args[0])
 		}
 		if n.Type == tree.Void {
-			link(p.of(n).parent, n)
+			link(p.info(n).parent, n)
 			link(n, n.Target)
 		}
 	}
@@ -43,15 +43,15 @@ func (p *plan) influenced(isSource func(*tree.Node) bool, inputs func(*tree.Node
 	return reached
 }
 
-// affectedByOthers reports, by Node.ID, the nodes that can depend on what another thread did.
-func (p *plan) affectedByOthers() []bool {
-	return p.influenced(p.seesOthers, func(n *tree.Node) []*tree.Node { return n.Args })
+// affectedByOtherThreads reports, by Node.ID, the nodes that can depend on what another thread did.
+func (p *plan) affectedByOtherThreads() []bool {
+	return p.dependents(p.readsFromOtherThreads, func(n *tree.Node) []*tree.Node { return n.Args })
 }
 
-// seesOthers reports whether n can yield a value that another thread made.
-func (p *plan) seesOthers(n *tree.Node) bool {
+// readsFromOtherThreads reports whether n can yield a value that another thread made.
+func (p *plan) readsFromOtherThreads(n *tree.Node) bool {
 	return n.Op.IsAtomic() || n.Op.IsWarp() || n.Op == tree.Load && !p.regions.readOnly(n.Args[0])
 }
 
-// waitsForOthers reports whether n is a barrier or a warp operation.
-func waitsForOthers(n *tree.Node) bool { return isBarrier(n) || n.Op.IsWarp() }
+// waitsForOtherThreads reports whether n is a barrier or a warp operation.
+func waitsForOtherThreads(n *tree.Node) bool { return isBarrier(n) || n.Op.IsWarp() }

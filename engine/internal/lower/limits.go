@@ -10,9 +10,9 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// exceeds returns a predicate that holds if the launch is not within some limits. The
-// values that have to be below one power of two are tested together.
-func (l *lowering) exceeds(limits []optimize.Limit) (predicate string) {
+// exceedsLimits returns a predicate that holds if the launch is outside any of the limits. The 64-bit values
+// whose limit is the same power of two are ORed together, and tested once.
+func (l *lowering) exceedsLimits(limits []optimize.Limit) (predicate string) {
 	add := func(t tree.Type, value string, below int64) {
 		exceeded := l.compute(tree.Bool, "setp.ge."+valueSuffix(t), value, strconv.FormatInt(below, 10))
 		if predicate != "" {

@@ -31,11 +31,11 @@ func (l *lowering) registerList(t tree.Type, count int) []string {
 func (l *lowering) matrix(n *tree.Node) string {
 	l.target.Version = max(l.target.Version, matrixVersion)
 	if n.Op == tree.MatrixLoad {
-		l.of(n).results = l.loadTile(n)
+		l.info(n).results = l.loadTile(n)
 	} else {
-		l.of(n).results = l.multiplyTiles(n)
+		l.info(n).results = l.multiplyTiles(n)
 	}
-	return l.of(n).results[0]
+	return l.info(n).results[0]
 }
 
 // tileLoad is the state of writing a MatrixLoad.
@@ -43,7 +43,8 @@ type tileLoad struct {
 	*lowering
 	tree.Tile
 	space tree.Type
-	// start is an address, and stride the bytes of a row in as many bits.
+	// start is the tile's address, and stride is the bytes from row to row. Both registers have the width of an
+	// address in space.
 	start, stride string
 }
 
@@ -57,14 +58,15 @@ func (l *lowering) loadTile(n *tree.Node) []string {
 		t.stride = l.compute(tree.U32, "cvt.u32.u64", t.stride)
 	}
 	t.stride = l.compute(t.space, "mul.lo."+valueSuffix(t.space), t.stride, strconv.FormatInt(size, 10))
-	alignment := min(int64(1)<<min(l.zeros(n.Args[0], alignmentDepth), 4), size<<min(l.zeros(n.Args[1], alignmentDepth), 4))
+	alignment := min(int64(1)<<min(l.trailingZeros(n.Args[0], alignmentDepth), 4), size<<min(l.trailingZeros(n.Args[1], alignmentDepth), 4))
 
 	if t.space == tree.Shared && alignment == 16 && (t.Depthwise || size == 2) {
-		return t.byMatrices()
+		return t.loadWithLdmatrix()
 	}
 	words := make([]string, tree.TileWords)
+	wholeWords := size == 4 || (t.Depthwise && alignment >= 4)
 	for i := range words {
-		words[i] = t.word(i, "ld"+l.stateSpace(n), size == 4 || t.Depthwise && alignment >= 4)
+		words[i] = t.word(i, "ld"+l.stateSpace(n), wholeWords)
 	}
 	return words
 }
@@ -75,7 +77,7 @@ func (t tileLoad) laneField(shift, mask, scale int) string {
 	return t.compute(tree.U32, "mul.lo.u32", t.compute(tree.U32, "and.b32", shifted, strconv.Itoa(mask)), strconv.Itoa(scale))
 }
 
-// at returns the address of a byte in a row. Both are given in 32 bits.
+// at returns the address of a byte in a row. The row and the byte offset are 32-bit operands.
 func (t tileLoad) at(row, bytes string) string {
 	suffix := valueSuffix(t.space)
 	if t.space == tree.Global {
@@ -85,8 +87,9 @@ func (t tileLoad) at(row, bytes string) string {
 	return t.compute(t.space, "add."+suffix, t.start, t.compute(t.space, "mad.lo."+suffix, row, t.stride, bytes))
 }
 
-// byMatrices has each eight lanes name the rows of one quarter.
-func (t tileLoad) byMatrices() []string {
+// loadWithLdmatrix loads the tile with one ldmatrix. Each group of eight lanes supplies the addresses of the
+// rows of one quarter.
+func (t tileLoad) loadWithLdmatrix() []string {
 	rowBit, columnBit, transpose := 3, 4, ""
 	if t.IsRight == t.Depthwise {
 		rowBit, columnBit = columnBit, rowBit
@@ -127,7 +130,8 @@ func (t tileLoad) word(index int, instruction string, whole bool) (word string) 
 
 var matrixSuffixes = map[tree.Type]string{tree.F16: "f16", tree.BF16: "bf16", tree.F32: "tf32", tree.I8: "s8", tree.U8: "u8"}
 
-// multiplyTiles takes each half of the right factor's columns in turn.
+// multiplyTiles writes a MatrixMultiply. An mma instruction covers only 8 columns, so it handles each half of
+// the right factor in turn.
 func (l *lowering) multiplyTiles(n *tree.Node) (results []string) {
 	element := tree.Type(n.Imm)
 	args := make([]string, len(n.Args))

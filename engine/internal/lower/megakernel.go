@@ -17,12 +17,12 @@ import (
 // MegakernelEntry is the name in PTX of every megakernel.
 const MegakernelEntry = "vyre_megakernel"
 
-// A block's own shared words, which lie apart from those of the kernels.
+// The offsets of a block's control words. They are in shared memory, separate from that of the kernels.
 const (
-	answerAt       = 0 // the leader's answer: a task, or one of the two below
-	stopAt         = 4 // whether a trap in this block has failed the launch
-	barrierWordsAt = 8 // two words: see virtualBlock.stamp
-	slotsAt        = 16
+	answerAt       = 0  // the leader's answer: a task, noTask or notYet
+	stopAt         = 4  // whether a trap in this block has failed the launch
+	barrierWordsAt = 8  // two words: see virtualBlock.nextBarrierWord
+	slotsAt        = 16 // the table of the addresses of arenas and buffers
 
 	noTask  = "-1"
 	notYet  = "-2"
@@ -34,7 +34,7 @@ func ControlBytes(layout workqueue.Layout) int {
 	return slotsAt + workqueue.WordBytes*(workqueue.Arenas+layout.Buffers)
 }
 
-// megakernel is the state of writing one. Its strings are registers.
+// megakernel is the state of writing a megakernel. Its string fields are registers.
 type megakernel struct {
 	*lowering
 	layout  workqueue.Layout
@@ -42,7 +42,7 @@ type megakernel struct {
 	traps   bool
 
 	thread, leader, input, output, launchStatus string
-	// item is the address of the one under way, and block the rank of its block.
+	// item is the address of the current item, and block is the linear index of its current block.
 	item, block string
 }
 
@@ -63,8 +63,9 @@ func Megakernel(sources []*tree.Kernel, layout workqueue.Layout, target Target) 
 		m.skipAfterEarlierTrap()
 	}
 	parameters := m.start()
-	m.serve()
-	// No more than 1,024 threads are launched on a unit, so nothing need spill for more.
+	m.claimLoop()
+	// At most 1,024 threads are launched on a multiprocessor, so ptxas need not spill registers to fit a second
+	// block.
 	return m.module(parameters, target.launchBounds()+".minnctapersm 1\n")
 }
 
@@ -88,7 +89,7 @@ func (m *megakernel) tasksParameter() string { return m.parameterName(workqueue.
 
 // start fills the block's table of addresses, and returns the parameters.
 func (m *megakernel) start() (parameters []string) {
-	m.thread = m.special(tree.LocalID, 0)
+	m.thread = m.specialRegister(tree.LocalID, 0)
 	m.leader = m.compareWords("eq", m.thread, "0")
 	m.input = m.addressParameter(m.parameterName(workqueue.Input))
 	m.output = m.addressParameter(m.parameterName(workqueue.Output))
@@ -114,8 +115,8 @@ func (m *megakernel) start() (parameters []string) {
 	return parameters
 }
 
-// serve claims tasks until there are none, or the launch has failed.
-func (m *megakernel) serve() {
+// claimLoop writes the main loop, which claims and runs tasks until none is left or the launch has failed.
+func (m *megakernel) claimLoop() {
 	var leave, answered label
 	held := m.inRegister(tree.U32, noTask)
 	again := m.placeNewLabel()
@@ -127,7 +128,7 @@ func (m *megakernel) serve() {
 	m.jumpIf(m.compareWords("eq", answer, noTask), &leave)
 	m.runTask(m.taskAddress(answer), &leave)
 
-	// The barrier after the task's last block lets the leader release for them all.
+	// The task's last block ended with a barrier, so the leader's release fence covers every thread's writes.
 	var released label
 	m.jumpIf(negate(m.leader), &released)
 	m.emit("fence.acq_rel.gpu")
@@ -138,7 +139,8 @@ func (m *megakernel) serve() {
 	m.emit("ret")
 }
 
-// broadcast gives every thread a shared word, before any can change it again.
+// broadcast loads a control word into every thread. The barriers around the load keep it apart from the writes
+// before and after.
 func (m *megakernel) broadcast(at int) string {
 	m.barrier()
 	value := m.compute(tree.U32, "ld.shared.u32", field(control, at))
@@ -150,9 +152,10 @@ func (m *megakernel) taskAddress(task string) string {
 	return m.addOffset(m.input, m.compute(tree.U32, "mul.lo.u32", task, strconv.Itoa(workqueue.TaskBytes)))
 }
 
-// claim writes one attempt by the leader to claim a task, and returns the register with its answer. It claims only
-// when the next task is ready, so that a block which is descheduled while it waits seldom holds a task. If another
-// block gets that task first, the later one that this block got is kept in held.
+// claim writes one attempt by the leader to claim a task, and returns the register with the answer. The leader
+// claims only when the next task is ready, so that a block which is descheduled while it waits seldom holds a
+// task. If another block claims that task first, this block gets a later one. It keeps that task in the
+// register held until it is ready.
 func (m *megakernel) claim(held string) (answer string) {
 	var done, ready label
 	answer = m.inRegister(tree.U32, noTask)
@@ -187,7 +190,7 @@ func (m *megakernel) runTask(task string, leave *label) {
 	m.jumpToKernel(m.loadWord(m.item, workqueue.ItemKernelAt), 0, len(m.kernels), &retired)
 	m.place(&retired)
 	if m.traps {
-		// After a trap, later tasks could loop for ever on its partial results.
+		// After a trap, later tasks could loop for ever on the partial results.
 		m.jumpIf(m.compareWords("ne", m.broadcast(stopAt), "0"), leave)
 	} else {
 		m.barrier()
@@ -200,8 +203,8 @@ func (m *megakernel) runTask(task string, leave *label) {
 	m.jumpIf(m.compareWords("ne", left, "0"), again)
 }
 
-// jumpToKernel writes a binary search for the kernel of an index, among those from low up to high, with the kernels
-// at its leaves.
+// jumpToKernel writes a binary search for index in [low, high). Each leaf of the search runs that kernel, and
+// then jumps to retired.
 func (m *megakernel) jumpToKernel(index string, low, high int, retired *label) {
 	if high-low == 1 {
 		m.runBlock(low)

@@ -24,8 +24,8 @@ func (l *lowering) address(n *tree.Node) string {
 
 func (l *lowering) access(n *tree.Node) {
 	switch {
-	case l.of(n).pack != nil:
-		l.packed(n)
+	case l.info(n).pack != nil:
+		l.writePack(n)
 	case n.Op == tree.Load:
 		l.operands[n.ID] = l.load("ld"+l.stateSpace(n), n.Type, l.address(n))
 	default:

@@ -12,16 +12,15 @@ import (
 // This file joins loads, and stores, of adjacent scalars into vector accesses, which it calls packs.
 
 const (
-	// bufferAlignment is what the address of every buffer is a multiple of, unless
-	// the kernel is Unaligned.
-	bufferAlignment = 16
-	maxLanes        = 4
-	widestPack      = 16
+	// bufferAlignment is the alignment of every buffer in bytes, unless the kernel is Unaligned.
+	bufferAlignment   = 16
+	maxVectorElements = 4  // of a PTX vector
+	widestPack        = 16 // bytes
 	// alignmentDepth bounds the search for an address's zero bits.
 	alignmentDepth = 8
 )
 
-// accessGroup is the accesses of one type at constant distances from each other.
+// accessGroup identifies the accesses that have one type, and are at constant offsets from one base.
 type accessGroup struct {
 	base *tree.Node
 	t    tree.Type
@@ -37,8 +36,8 @@ func displacement(access *tree.Node) int64 {
 	return bytes
 }
 
-// findPacks looks for loads that can all be made where the first one is, and
-// stores that can all wait for the last one.
+// findPacks finds the packs of a list. Loads are joined if they can all move up to the first one, and stores if
+// they can all be delayed until the last one.
 func (l *lowering) findPacks(list []*tree.Node) {
 	var loads, stores []*tree.Node
 	for _, n := range list {
@@ -46,11 +45,11 @@ func (l *lowering) findPacks(list []*tree.Node) {
 			continue
 		}
 		if n.Op.HasEffect() {
-			l.pack(loads)
+			l.groupIntoPacks(loads)
 			loads = loads[:0]
 		}
 		if len(stores) > 0 && !canDelayStores(n, stores) {
-			l.pack(stores)
+			l.groupIntoPacks(stores)
 			stores = stores[:0]
 		}
 		switch n.Op {
@@ -60,8 +59,8 @@ func (l *lowering) findPacks(list []*tree.Node) {
 			stores = append(stores, n)
 		}
 	}
-	l.pack(loads)
-	l.pack(stores)
+	l.groupIntoPacks(loads)
+	l.groupIntoPacks(stores)
 }
 
 // canDelayStores reports whether a run of stores can wait until after n.
@@ -78,79 +77,82 @@ func canDelayStores(n *tree.Node, stores []*tree.Node) bool {
 	}
 }
 
-func (l *lowering) pack(accesses []*tree.Node) {
+// groupIntoPacks joins the adjacent ones among some loads, or among some stores.
+func (l *lowering) groupIntoPacks(accesses []*tree.Node) {
 	if len(accesses) < 2 {
 		return
 	}
-	families := map[accessGroup][]*tree.Node{}
+	groups := map[accessGroup][]*tree.Node{}
 	for _, n := range accesses {
 		// An address with a huge displacement may not have been computed by the first access.
-		if f := accessGroupOf(n); f.t.IsNumber() && (n.Args[0] == f.base || isFoldedIntoUse(n.Args[0])) {
-			families[f] = append(families[f], n)
+		if group := accessGroupOf(n); group.t.IsNumber() && (n.Args[0] == group.base || isFoldedIntoUse(n.Args[0])) {
+			groups[group] = append(groups[group], n)
 		}
 	}
-	for f, members := range families {
+	for group, members := range groups {
 		if len(members) < 2 {
 			continue
 		}
 		slices.SortStableFunc(members, func(a, b *tree.Node) int { return cmp.Compare(displacement(a), displacement(b)) })
-		widest := min(int64(l.target.PackBits/8), 1<<min(l.zeros(f.base, alignmentDepth), 8))
+		widest := min(int64(l.target.PackBits/8), 1<<min(l.trailingZeros(group.base, alignmentDepth), 8))
 		for len(members) > 0 {
-			lanes := l.lanesOf(members, f.t.Size(), widest)
-			if lanes > 1 {
-				for _, n := range members[:lanes] {
-					l.of(n).pack = members[:lanes]
+			length := l.packLength(members, group.t.Size(), widest)
+			if length > 1 {
+				for _, n := range members[:length] {
+					l.info(n).pack = members[:length]
 				}
 			}
-			members = members[lanes:]
+			members = members[length:]
 		}
 	}
 }
 
-// lanesOf returns how many of the first accesses make one that is aligned.
-// On a GPU, more than maxLanes small scalars can make one of 16 bytes.
-func (l *lowering) lanesOf(sorted []*tree.Node, size, widest int64) int {
+// packLength returns how many of the leading accesses can be joined into one aligned access. On a GPU, more
+// than maxVectorElements small scalars can be joined, if they fill 16 bytes.
+func (l *lowering) packLength(sorted []*tree.Node, size, widest int64) int {
 	start := displacement(sorted[0])
 	adjacent := 1
 	inWidest := int(widestPack / size)
-	for adjacent < min(len(sorted), max(maxLanes, inWidest)) && displacement(sorted[adjacent]) == start+int64(adjacent)*size {
+	for adjacent < min(len(sorted), max(maxVectorElements, inWidest)) && displacement(sorted[adjacent]) == start+int64(adjacent)*size {
 		adjacent++
 	}
-	if adjacent == inWidest && widest == widestPack && start%widestPack == 0 && l.target.threads() > 0 {
+	if adjacent == inWidest && widest == widestPack && start%widestPack == 0 && l.target.hasKnownBlock() {
 		return adjacent
 	}
-	for lanes := maxLanes; lanes > 1; lanes /= 2 {
-		if width := int64(lanes) * size; lanes <= adjacent && width <= widest && start%width == 0 {
-			return lanes
+	for length := maxVectorElements; length > 1; length /= 2 {
+		if width := int64(length) * size; length <= adjacent && width <= widest && start%width == 0 {
+			return length
 		}
 	}
 	return 1
 }
 
-// packed writes a wide access at its first load, or at its last store.
-func (l *lowering) packed(n *tree.Node) {
-	pack, t := l.of(n).pack, n.AccessType()
-	lanes := make([]string, len(pack))
+// writePack writes the vector access that n is part of, if n is the pack's first load or its last store. For
+// the other members it writes nothing.
+func (l *lowering) writePack(n *tree.Node) {
+	pack, t := l.info(n).pack, n.AccessType()
+	elements := make([]string, len(pack))
 	for _, other := range pack {
-		if other != n && l.of(other).first < l.of(n).first == (n.Op == tree.Load) {
+		isEarlier := l.info(other).first < l.info(n).first
+		if other != n && isEarlier == (n.Op == tree.Load) {
 			return
 		}
 	}
-	if len(pack) > maxLanes {
-		l.packedInWords(n)
+	if len(pack) > maxVectorElements {
+		l.writePackAsWords(n)
 		return
 	}
 	for i, access := range pack {
 		if n.Op == tree.Load {
-			lanes[i] = l.register(t)
-			l.operands[access.ID] = lanes[i]
+			elements[i] = l.register(t)
+			l.operands[access.ID] = elements[i]
 		} else {
-			lanes[i] = l.inRegister(t, l.operand(access, 1))
+			elements[i] = l.inRegister(t, l.operand(access, 1))
 		}
 	}
 	modifiers := l.stateSpace(n) + ".v" + strconv.Itoa(len(pack)) + "." + memorySuffix(t)
 	address := "[" + l.address(pack[0]) + "]"
-	vector := "{" + strings.Join(lanes, ", ") + "}"
+	vector := "{" + strings.Join(elements, ", ") + "}"
 	if n.Op == tree.Load {
 		l.emit("ld"+modifiers, vector, address)
 	} else {
@@ -158,11 +160,11 @@ func (l *lowering) packed(n *tree.Node) {
 	}
 }
 
-// packedInWords moves 16 bytes of small scalars as four words. A word that is stored as it
-// was loaded is not taken apart, once ptxas has dropped the unused scalars.
-func (l *lowering) packedInWords(n *tree.Node) {
-	pack, t := l.of(n).pack, n.AccessType()
-	groups := slices.Collect(slices.Chunk(pack, len(pack)/maxLanes))
+// writePackAsWords moves 16 bytes of small scalars as four 32-bit words. A word that is stored unchanged reuses
+// the register that it was loaded into, and ptxas then drops the code that extracts its scalars.
+func (l *lowering) writePackAsWords(n *tree.Node) {
+	pack, t := l.info(n).pack, n.AccessType()
+	groups := slices.Collect(slices.Chunk(pack, len(pack)/maxVectorElements))
 	modifiers := l.stateSpace(n) + ".v4.b32"
 	address := "[" + l.address(pack[0]) + "]"
 	words := make([]string, len(groups))
@@ -185,7 +187,8 @@ func (l *lowering) packedInWords(n *tree.Node) {
 			if t.IsHalf() {
 				part = l.compute(t, "cvt.u16.u32", part)
 			}
-			l.operands[load.ID], l.of(load).word = part, words[i]
+			l.operands[load.ID] = part
+			l.info(load).word = words[i]
 		}
 	}
 }
@@ -193,10 +196,10 @@ func (l *lowering) packedInWords(n *tree.Node) {
 // joinWord returns the values of some neighbouring stores in one register.
 func (l *lowering) joinWord(t tree.Type, stores []*tree.Node) (word string) {
 	first := stores[0].Args[1]
-	word = l.of(first).word
+	word = l.info(first).word
 	for i, store := range stores {
 		value := store.Args[1]
-		if word != "" && (l.of(value).word != word || displacement(value)&3 != int64(i)*t.Size()) {
+		if word != "" && (l.info(value).word != word || displacement(value)&3 != int64(i)*t.Size()) {
 			word = ""
 		}
 	}

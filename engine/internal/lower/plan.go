@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// plan is what is known of a kernel before any of it is written.
+// plan holds the results of analysing an optimised kernel, before any of it is written as PTX.
 type plan struct {
 	nodes []nodeInfo // by Node.ID
 	// order lists the nodes, each before the nodes nested in it.
@@ -20,20 +20,22 @@ type plan struct {
 	divisions map[[2]*tree.Node]division
 }
 
+// nodeInfo is what a plan knows about one node.
 type nodeInfo struct {
 	// sets holds the assignments to a variable, in order.
 	sets []*tree.Node
-	// first and last are the node's place in plan.order, and that of the last node nested in it.
+	// first is the node's index in plan.order, and last is the index of the last node nested in it.
 	first, last int
 	// parent is the node that this one is nested in, and loop is the innermost loop around it.
 	parent, loop *tree.Node
-	// needed is how far along plan.order the node's value has to survive.
-	needed int
+	// liveUntil is the last index in plan.order at which the node's value is needed.
+	liveUntil int
 	// pack is the wide access that a Load or a Store is part of, in address order.
 	pack []*tree.Node
-	// zeros counts the low bits of the value that are always 0, once hasZeros is set.
-	zeros    int
-	hasZeros bool
+	// trailingZeros counts the low bits of the value that are always 0. It is valid once hasTrailingZeros is
+	// set.
+	trailingZeros    int
+	hasTrailingZeros bool
 	// word is set for a Load of less than 32 bits that was loaded with its neighbours. It is the register that holds
 	// them all.
 	word string
@@ -53,26 +55,27 @@ func newPlan(k *tree.Kernel) *plan {
 	return p
 }
 
-func (p *plan) of(n *tree.Node) *nodeInfo { return &p.nodes[n.ID] }
+func (p *plan) info(n *tree.Node) *nodeInfo { return &p.nodes[n.ID] }
 
+// number appends a list to plan.order, and records where each of its nodes is.
 func (p *plan) number(list []*tree.Node, parent, loop *tree.Node) {
 	for _, n := range list {
-		f := p.of(n)
-		f.first = len(p.order)
-		f.parent = parent
-		f.loop = loop
+		info := p.info(n)
+		info.first = len(p.order)
+		info.parent = parent
+		info.loop = loop
 		p.order = append(p.order, n)
 		inner := loop
 		switch n.Op {
 		case tree.Loop:
 			inner = n
 		case tree.Set:
-			variable := p.of(n.Args[0])
+			variable := p.info(n.Args[0])
 			variable.sets = append(variable.sets, n)
 		}
 		p.number(n.Body, n, inner)
 		p.number(n.Tail, n, inner)
-		f.last = len(p.order) - 1
+		info.last = len(p.order) - 1
 	}
 }
 
@@ -86,22 +89,24 @@ func sharesRegister(n *tree.Node) bool {
 // and a guard can include a negation.
 func isFoldedIntoUse(n *tree.Node) bool {
 	base, bytes := n.Displacement()
-	return base != n && bytes == int64(int32(bytes)) || n.Op == tree.Not && n.Type == tree.Bool
+	isDisplacement := base != n && bytes == int64(int32(bytes))
+	isNegation := n.Op == tree.Not && n.Type == tree.Bool
+	return isDisplacement || isNegation
 }
 
 func (p *plan) measureLifetimes() {
 	for _, n := range slices.Backward(p.order) {
-		f := p.of(n)
-		until := f.first
+		info := p.info(n)
+		until := info.first
 		if sharesRegister(n) || isFoldedIntoUse(n) {
-			until = max(until, f.needed)
+			until = max(until, info.liveUntil)
 		}
 		for _, arg := range n.Args {
-			arg := p.of(arg)
-			arg.needed = max(arg.needed, until)
+			arg := p.info(arg)
+			arg.liveUntil = max(arg.liveUntil, until)
 			// A value from outside a loop is needed again on each iteration.
-			for loop := f.loop; loop != nil && p.of(loop).first > arg.first; loop = p.of(loop).loop {
-				arg.needed = max(arg.needed, p.of(loop).last+1)
+			for loop := info.loop; loop != nil && p.info(loop).first > arg.first; loop = p.info(loop).loop {
+				arg.liveUntil = max(arg.liveUntil, p.info(loop).last+1)
 			}
 		}
 	}
@@ -110,7 +115,7 @@ func (p *plan) measureLifetimes() {
 // needsCopy reports whether the variable that get reads can change while the
 // value read is still needed.
 func (p *plan) needsCopy(get *tree.Node) bool {
-	f, sets := p.of(get), p.of(get.Args[0]).sets
-	next, _ := slices.BinarySearchFunc(sets, f.first, func(set *tree.Node, at int) int { return p.of(set).first - at })
-	return next < len(sets) && p.of(sets[next]).first < f.needed
+	info, sets := p.info(get), p.info(get.Args[0]).sets
+	next, _ := slices.BinarySearchFunc(sets, info.first, func(set *tree.Node, at int) int { return p.info(set).first - at })
+	return next < len(sets) && p.info(sets[next]).first < info.liveUntil
 }

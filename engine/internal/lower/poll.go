@@ -29,7 +29,7 @@ const (
 
 // loopStart places the label that each iteration of a loop starts at, with the loop's polls.
 func (l *lowering) loopStart(loop *tree.Node) *label {
-	switch l.of(loop).polls {
+	switch l.info(loop).polls {
 	case pollsOnEntry:
 		l.poll()
 	case pollsPeriodically:
@@ -58,55 +58,56 @@ func (p *plan) findPolls() {
 	}
 	communicates := map[*tree.Node]bool{}
 	for _, n := range p.order {
-		if p.communicates(n) || p.rereads(n) {
-			for loop := p.of(n).loop; loop != nil; loop = p.of(loop).loop {
+		if p.communicates(n) || p.loadsSameAddress(n) {
+			for loop := p.info(n).loop; loop != nil; loop = p.info(loop).loop {
 				communicates[loop] = true
 			}
 		}
 	}
-	for loop := range p.loopsAffectedByOthers() {
+	for loop := range p.loopsAffectedByOtherThreads() {
 		if communicates[loop] {
-			p.of(loop).polls = pollsPeriodically
+			p.info(loop).polls = pollsPeriodically
 			continue
 		}
-		for p.of(loop).loop != nil && !communicates[p.of(loop).loop] {
-			loop = p.of(loop).loop
+		for p.info(loop).loop != nil && !communicates[p.info(loop).loop] {
+			loop = p.info(loop).loop
 		}
-		p.of(loop).polls = pollsOnEntry
+		p.info(loop).polls = pollsOnEntry
 	}
 }
 
 // communicates reports whether a thread can learn of another's progress at n, without a race.
 func (p *plan) communicates(n *tree.Node) bool {
-	return waitsForOthers(n) || n.Op == tree.CollectiveOp || n.Op.IsAtomic() && p.ordering.used[n.ID]
+	return waitsForOtherThreads(n) || n.Op == tree.CollectiveOp || n.Op.IsAtomic() && p.ordering.used[n.ID]
 }
 
-// rereads reports whether n loads from the same address in each iteration of its loop, as a
-// spin on a flag does if it races.
-func (p *plan) rereads(n *tree.Node) bool {
-	loop := p.of(n).loop
-	if n.Op != tree.Load || loop == nil || n.Args[0].Type == tree.Local || !p.seesOthers(n) {
+// loadsSameAddress reports whether n loads from the same writable address in each iteration of its loop, as a
+// loop does that spins on a flag without atomics.
+func (p *plan) loadsSameAddress(n *tree.Node) bool {
+	loop := p.info(n).loop
+	if n.Op != tree.Load || loop == nil || n.Args[0].Type == tree.Local || !p.readsFromOtherThreads(n) {
 		return false
 	}
 	base, _ := n.Args[0].Displacement()
-	return base.Op.IsLeaf() || p.of(base).first < p.of(loop).first
+	return base.Op.IsLeaf() || p.info(base).first < p.info(loop).first
 }
 
-// loopsAffectedByOthers returns the loops whose end depends on other threads.
-func (p *plan) loopsAffectedByOthers() map[*tree.Node]bool {
-	affected := p.affectedByOthers()
-	left := map[*tree.Node]bool{}
+// loopsAffectedByOtherThreads returns the loops whose end depends on other threads.
+func (p *plan) loopsAffectedByOtherThreads() map[*tree.Node]bool {
+	affected := p.affectedByOtherThreads()
+	hasAffectedExit := map[*tree.Node]bool{}
 	loops := map[*tree.Node]bool{}
 	for _, n := range p.order {
 		if n.Op != tree.Break && n.Op != tree.Return {
 			continue
 		}
-		decided := false
-		for outer := p.of(n).parent; outer != nil; outer = p.of(outer).parent {
-			// What follows an early way out of a branch, a block or a loop depends on that too.
-			decided = decided || left[outer] || outer.Op == tree.If && affected[outer.Args[0].ID]
-			left[outer] = decided
-			if decided && outer.Op == tree.Loop {
+		isAffected := false
+		for outer := p.info(n).parent; outer != nil; outer = p.info(outer).parent {
+			// If an early exit depends on other threads, so does every later exit from the same branch, block
+			// or loop.
+			isAffected = isAffected || hasAffectedExit[outer] || (outer.Op == tree.If && affected[outer.Args[0].ID])
+			hasAffectedExit[outer] = isAffected
+			if isAffected && outer.Op == tree.Loop {
 				loops[outer] = true
 			}
 			if outer == n.Target {

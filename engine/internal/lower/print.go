@@ -26,7 +26,8 @@ func (l *lowering) print(n *tree.Node) {
 		l.store("st.local", t, displace(memory, 8*int64(i-2)), value)
 	}
 	format := l.compute(tree.Global, "cvta.global.u64", l.operand(n, 0))
-	l.call("vprintf", true, []string{format, l.compute(tree.Local, "cvta.local.u64", memory)})
+	const hasResult = true
+	l.call("vprintf", hasResult, []string{format, l.compute(tree.Local, "cvta.local.u64", memory)})
 	l.place(&done)
 	l.link(printFunction)
 }

@@ -63,7 +63,7 @@ func (l *lowering) read(leaf *tree.Node) string {
 	case tree.Length:
 		return l.load("ld.param", tree.U64, l.parameterName(int(leaf.Imm))+"_len")
 	case tree.Builtin:
-		return l.special(leaf.Coordinate(), int(leaf.Axis()))
+		return l.specialRegister(leaf.Coordinate(), int(leaf.Axis()))
 	default:
 		space, base := leaf.Type, l.base(leaf.Type)
 		if offset := l.offsets[space][leaf.Imm]; offset != 0 {
@@ -110,11 +110,17 @@ func (l *lowering) addressParameter(name string) string {
 	return l.compute(tree.Global, "cvta.to.global.u64", l.load("ld.param", tree.U64, name))
 }
 
-func (l *lowering) special(c tree.Coordinate, axis int) string {
+// specialRegister reads one axis of %tid, %ctaid, %ntid or %nctaid. In a megakernel it computes the value for
+// the virtual block.
+func (l *lowering) specialRegister(c tree.Coordinate, axis int) string {
 	if l.virtual != nil {
 		return l.virtual.coordinate(c, axis)
 	}
 	return l.compute(tree.U32, "mov.u32", specialRegisters[c]+"."+"xyz"[axis:axis+1])
 }
 
+// threads returns the number of threads in the block, or 0 if the block is not known.
 func (t Target) threads() int64 { return int64(t.Block[0] * t.Block[1] * t.Block[2]) }
+
+// hasKnownBlock reports whether the kernel is compiled for one block shape, as it is for a GPU.
+func (t Target) hasKnownBlock() bool { return t.threads() > 0 }

@@ -6,15 +6,15 @@ import "github.com/vyre-runtime/vyre/engine/internal/tree"
 // buffer, table or variable, or several if some address can point into any of them.
 // If the kernel allows its buffers to overlap, they are all one region.
 type regions struct {
-	// joined is a union-find forest over Node.ID. A root names its region.
-	joined  []int
+	// parents is a union-find forest over Node.ID. The ID of a root identifies its region.
+	parents []int
 	written map[int]bool
 }
 
 func findRegions(k *tree.Kernel, order []*tree.Node) *regions {
-	r := &regions{joined: make([]int, k.Nodes), written: map[int]bool{}}
-	for id := range r.joined {
-		r.joined[id] = id
+	r := &regions{parents: make([]int, k.Nodes), written: map[int]bool{}}
+	for id := range r.parents {
+		r.parents[id] = id
 	}
 	type identity struct {
 		op  tree.Op
@@ -56,14 +56,14 @@ func findRegions(k *tree.Kernel, order []*tree.Node) *regions {
 // of returns the region that an address points into.
 func (r *regions) of(address *tree.Node) int {
 	id := address.ID
-	for r.joined[id] != id {
-		r.joined[id] = r.joined[r.joined[id]]
-		id = r.joined[id]
+	for r.parents[id] != id {
+		r.parents[id] = r.parents[r.parents[id]]
+		id = r.parents[id]
 	}
 	return id
 }
 
-func (r *regions) join(a, b *tree.Node) { r.joined[r.of(a)] = r.of(b) }
+func (r *regions) join(a, b *tree.Node) { r.parents[r.of(a)] = r.of(b) }
 
 // readOnly reports whether an address is in a buffer or a table that the kernel never writes.
 func (r *regions) readOnly(address *tree.Node) bool {

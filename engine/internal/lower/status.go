@@ -30,7 +30,7 @@ type Status struct {
 	Trap                   uint32
 	Block, Local, BlockDim [3]int
 	Value, Limit           uint64
-	// Item and Kernel say whose trap it is, in a megakernel.
+	// Item and Kernel are the indices of the item and the kernel that trapped, in a megakernel.
 	Item, Kernel uint32
 }
 
@@ -55,6 +55,8 @@ func ReadStatus(memory []byte) Status {
 // TakesStatus reports whether the kernel's last parameter is the status memory.
 func TakesStatus(k *tree.Kernel) bool { return len(k.Traps) > 0 || k.GridBarrierState != nil }
 
+// status returns a register with the address of the status memory. In a chained kernel that prints, the
+// parameter's lowest bit is the flag for a quiet launch, and is masked off.
 func (l *lowering) status() string {
 	if l.virtual != nil {
 		record, _ := l.virtual.trapRecord()

@@ -8,14 +8,16 @@ import (
 	"github.com/vyre-runtime/vyre/internal/workqueue"
 )
 
-// virtualBlock is one kernel within a megakernel. The real block is one-dimensional, and at least as wide as any
-// item's. A thread that returns, traps or lies outside the item's block cannot exit, so it retires instead: it keeps
-// joining the others' barriers and warp operations, as an absent thread, until they have all retired too. Whole
-// warps outside the item's block take no part at all.
+// virtualBlock is the state of writing one kernel within a megakernel, where a real block stands in for each
+// block of an item in turn. The real block is one-dimensional, and at least as wide as any item's.
+//
+// A thread that returns, traps or lies outside the item's block cannot exit, because the real block has more
+// work. It retires instead: it keeps joining the other threads' barriers and warp operations, as an absent
+// thread, until they have all retired too. Whole warps outside the item's block take no part at all.
 type virtualBlock struct {
 	*megakernel
 	index int
-	// arguments holds where in the item each parameter is.
+	// arguments holds the offset of each parameter within the item.
 	arguments            []int
 	hasBarrier, hasWarps bool
 	// These are registers. epoch counts the barriers passed. present counts the threads of the warps that take part,
@@ -45,7 +47,8 @@ func (m *megakernel) runBlock(index int) {
 		m.emit("@"+m.leader+" st.shared.u64", field(control, barrierWordsAt), m.inRegister(tree.U64, "0"))
 	}
 	if _, size := k.PlaceStorage(tree.Shared); size > 0 {
-		m.zeroShared(m.base(tree.Shared), true)
+		const rowsOnly = true // the real block is one-dimensional
+		m.zeroShared(m.base(tree.Shared), rowsOnly)
 	} else if v.hasBarrier {
 		m.barrier()
 	}
@@ -55,7 +58,7 @@ func (m *megakernel) runBlock(index int) {
 		roundedUp := m.compute(tree.U32, "add.u32", threads, strconv.Itoa(tree.WarpSize-1))
 		v.present = m.compute(tree.U32, "and.b32", roundedUp, strconv.Itoa(-tree.WarpSize))
 		v.epoch = m.inRegister(tree.U32, "0")
-		v.isFull = m.compareWords("ge", v.present, m.special(tree.BlockDim, 0))
+		v.isFull = m.compareWords("ge", v.present, m.specialRegister(tree.BlockDim, 0))
 		m.jumpIf(m.compareWords("ge", m.thread, v.present), &idle)
 	}
 	m.virtual = v
@@ -72,20 +75,22 @@ func (m *megakernel) runBlock(index int) {
 	m.reserveStorage()
 }
 
+// retire writes the loop in which a finished thread waits for the rest of the virtual block.
 func (v *virtualBlock) retire() {
 	again := v.placeNewLabel()
 	if v.hasWarps {
-		// Lanes that still run vote yes before a warp operation, and no before a barrier.
+		// A running lane votes true before a warp operation, and false before a barrier. A retired lane always
+		// votes false, and keeps voting until no lane votes true.
 		v.jumpIf(v.compareWords("ne", v.vote(false), "0"), again)
 	}
 	if v.hasBarrier {
-		stamp := v.nextBarrierWord()
+		barrierWord := v.nextBarrierWord()
 		v.waitForWarps()
-		v.jumpIf(v.compareWords("eq", v.compute(tree.U32, "ld.shared.u32", stamp), v.epoch), again)
+		v.jumpIf(v.compareWords("eq", v.compute(tree.U32, "ld.shared.u32", barrierWord), v.epoch), again)
 	}
 }
 
-// sync is a kernel's barrier.
+// sync writes a kernel's block-wide barrier.
 func (v *virtualBlock) sync() {
 	if v.hasWarps {
 		v.vote(false)
@@ -101,9 +106,9 @@ func (v *virtualBlock) waitForWarps() {
 	v.emit("@"+negate(v.isFull)+" barrier.sync", "1", v.present)
 }
 
-// nextBarrierWord counts a barrier, and returns the word in which the threads that still run write its number. Two
-// words alternate, so that the next is never written while the last is being read. barrier.red would work too, but
-// is slow on the CPU device.
+// nextBarrierWord increments epoch, and returns the control word for this barrier. Running threads store epoch
+// there, which tells retired threads to keep waiting. Two words alternate, so that the next is never written
+// while the last is being read. barrier.red would work too, but is slow on the CPU device.
 func (v *virtualBlock) nextBarrierWord() string {
 	v.emit("add.u32", v.epoch, v.epoch, "1")
 	turn := v.compute(tree.U32, "shl.b32", v.compute(tree.U32, "and.b32", v.epoch, "1"), "2")
@@ -167,14 +172,16 @@ func (v *virtualBlock) coordinate(c tree.Coordinate, axis int) string {
 	return v.compute(tree.U32, "sub.u32", rank, v.compute(tree.U32, "mul.lo.u32", divide(rank, axis), v.loadWord(v.item, sizesAt+4*axis)))
 }
 
-// trapRecord returns where the item's trap goes, and whether that fails the launch.
+// trapRecord returns the address at which the item's trap is recorded, and a predicate that holds if the trap
+// fails the whole launch.
 func (v *virtualBlock) trapRecord() (address, fatal string) {
 	offset := v.loadWord(v.item, workqueue.ItemRecordAt)
 	fatal = v.compareWords("eq", offset, "0")
 	return v.compute(tree.Global, "selp.b64", v.launchStatus, v.addOffset(v.output, offset), fatal), fatal
 }
 
-// stopIfFatal has the block leave after this virtual one, if the trap fails the launch.
+// stopIfFatal writes code that, if the trap fails the launch, tells the real block to exit after this virtual
+// block.
 func (v *virtualBlock) stopIfFatal() {
 	_, fatal := v.trapRecord()
 	v.emit("@"+fatal+" st.volatile.shared.u32", field(control, stopAt), v.inRegister(tree.U32, "1"))

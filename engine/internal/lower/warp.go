@@ -14,19 +14,19 @@ const wholeWarp = "0xffffffff"
 const reduxGeneration = 80
 
 func (l *lowering) warp(n *tree.Node) string {
-	l.members = wholeWarp
+	l.memberMask = wholeWarp
 	if l.virtual != nil {
-		l.members = l.vote(true)
+		l.memberMask = l.vote(true)
 	}
 	switch n.Op {
 	case tree.WarpBarrier:
-		l.emit("bar.warp.sync", l.members)
+		l.emit("bar.warp.sync", l.memberMask)
 		return ""
 	case tree.Ballot:
 		return l.ballot(l.operand(n, 0))
 	case tree.Match:
 		t := n.Args[0].Type
-		return l.compute(tree.U32, "match.any.sync."+bitsSuffix(t), l.inRegister(t, l.operand(n, 0)), l.members)
+		return l.compute(tree.U32, "match.any.sync."+bitsSuffix(t), l.inRegister(t, l.operand(n, 0)), l.memberMask)
 	case tree.WholeWarp:
 		if l.isFullWarp(n) {
 			return l.inRegister(tree.Bool, immediate(tree.Bool, 1))
@@ -61,8 +61,8 @@ func (l *lowering) readLane(n *tree.Node) string {
 	return l.shuffle("idx", n.Type, own, l.compute(tree.U32, "selp.b32", lane, l.lane(), present))
 }
 
-// shuffleMode returns the mode of shfl that finds a lane by itself, from a constant amount,
-// or "" if there is none. Past either end of the warp, shfl gives a lane its own value.
+// shuffleMode returns the mode of shfl, and its constant operand, that select the given source lane. The mode
+// is "" if there is none. Past either end of the warp, shfl gives a lane its own value.
 func shuffleMode(lane *tree.Node) (mode string, amount uint64) {
 	lane = withoutWidening(lane)
 	if lane.Op == tree.Const && lane.Imm < tree.WarpSize {
@@ -96,7 +96,7 @@ func withoutWidening(n *tree.Node) *tree.Node {
 func (l *lowering) lane() string { return l.compute(tree.U32, "mov.u32", "%laneid") }
 
 func (l *lowering) ballot(predicate string) string {
-	return l.compute(tree.U32, "vote.sync.ballot.b32", predicate, l.members)
+	return l.compute(tree.U32, "vote.sync.ballot.b32", predicate, l.memberMask)
 }
 
 // vote waits for every lane that has not exited, and returns a mask of those that vote yes.
@@ -106,8 +106,8 @@ func (l *lowering) vote(yes bool) string {
 }
 
 func (l *lowering) liveLanes() string {
-	if l.members != wholeWarp {
-		return l.members
+	if l.memberMask != wholeWarp {
+		return l.memberMask
 	}
 	return l.vote(true)
 }
@@ -119,7 +119,7 @@ func (l *lowering) shuffle(mode string, t tree.Type, value, lane string) string 
 		farthest = "0"
 	}
 	word := func(x string) string {
-		return l.compute(tree.U32, "shfl.sync."+mode+".b32", x, lane, farthest, l.members)
+		return l.compute(tree.U32, "shfl.sync."+mode+".b32", x, lane, farthest, l.memberMask)
 	}
 	switch classOf(t) {
 	case pred:
@@ -138,7 +138,7 @@ func (l *lowering) shuffle(mode string, t tree.Type, value, lane string) string 
 	}
 }
 
-// reduce writes a WarpReduce. Unless the warp is known to be full, it tests for that.
+// reduce writes a WarpReduce. If the warp is not known to be full, the code tests for that at run time.
 func (l *lowering) reduce(n *tree.Node) string {
 	op, t := tree.Op(n.Imm), n.Type
 	value := l.inRegister(t, l.operand(n, 0))
@@ -147,7 +147,7 @@ func (l *lowering) reduce(n *tree.Node) string {
 		if op == tree.And || op == tree.Or || op == tree.Xor {
 			suffix = "b32"
 		}
-		return l.narrow(t, l.compute(t, "redux.sync."+op.String()+"."+suffix, value, l.members))
+		return l.narrow(t, l.compute(t, "redux.sync."+op.String()+"."+suffix, value, l.memberMask))
 	}
 	if l.isFullWarp(n) {
 		return l.reduceFull(op, t, value)
@@ -156,18 +156,19 @@ func (l *lowering) reduce(n *tree.Node) string {
 	live := l.liveLanes()
 	move := "mov." + bitsSuffix(t)
 	l.jumpIf(l.compute(tree.Bool, "setp.ne.u32", live, wholeWarp), &partial)
-	members := l.members
-	l.members = wholeWarp
+	members := l.memberMask
+	l.memberMask = wholeWarp
 	total := l.compute(t, move, l.reduceFull(op, t, value))
 	l.jump(&done)
 	l.place(&partial)
-	l.members = members
+	l.memberMask = members
 	l.emit(move, total, l.reducePartial(op, t, value, live))
 	l.place(&done)
 	return total
 }
 
-// reduceFull doubles the groups of lanes that share a total, until one is the warp.
+// reduceFull writes a butterfly reduction for a full warp. Each step doubles the number of lanes that share a
+// total.
 func (l *lowering) reduceFull(op tree.Op, t tree.Type, value string) string {
 	for size := 1; size < tree.WarpSize; size *= 2 {
 		value = l.combine(op, t, value, l.shuffle("bfly", t, value, strconv.Itoa(size)))

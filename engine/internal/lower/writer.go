@@ -8,8 +8,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// class is a kind of register. An integer narrower than 32 bits is kept in a
-// b32, always extended as its type says.
+// class is a kind of PTX register. An integer narrower than 32 bits is kept in a b32, always sign- or
+// zero-extended according to its type.
 type class uint8
 
 const (
@@ -43,7 +43,7 @@ func classOf(t tree.Type) class {
 	}
 }
 
-// memorySuffix names a scalar type as it lies in memory.
+// memorySuffix returns the PTX type of a scalar in memory, such as "s8".
 func memorySuffix(t tree.Type) string {
 	letter := "u"
 	switch {
@@ -57,7 +57,7 @@ func memorySuffix(t tree.Type) string {
 	return letter + strconv.FormatInt(8*t.Size(), 10)
 }
 
-// valueSuffix names a type as it lies in a register.
+// valueSuffix returns the PTX type of a value in a register, such as "s32" for an int8.
 func valueSuffix(t tree.Type) string {
 	switch class := classOf(t); {
 	case class != b32 && class != b64:
@@ -69,7 +69,7 @@ func valueSuffix(t tree.Type) string {
 	}
 }
 
-// bitsSuffix names a type for the instructions that ignore signs.
+// bitsSuffix returns the PTX type for instructions that ignore the sign, such as "b32".
 func bitsSuffix(t tree.Type) string { return classInfo[classOf(t)].suffix }
 
 func immediate(t tree.Type, bits uint64) string {
@@ -109,14 +109,14 @@ func (w *writer) emit(name string, operands ...string) {
 	w.text.WriteString(";\n")
 }
 
-// compute writes an instruction into a new register for a t, and returns that.
+// compute writes an instruction whose result goes to a new register of type t, and returns that register.
 func (w *writer) compute(t tree.Type, name string, operands ...string) string {
 	result := w.register(t)
 	w.emit(name, append([]string{result}, operands...)...)
 	return result
 }
 
-// inRegister is for the instructions that take no immediate.
+// inRegister returns a register that holds the operand, for instructions that take no immediate.
 func (w *writer) inRegister(t tree.Type, operand string) string {
 	if operand[0] == '%' {
 		return operand
@@ -156,7 +156,7 @@ func (w *writer) nameOf(l *label) string {
 	return l.name
 }
 
-// place puts a label here, unless nothing has jumped to it.
+// place writes a label at the current position. It writes nothing if no jump to the label has been written.
 func (w *writer) place(l *label) {
 	if l.name != "" {
 		w.text.WriteString(l.name + ":\n")

@@ -8,19 +8,19 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// zeroShared has the block's threads clear shared memory, a word each in turn, and then wait at a barrier. rowsOnly
-// means that the kernel never reads y or z. Its blocks are then probably one-dimensional, and any further rows just
-// clear the same words.
+// zeroShared writes code in which the block's threads clear shared memory together, and then wait at a barrier.
+// rowsOnly means that the kernel never reads y or z. Its blocks are then probably one-dimensional, and any
+// further rows just clear the same words.
 func (l *lowering) zeroShared(base string, rowsOnly bool) {
 	_, size := l.kernel.PlaceStorage(tree.Shared)
 	if l.virtual == nil && size <= maxClearSteps*l.target.threads()*l.target.clearWidth(size) {
 		l.zeroSharedUnrolled(base, size)
 		return
 	}
-	word := l.special(tree.LocalID, 0)
-	threads := l.special(tree.BlockDim, 0)
+	word := l.specialRegister(tree.LocalID, 0)
+	threads := l.specialRegister(tree.BlockDim, 0)
 	if !rowsOnly {
-		row := l.compute(tree.U32, "mad.lo.s32", l.special(tree.LocalID, 2), l.special(tree.BlockDim, 1), l.special(tree.LocalID, 1))
+		row := l.compute(tree.U32, "mad.lo.s32", l.specialRegister(tree.LocalID, 2), l.specialRegister(tree.BlockDim, 1), l.specialRegister(tree.LocalID, 1))
 		word = l.compute(tree.U32, "mad.lo.s32", row, threads, word)
 		threads = l.volume(tree.BlockDim)
 	}
@@ -37,8 +37,8 @@ func (l *lowering) zeroShared(base string, rowsOnly bool) {
 // maxClearSteps bounds the stores that a thread makes without a loop, to clear shared memory.
 const maxClearSteps = 16
 
-// clearWidth returns the bytes of each store that clears shared memory. A narrower one
-// is as good if it still takes one step, and needs fewer registers.
+// clearWidth returns the bytes of each store that clears shared memory. It prefers a narrower store if each
+// thread still needs only one, since that takes fewer registers.
 func (t Target) clearWidth(size int64) int64 {
 	width := int64(16)
 	for width > 4 && (8*width > int64(t.PackBits) || size%width != 0 || size <= t.threads()*width/2) {
@@ -50,11 +50,13 @@ func (t Target) clearWidth(size int64) int64 {
 // zeroSharedUnrolled zeroes shared memory with a block of known shape.
 func (l *lowering) zeroSharedUnrolled(base string, size int64) {
 	block, threads := l.target.Block, l.target.threads()
-	rank := l.special(tree.LocalID, 0)
-	for axis, before := 1, block[0]; axis < 3; axis, before = axis+1, before*block[axis] {
+	rank := l.specialRegister(tree.LocalID, 0)
+	stride := block[0]
+	for axis := 1; axis < 3; axis++ {
 		if block[axis] > 1 {
-			rank = l.compute(tree.U32, "mad.lo.s32", l.special(tree.LocalID, axis), strconv.Itoa(before), rank)
+			rank = l.compute(tree.U32, "mad.lo.s32", l.specialRegister(tree.LocalID, axis), strconv.Itoa(stride), rank)
 		}
+		stride *= block[axis]
 	}
 	width := l.target.clearWidth(size)
 	stores := size / width
