@@ -9,7 +9,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// externalPTX is PTX that another compiler made.
+// externalPTX is PTX that another compiler made, and the requirements that it declares.
 type externalPTX struct {
 	text       string
 	generation int
@@ -17,8 +17,8 @@ type externalPTX struct {
 	maxThreads int
 }
 
-// FromPTX reads the entry of that name, or the only one if entry is empty, from
-// a PTX module. The file's name is used in messages alone.
+// FromPTX reads one kernel from a PTX module. The entry is the kernel's name, and can be empty if the module
+// has only one. The file's name is used only in messages.
 func FromPTX(file string, text []byte, entry string) (*Program, error) {
 	clean, err := ptx.Clean(file, string(text))
 	if err != nil {
@@ -44,14 +44,16 @@ func FromPTX(file string, text []byte, entry string) (*Program, error) {
 		if !v.IsArray && v.Lanes <= 1 {
 			param.Type = rawTypes[v.Type]
 		}
-		// A struct can hold an address too.
+		// PTX does not say which parameters are addresses. Assume that anything large enough can hold one,
+		// including a struct.
 		param.Written = param.Size >= 8 && param.Type != ir.Float64
 		p.params = append(p.params, param)
 	}
 	return p, nil
 }
 
-// FromCompiledPTX is [FromPTX] for a kernel that has another name in its source, as one of C++ has.
+// FromCompiledPTX is [FromPTX] for a kernel whose name in its source differs from its entry, as with a mangled
+// C++ name. The program is called name, unless that is empty.
 func FromCompiledPTX(file string, text []byte, entry, name string) (*Program, error) {
 	p, err := FromPTX(file, text, entry)
 	if err == nil && name != "" {

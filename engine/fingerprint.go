@@ -15,7 +15,8 @@ type Fingerprint [32]byte
 // String returns the fingerprint's 64 hex digits.
 func (f Fingerprint) String() string { return hex.EncodeToString(f[:]) }
 
-// vsa returns the fingerprint as a vector: eight little-endian words.
+// vsa returns the fingerprint as eight little-endian words. Their [vsaHash] is the key of a [Validator]'s
+// second cache.
 func (f Fingerprint) vsa() (words [8]uint32) {
 	for i := range words {
 		words[i] = binary.LittleEndian.Uint32(f[4*i:])

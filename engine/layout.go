@@ -10,7 +10,7 @@ import (
 // Overlap says how the slices of one launch can share memory.
 type Overlap uint8
 
-// The kinds of overlap. Each allows all that the one before it does.
+// The kinds of overlap. Each also allows the kinds before it.
 const (
 	// Disjoint means that a slice that the kernel writes shares no memory with another.
 	Disjoint Overlap = iota
@@ -20,8 +20,8 @@ const (
 	Overlapping
 )
 
-// Layout says where the slices of a launch can lie. A program starts with the zero
-// Layout, which gives the fastest code.
+// Layout describes the alignment and overlap of a launch's slices. A program starts with the zero Layout, which
+// gives the fastest code.
 type Layout struct {
 	// Unaligned means that a slice is aligned only as Go aligns its elements, and
 	// not to 16 bytes.
@@ -29,8 +29,8 @@ type Layout struct {
 	Overlap   Overlap
 }
 
-// ForLayout returns the program for launches whose slices lie as layout says, or as
-// p already allows. Each thread then reads and writes what it would in Go.
+// ForLayout returns a version of the program that is also correct for slices with the given layout. Each thread
+// then reads and writes what it would in Go.
 //
 // It returns p itself for the zero Layout, and for external PTX. Any other result
 // has a fingerprint of its own, and keeps its layout through [Program.Specialize],

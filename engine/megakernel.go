@@ -21,7 +21,7 @@ const (
 	maxFusedShared = tree.MaxSharedBytes - 4<<10
 )
 
-// megakernel is several programs in one.
+// megakernel holds the programs that [Fuse] combined, and the layout of their work queue.
 type megakernel struct {
 	members []*Program
 	layout  workqueue.Layout
@@ -105,7 +105,7 @@ func Fuse(programs []*Program, o FuseOptions) (*Program, error) {
 	return p, nil
 }
 
-// mapMembers returns a megakernel like p, with each of its kernels changed.
+// mapMembers applies change to each kernel of the megakernel p, and fuses the results.
 func (p *Program) mapMembers(change func(*Program) (*Program, error)) (*Program, error) {
 	members := make([]*Program, len(p.fused.members))
 	for i, member := range p.fused.members {
@@ -139,7 +139,7 @@ func (m *megakernel) lower(target lower.Target) string {
 	return lower.Megakernel(kernels, m.layout, target)
 }
 
-// trap explains a status in which some thread has trapped.
+// trap returns the error for a launch in which a thread trapped. It names the item that the thread was running.
 func (m *megakernel) trap(s lower.Status, status []byte) error {
 	if uint64(s.Kernel) >= uint64(len(m.members)) || m.members[s.Kernel].StatusBytes() == 0 {
 		return diag.New(fmt.Sprintf("the status of a megakernel names kernel %d, which cannot trap", s.Kernel),

@@ -25,11 +25,10 @@ const (
 type Param struct {
 	Name string
 	Kind ParamKind
-	// Type is that of the value or of the buffer's elements, and 0 for an array
-	// or a struct. For a Raw parameter it tells only floats from integers, and is
-	// 0 for untyped bits.
+	// Type is the type of the value or of the buffer's elements, and 0 for an array or a struct. For a Raw
+	// parameter it only distinguishes floats from integers, and is 0 for untyped bits.
 	Type ir.Type
-	// Size is the bytes of the value, or of one of the buffer's elements.
+	// Size is the size in bytes of the value, or of one of the buffer's elements.
 	Size int
 	// Written means that the kernel may write to memory through the parameter.
 	Written bool
@@ -41,8 +40,8 @@ func (p Param) element() *tree.MemoryType {
 	return tree.Param{Type: tree.Type(p.Type), Aggregate: p.aggregate}.Element()
 }
 
-// TypeName writes the type of the value, or of the buffer's elements, without
-// the names of types and fields: "float32", or "struct{int8; [2]float32}".
+// TypeName describes the type of the value, or of the buffer's elements, without the names of types and fields:
+// "float32", or "struct{int8; [2]float32}".
 func (p Param) TypeName() string { return p.element().String() }
 
 // Accepts reports whether a Go type has the kernel's own layout for the value,
@@ -55,7 +54,7 @@ func (p Param) Accepts(t reflect.Type) bool {
 	case p.Kind == Raw:
 		return true
 	case p.aggregate == nil && p.Type != 0 && scalarKinds[t.Kind()] == tree.Type(p.Type):
-		return true // Every dispatch asks, so this case allocates nothing.
+		return true // This runs on every dispatch, so it must not allocate.
 	}
 	return matches(t, p.element())
 }
@@ -67,9 +66,10 @@ var scalarKinds = [reflect.UnsafePointer + 1]tree.Type{
 	reflect.Uint: tree.U64, reflect.Uintptr: tree.U64,
 }
 
-// halfNames keeps one of package kernel's 16-bit floats from passing as the other.
+// halfNames identifies package kernel's two 16-bit float types, so that one is not accepted for the other.
 var halfNames = map[string]tree.Type{"kernel.Float16": tree.F16, "kernel.BFloat16": tree.BF16}
 
+// matches reports whether the Go type t has the memory layout s.
 func matches(t reflect.Type, s *tree.MemoryType) bool {
 	named, isHalf := halfNames[t.String()]
 	switch {
@@ -80,7 +80,11 @@ func matches(t reflect.Type, s *tree.MemoryType) bool {
 	case s.Type.IsHalf():
 		return t.Kind() == reflect.Uint16
 	case t.Kind() == reflect.Complex64 || t.Kind() == reflect.Complex128:
-		return len(s.Fields) == 2 && s.Fields[0].Type.IsFloat() && s.Fields[0].Type == s.Fields[1].Type && !s.Fields[0].Type.IsHalf()
+		if len(s.Fields) != 2 {
+			return false
+		}
+		part := s.Fields[0].Type
+		return part.IsFloat() && !part.IsHalf() && s.Fields[1].Type == part
 	case t.Kind() == reflect.Array:
 		return s.Element != nil && int64(t.Len()) == s.Count && matches(t.Elem(), s.Element)
 	case t.Kind() != reflect.Struct:

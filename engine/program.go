@@ -36,10 +36,10 @@ type Program struct {
 	needs             devices.Capabilities
 	// repeatability is set for a Go or IR kernel.
 	repeatability *repeatability
-	// specialized means that block is the only one that it runs with.
+	// specialized means that the program was compiled for block, and can run with no other.
 	specialized bool
 
-	// stamps remembers where the program has passed.
+	// stamps records the kinds of device for which the program has been validated.
 	stamps stamps
 
 	// One of these is set.
@@ -98,8 +98,8 @@ func (p *Program) Params() []Param { return slices.Clone(p.params) }
 // Block returns the program's own block shape, if it has one.
 func (p *Program) Block() (block [3]int, ok bool) { return p.block, p.block != [3]int{} }
 
-// RequiresBlock reports whether the program can run with no block but its own. The block
-// of an IR kernel is only a default.
+// RequiresBlock reports whether the program can run only with its own block. The block of an IR kernel is only
+// a default.
 func (p *Program) RequiresBlock() bool {
 	return p.block != [3]int{} && (p.kernel == nil || p.kernel.BlockRequired || p.specialized)
 }

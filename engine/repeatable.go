@@ -8,32 +8,34 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// Repeatable reports whether the same inputs are known to give the same bits, whatever the order of the threads. The
-// compiler has to prove that the kernel has no data race, and that the order of its atomics cannot affect results.
-// That is never known of external PTX, and is false of a program that uses the approximations of [Program.FastMath].
+// Repeatable reports whether the same inputs are known to give the same bits, whatever the order of the
+// threads. The compiler has to prove that the kernel has no data race, and that the order of its atomics cannot
+// affect results. It is always false for external PTX, and for a program that uses the approximations of
+// [Program.FastMath].
 //
-// The answer is for the launches that the kernel is written for. Those do not extend along an axis that it never
-// reads, and a one-dimensional block has whole warps. [Program.RepeatableIn] answers for one launch, of any shape.
+// The answer assumes the kind of launch that the kernel is written for: one that has size 1 along every axis
+// that the kernel never reads, and whole warps if its block is one-dimensional. [Program.RepeatableIn] answers
+// for one launch, of any shape.
 func (p *Program) Repeatable() bool {
 	if p.fused != nil {
 		return !slices.ContainsFunc(p.fused.members, func(member *Program) bool { return !member.Repeatable() })
 	}
-	return p.repeatability != nil && p.repeatability.asIntended().holds
+	return p.repeatability != nil && p.repeatability.asIntended().repeatable
 }
 
-// RepeatableIn is [Program.Repeatable] for a launch of so many blocks and threads. Either can
-// be true without the other. It allocates nothing once it has seen the block.
+// RepeatableIn is [Program.Repeatable] for a launch with the given grid and block. Either method can return
+// true when the other does not. RepeatableIn allocates nothing once it has seen the block.
 //
-// It is false of a megakernel, whose items have shapes of their own: ask their kernels.
+// It is false for a megakernel, whose items have shapes of their own. Call it on their kernels instead.
 func (p *Program) RepeatableIn(grid, block [3]int) bool {
 	if p.repeatability == nil {
 		return false
 	}
 	intended := p.repeatability.asIntended()
-	if intended.holds && intended.launches.Includes(grid, block) {
+	if intended.repeatable && intended.launches.Includes(grid, block) {
 		return true
 	}
-	if !intended.possible || checkLaunchBlock(block) != nil {
+	if !intended.orderIndependent || checkLaunchBlock(block) != nil {
 		return false
 	}
 	launch := race.Launch{Block: block}
@@ -48,20 +50,22 @@ func (p *Program) RepeatableIn(grid, block [3]int) bool {
 // maxVerdicts bounds the shapes for which a program tries a proof.
 const maxVerdicts = 64
 
-// repeatability holds what has been proved of one kernel.
+// repeatability caches the proofs that one kernel is repeatable.
 type repeatability struct {
-	kernel     *tree.Kernel
+	kernel *tree.Kernel
+	// asIntended returns the verdict for the launches that the kernel is written for: see [race.Intended].
 	asIntended func() verdict
 
 	mu       sync.Mutex
 	byLaunch map[race.Launch]bool
 }
 
+// verdict says whether a kernel is repeatable in a set of launches.
 type verdict struct {
-	launches race.Launch
-	holds    bool
-	// possible means that nothing but a data race could make results differ.
-	possible bool
+	launches   race.Launch
+	repeatable bool
+	// orderIndependent means that nothing but a data race could make results differ.
+	orderIndependent bool
 }
 
 func newRepeatability(k *tree.Kernel) *repeatability {
@@ -70,10 +74,12 @@ func newRepeatability(k *tree.Kernel) *repeatability {
 			return verdict{}
 		}
 		launches := race.Intended(k)
-		return verdict{launches: launches, holds: race.Free(k, launches), possible: true}
+		return verdict{launches: launches, repeatable: race.Free(k, launches), orderIndependent: true}
 	})}
 }
 
+// holdsIn reports whether the kernel is free of races in a launch. Once maxVerdicts launches have been tried,
+// it returns false for any new one.
 func (r *repeatability) holdsIn(launch race.Launch) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -19,9 +19,9 @@ type goOptions struct {
 	constants map[string]any
 }
 
-// Imports lets a kernel import packages from fsys. The package at importPath is its top
-// folder, and those below that path are the folders within. With an empty importPath each
-// folder is named by a whole import path, as in a vendor folder.
+// Imports lets a kernel import packages from fsys. The top folder of fsys is the package importPath, and its
+// subfolders are the packages below that path. If importPath is empty, each folder's path is a whole import
+// path, as in a vendor folder.
 func Imports(importPath string, fsys fs.FS) GoOption {
 	return func(o *goOptions) { o.roots = append(o.roots, gofiles.Root{Path: importPath, FS: fsys}) }
 }
@@ -46,9 +46,9 @@ func FromGo(file string, source []byte, entry string, options ...GoOption) (*Pro
 	return fromGoFiles([]gofront.File{{Name: file, Source: source}}, entry, nil, options)
 }
 
-// FromGoFS is [FromGo] for a kernel that spans several files of one package. The
-// name is a folder's in fsys, or that of the file with the kernel, which may then use
-// what the files beside it declare. Errors and traps call that folder or file shown.
+// FromGoFS is [FromGo] for a kernel that spans several files of one package. The name is the path in fsys of
+// the package's folder, or of the file with the kernel. That file may use what the files beside it declare.
+// Errors and traps refer to the folder or file by the name in shown.
 //
 // If fsys has a go.mod in or above the folder, the kernel can import that module's packages.
 // The files can hold any other code that parses: only what the kernel uses has to build, and
@@ -90,7 +90,7 @@ func fromGoFiles(files []gofront.File, entry string, module []gofiles.Root, opti
 	return p, nil
 }
 
-// goSource is what a program was read from, which [Program.FastMath] reads again.
+// goSource is the source of a Go kernel. It is kept because [Program.FastMath] compiles it again.
 type goSource struct {
 	entry     string
 	constants map[string]any

@@ -37,7 +37,7 @@ func (p *Program) Specialize(block [3]int) (*Program, error) {
 	}, nil
 }
 
-// specializedAs specializes p for the block of original, if that is specialized.
+// specializedAs specializes p for the block of original. It returns p if original is not specialized.
 func (p *Program) specializedAs(original *Program) (*Program, error) {
 	if !original.specialized {
 		return p, nil

@@ -17,7 +17,7 @@ type deviceTraits struct {
 	warpSize     int
 	capabilities devices.Capabilities
 	limits       devices.Limits
-	// anyTarget marks the CPU device, to which a .target means nothing.
+	// anyTarget is set for the CPU device, which ignores the .target directive.
 	anyTarget bool
 }
 
@@ -41,8 +41,8 @@ func checkDeviceSupport(p *Program, device deviceTraits) error {
 	return nil
 }
 
-// checkWellFormed does the first two steps of [Validator.Validate], on which lowering relies. Each collective holds
-// its single-rank code, so that is verified with the rest.
+// checkWellFormed does the first two steps of [Validator.Validate], on which lowering relies. The single-rank
+// code of a collective is in its Body, so tree.Verify covers that code too.
 func (p *Program) checkWellFormed(distributed bool) error {
 	if p.fused != nil {
 		return p.fused.checkWellFormed(distributed)
@@ -100,7 +100,8 @@ func checkArchitecture(p *Program, device deviceTraits) (problem, fix string) {
 		generation, target = f.generation, f.target
 		targetFix = fmt.Sprintf("compile it with -arch=sm_%d", device.generation)
 	}
-	// Other compilers declare their own version whatever they use, so the device tries their PTX.
+	// Other compilers declare their own PTX version even if they use nothing from it. So the version of
+	// external PTX is not checked here, and the device tries to load it.
 	if p.external == nil && device.ptxVersion != 0 && version > device.ptxVersion {
 		return fmt.Sprintf("needs PTX version %d.%d, and the device loads at most %d.%d",
 			version/100, version%100, device.ptxVersion/100, device.ptxVersion%100), "update the driver"
@@ -136,7 +137,7 @@ func checkCapabilities(p *Program, device deviceTraits) (problem, fix string) {
 
 func checkBlock(p *Program, device deviceTraits) (problem, fix string) {
 	const smaller = "give the kernel a smaller block"
-	threads := float64(p.block[0]) * float64(p.block[1]) * float64(p.block[2]) // which cannot overflow
+	threads := float64(p.block[0]) * float64(p.block[1]) * float64(p.block[2]) // a float, to avoid overflow
 	if limit := device.limits.ThreadsPerBlock; limit > 0 && threads > float64(limit) {
 		return fmt.Sprintf("has a block of %.0f threads, and the device allows %d", threads, limit), smaller
 	}

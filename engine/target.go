@@ -14,18 +14,17 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// Target is what PTX is written for: an architecture, and the figures of a device
-// that shape the code. Targets can be compared with ==. The zero Target is sm_75,
-// which every supported device runs.
+// Target is what PTX is written for: an architecture, and the device's tuning parameters that affect the code.
+// Targets can be compared with ==. The zero Target is sm_75, which every supported device runs.
 type Target struct {
-	index int
-	// A zero is the default.
+	index int // into targets
+	// unroll and packBits are 0 for their defaults.
 	unroll, packBits int
 	// distributed means that the device carries out collectives itself.
 	distributed bool
 }
 
-// The figures for a device that has no signature, and the most that are of use.
+// The defaults for a device that has no signature, and the largest useful values.
 const (
 	defaultUnroll = 4
 	maxUnroll     = 32
@@ -81,9 +80,8 @@ func ParseTarget(name string) (Target, error) {
 	return Target{}, diag.New(fmt.Sprintf("%q is not a known architecture", name), "use one of "+strings.Join(names, ", "))
 }
 
-// TargetFor returns the newest architecture that a device and its driver run,
-// with the device's unroll depth and pack width. For a device that runs none,
-// which a [Validator] refuses, the architecture is the oldest.
+// TargetFor returns the newest architecture that a device and its driver run, with the device's unroll depth
+// and pack width. If the device runs none, TargetFor returns the oldest, and a [Validator] refuses the device.
 func TargetFor(device devices.Profile) Target {
 	target := Target{distributed: device.Capabilities.Has(devices.DistributedCollectives)}
 	if depth := device.Tuning.UnrollDepth; depth > 0 && depth != defaultUnroll {

@@ -17,8 +17,8 @@ type TrapError struct {
 	Line   int
 	// Reason is worded as by Go's runtime, as in "integer divide by zero".
 	Reason string
-	// Thread is the position in the grid of the thread that trapped, Block is
-	// that of its block, and Local is its position in the block.
+	// Thread is the trapping thread's position in the grid, Block is its block's position in the grid, and
+	// Local is the thread's position in that block.
 	Thread, Block, Local [3]int
 
 	fix string
@@ -35,8 +35,8 @@ func (e *TrapError) Explain() (problem, fix string) {
 
 func triple(v [3]int) string { return fmt.Sprintf("(%d, %d, %d)", v[0], v[1], v[2]) }
 
-// StatusBytes returns the size of the memory through which the lowered program
-// reports a trap and keeps its grid barrier, or 0 if it takes none.
+// StatusBytes returns the size of the status memory, or 0 if the program takes none. The lowered program
+// reports a trap in that memory, and keeps the state of its grid barrier there.
 func (p *Program) StatusBytes() int {
 	if !p.specialized && p.needs&(devices.Traps|devices.GridSync) == 0 {
 		return 0

@@ -21,7 +21,7 @@ func (t checkedSum) plus(n uint64) checkedSum { return t.plusTimes(n, 1) }
 
 func (t checkedSum) within(limit uint64) bool { return !t.overflow && t.bytes <= limit }
 
-// basisPoints is a ratio of one, in the unit of this package's ratios.
+// basisPoints is the scale of this package's ratios: 10,000 stands for 1.
 const basisPoints = 10000
 
 // ratio returns a/b in basis points, rounded down.

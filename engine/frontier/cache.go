@@ -32,10 +32,11 @@ type CacheStats struct {
 // increment adds one to a counter, which stops at its maximum.
 func increment(counter *uint64) { *counter = max(*counter, *counter+1) }
 
+// cache is an LRU cache of topology choices.
 type cache struct {
 	capacity int
 	entries  map[key]*entry
-	latest   map[identity]*entry
+	latest   map[identity]*entry // the last choice for each identity, for hysteresis
 	// ring is the sentinel of the ring. Its older is the newest entry, and its newer is the oldest.
 	ring  entry
 	stats CacheStats
@@ -50,9 +51,9 @@ func (c *cache) choose(k key, s signals) Topology {
 	e := c.entries[k]
 	if e != nil {
 		increment(&c.stats.Hits)
-		// A bucket can straddle a threshold. Fusing past its threshold is too costly, so that choice is checked
-		// again.
 		e.unlink()
+		// A bucket can straddle a threshold, so a cached choice can be slightly wrong. That is too costly for
+		// FusedWave, which is therefore checked again.
 		if e.topology == FusedWave {
 			e.topology = s.choose(FusedWave)
 		}

@@ -20,8 +20,8 @@ func (t Topology) Validate() error {
 	return diag.New(fmt.Sprintf("there is no topology %.60q", t), "use warp_sparse, sparse, hybrid, dense, block_dense or fused_wave")
 }
 
-// WithTopology returns the plan under a topology of the caller's choice, with the same
-// groups and its own account of the bytes. One that does not fit the budget is an [*Error].
+// WithTopology returns a copy of the plan with the given topology. The groups are the same, and the memory is
+// worked out again. It returns an [*Error] if the topology does not fit the budget.
 func (p Plan) WithTopology(t Topology) (Plan, error) {
 	if err := t.Validate(); err != nil {
 		return Plan{}, err
@@ -34,7 +34,7 @@ func (p Plan) WithTopology(t Topology) (Plan, error) {
 	return p, nil
 }
 
-// setTopology gives a plan a topology and its bytes, if they fit the budget.
+// setTopology sets a plan's topology and memory needs. If they exceed the budget, it changes nothing.
 func (p *Plan) setTopology(t Topology) (fits bool) {
 	m, scratch := &p.Memory, t.scratch(p.PeakScratchBytes)
 	need := scratch.plus(m.GraphBytes).plus(m.FrontierBytes).plus(m.OutputBytes)

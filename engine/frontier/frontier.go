@@ -94,7 +94,8 @@ type Plan struct {
 	// all finish before the next group starts.
 	Groups         [][]int `json:"groups"`
 	GlobalBarriers int     `json:"global_barriers"`
-	// Each peak is the largest sum over a group, taken by itself.
+	// Each peak is the largest total of that kind of memory in any group. The three can come from different
+	// groups.
 	PeakFrontierBytes      uint64 `json:"peak_frontier_bytes"`
 	PeakScratchBytes       uint64 `json:"peak_scratch_bytes"`
 	PeakOutputBytes        uint64 `json:"peak_output_bytes"`

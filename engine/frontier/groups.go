@@ -18,6 +18,7 @@ func zeroed(s []int, n int) []int {
 	return s
 }
 
+// link checks the dependencies, and fills in blockers, first and dependents.
 func (s *Scratch) link(r *Request) error {
 	waves := uint64(len(r.Waves))
 	s.blockers, s.first = zeroed(s.blockers, len(r.Waves)), zeroed(s.first, len(r.Waves)+1)
@@ -42,7 +43,7 @@ func (s *Scratch) link(r *Request) error {
 	return nil
 }
 
-// layer puts each wave one layer after the last that it depends on.
+// layer sorts the waves topologically. Each wave goes in the layer after its latest dependency.
 func (s *Scratch) layer(r *Request) error {
 	if err := s.link(r); err != nil {
 		return err
@@ -104,7 +105,8 @@ func (s *Scratch) group(waves []Wave, headroom uint64) error {
 	return nil
 }
 
-// findPeaks finds the peaks. No sum overflows, since each group fits the headroom.
+// findPeaks fills in the plan's peaks, group width and barrier count. No sum overflows, since each group fits
+// the headroom.
 func (p *Plan) findPeaks(waves []Wave) {
 	for _, group := range p.Groups {
 		var sum Wave

@@ -7,8 +7,8 @@ const DefaultEntries = 256
 // safe for concurrent use.
 type Planner struct{ cache cache }
 
-// NewPlanner returns a planner that remembers up to maxEntries choices. With
-// none, it has no hysteresis either.
+// NewPlanner returns a planner that remembers up to maxEntries choices. If maxEntries is 0, the planner also
+// has no hysteresis.
 func NewPlanner(maxEntries int) *Planner {
 	p := &Planner{cache{capacity: max(maxEntries, 0)}}
 	p.Clear()
@@ -28,8 +28,8 @@ func (p *Planner) Stats() CacheStats {
 // Plan plans a request. Its errors are of type [*Error].
 func (p *Planner) Plan(r *Request) (Plan, error) { return p.PlanWith(new(Scratch), r) }
 
-// PlanWith is Plan in the caller's working space, and once that and the cache
-// have grown it allocates nothing. The plan's groups last until s is used again.
+// PlanWith is like Plan, but uses the caller's working space. It allocates nothing once s and the cache have
+// grown. The plan's groups are valid until s is used again.
 func (p *Planner) PlanWith(s *Scratch, r *Request) (Plan, error) {
 	graph := checkedSum{}.plusTimes(r.Graph.NodeCount, r.BytesPerNode).plusTimes(r.Graph.EdgeCount, r.BytesPerEdge)
 	if graph.overflow {

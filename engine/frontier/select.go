@@ -17,6 +17,8 @@ type signals struct {
 // buckets are the signals, rounded coarsely. Requests with the same buckets share a cached choice.
 type buckets struct{ density, memory, readback, launch, fusion uint32 }
 
+// observe computes a request's signals and buckets. baseNeed is the bytes that the plan needs before a topology
+// scales its scratch.
 func observe(r *Request, baseNeed, readback uint64) (signals, buckets) {
 	const bucketWidth, page = 1000, 4096
 	fusion := r.FusionPressure
@@ -50,6 +52,7 @@ func observe(r *Request, baseNeed, readback uint64) (signals, buckets) {
 	}
 }
 
+// withoutHistory chooses a topology from the signals alone, with no hysteresis.
 func (s signals) withoutHistory() Topology {
 	switch {
 	case s.memory >= 9000:
@@ -103,7 +106,7 @@ func (s signals) keepsPrevious(previous, base Topology) bool {
 	return false
 }
 
-// scratch returns what a topology needs, given the waves' own peak.
+// scratch returns the scratch bytes that a topology needs, given the peak of the waves' own scratch.
 func (t Topology) scratch(peak uint64) checkedSum {
 	factor := uint64(1)
 	switch t {

@@ -101,7 +101,7 @@ func Package(ctx context.Context, folder string, options Options) (Result, error
 // bundle is the source that the generated code carries. Each file is in the folder that
 // its package's import path names.
 type bundle struct {
-	// importPath is that of the kernels' own package.
+	// importPath is the import path of the kernels' own package.
 	importPath string
 	files      fstest.MapFS
 }

@@ -20,7 +20,7 @@ import (
 // the vendor folder exactly as a build does.
 type packageFinder struct {
 	ctx context.Context
-	// folder is that of the kernels.
+	// folder is the folder that holds the kernels.
 	folder string
 	known  map[string]foundPackage
 }

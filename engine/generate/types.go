@@ -88,8 +88,8 @@ func (w *typeWriter) argumentStructOf(named *types.Named) string {
 	return s.Name
 }
 
-// plainType writes a type that holds no slice. If the file cannot name it, it writes one with
-// the same layout, which the runtime accepts as well.
+// plainType writes a type that holds no slice. If the generated file cannot name the type, plainType writes
+// another with the same layout, which the runtime accepts as well.
 func (w *typeWriter) plainType(t types.Type) string {
 	if w.canName(t) {
 		return w.exactType(t)

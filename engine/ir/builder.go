@@ -57,8 +57,8 @@ func (b *Builder) nodeOf(h handle) *tree.Node {
 	return h.node
 }
 
-// orDetached returns b, or a new builder if b is nil, as it is in a zero Value. Values of that new builder are
-// refused by any other, which reports the mistake.
+// orDetached returns b, or a new builder if b is nil, as it is in a zero Value. The real builder refuses values
+// from the new one, and so reports the mistake.
 func (b *Builder) orDetached() *Builder {
 	if b == nil {
 		return NewBuilder("")
@@ -66,6 +66,7 @@ func (b *Builder) orDetached() *Builder {
 	return b
 }
 
+// handle is a node, and the builder that it belongs to.
 type handle struct {
 	b    *Builder
 	node *tree.Node

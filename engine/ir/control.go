@@ -2,8 +2,8 @@ package ir
 
 import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
-// If records then as a branch. The function is called once, at once. A value
-// made in it cannot be used after it; a [Var] can carry one out.
+// If records a branch that runs when the condition holds. It calls then once, before it returns. A value made
+// in the branch cannot be used after it; a [Var] can carry one out.
 func (b *Builder) If(condition Value, then func()) { b.IfElse(condition, then, nil) }
 
 // IfElse is [Builder.If] with a second arm.

@@ -37,8 +37,8 @@ func (b *Builder) reduction(r Reduction) tree.Op {
 // Lane returns the thread's position in its warp, as an Int64.
 func (b *Builder) Lane() Value { return b.value(b.atCaller().Lane()) }
 
-// Shuffle returns v as the thread in another lane has it. A lane that does not
-// exist, or whose thread has ended, gives this thread's own v.
+// Shuffle returns the v of the thread in another lane. If that lane does not exist, or its thread has ended,
+// Shuffle returns this thread's own v.
 func (b *Builder) Shuffle(v, lane Value) Value {
 	return b.value(b.atCaller().Shuffle(b.nodeOf(v.handle), b.nodeOf(lane.handle)), v, lane)
 }
@@ -71,8 +71,8 @@ func (b *Builder) SyncWarp() { b.atCaller().SyncWarp() }
 // then have to fit on the device at once.
 func (b *Builder) SyncGrid() { b.atCaller().SyncGrid() }
 
-// SetIndirect makes each launch take its grid from the device's memory: from the
-// first three elements of a parameter of Uint32, which count blocks.
+// SetIndirect makes each launch read its grid from device memory. The grid is a buffer parameter of Uint32,
+// whose first three elements are the number of blocks along x, y and z.
 func (b *Builder) SetIndirect(grid Buffer) { b.atCaller().SetIndirect(b.nodeOf(grid.handle)) }
 
 // Group is a set of ranks, where a rank is a launch on one device. Every thread

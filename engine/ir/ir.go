@@ -1,9 +1,8 @@
 // Package ir builds kernels without Go source, for programs that generate them.
 //
-// The calls on a [Builder], and on the values it returns, record what each
-// thread will do, in the order in which they are made. They mean what Go means:
-// integers wrap, and a bad index, a zero divisor or a negative shift is a trap,
-// which is reported at the line of the call that recorded it.
+// The calls on a [Builder], and on the values it returns, record what each thread will do, in the order in
+// which they are made. Operations have Go's semantics: integers wrap, and a bad index, a zero divisor or a
+// negative shift is a trap. A trap is reported at the line of the call that recorded the operation.
 //
 // No call fails or panics. [Builder.Build] returns the first mistake, with the
 // line that made it.

@@ -59,7 +59,7 @@ func (s *Store) setAside(path string, damage error) error {
 		fix: "compile again, since the entry has been set aside; if this recurs, check the disk"}
 }
 
-// touch records a use. A read-only root still serves hits, so failing to is no error.
+// touch records that an entry was used. A failure is only logged, so that a read-only root still serves hits.
 func (s *Store) touch(path string) {
 	if err := s.files.Touch(path, s.now()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.log.Warn().Err(err).Str("path", path).Msg("the PTX store cannot record the use of an entry")

@@ -32,8 +32,8 @@ type File struct {
 	Used time.Time
 }
 
-// List returns the store's files in the order of their paths. It lists what it
-// can past a failure, and returns the first.
+// List returns the store's files in the order of their paths. It carries on after an error, and returns the
+// first error with the files that it could list.
 func (s *Store) List() ([]File, error) {
 	failures := firstFailure{op: "list"}
 	files := s.list(&failures)
@@ -61,14 +61,14 @@ func (s *Store) Remove(f File) error {
 	return failure.err
 }
 
-// firstFailure lets work on many files carry on past a bad one.
+// firstFailure keeps the first error of an operation on many files, so that the operation can carry on.
 type firstFailure struct {
 	op  string
 	err error
 }
 
-// note keeps err if it is the first failure, and reports whether it was no failure. A missing file is not one, since
-// other processes prune too.
+// note records err if it is the first failure, and reports whether the step succeeded. A missing file counts as
+// success, since other processes prune too.
 func (f *firstFailure) note(path string, err error) bool {
 	failed := err != nil && !errors.Is(err, fs.ErrNotExist)
 	if failed && f.err == nil {

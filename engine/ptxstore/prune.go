@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// No process knows what the others write, and listing the root on every write
-// would be quadratic. So each one lists it after writing 1/64 of the bound, and
-// leaves 1/8 of the bound free: room for eight writers between their listings.
+// A process does not know how much the others have written, and listing the root on every write would take
+// quadratic time. So each process prunes after it has written 1/64 of the disk bound, and leaves 1/8 of the
+// bound free. That is room for eight writers between their prunes.
 const (
 	pruneEvery = 64
 	headroom   = 8
@@ -39,8 +39,8 @@ func (s *Store) pruneIsDue(written int64) bool {
 	return true
 }
 
-// prune spares the entry at keep. It carries on past a failure, so that one
-// bad folder does not let the rest grow, and returns the first.
+// prune is Prune, but never removes the entry whose path is keep. It carries on after an error, so that one bad
+// folder does not let the rest grow, and returns the first error.
 func (s *Store) prune(keep string) error {
 	failures := firstFailure{op: "prune"}
 	var entries []File

@@ -79,8 +79,8 @@ type memoryEntry struct {
 	touched time.Time
 }
 
-// Open returns a store. It does not touch the disk, so a root that cannot be
-// used is an error from Get and Put, which a caller can survive.
+// Open returns a store. It does not touch the disk. If the root cannot be used, Get and Put return errors, and
+// the caller can carry on without the disk tier.
 func Open(o Options) (*Store, error) {
 	if o.MemoryBytes < 0 || o.DiskBytes < 0 {
 		return nil, diag.New(
@@ -110,7 +110,7 @@ func Open(o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The store stays where it is when the process changes its folder.
+	// An absolute root is not affected by a later change of the working directory.
 	if s.root, err = filepath.Abs(root); err != nil {
 		return nil, &Error{Op: "open", Path: root, Err: err}
 	}
@@ -190,7 +190,7 @@ type Stats struct {
 	MemoryHits, DiskHits, Misses uint64
 	// Repairs counts the misses that found a damaged entry, for the next Put to replace.
 	Repairs uint64
-	// Entries counts those that are in memory now.
+	// Entries is the number of entries in memory now.
 	Entries int
 }
 

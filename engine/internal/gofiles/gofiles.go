@@ -18,8 +18,8 @@ const (
 	maxBytes = 64 << 20
 )
 
-// Read returns the Go files of a folder, or else one file and then its siblings.
-// Messages call the folder or the file shown.
+// Read returns the Go files of the folder called name. If name is a file, Read returns it first and then its
+// siblings, which are the other Go files of its folder. Messages refer to name by the text in shown.
 func Read(fsys fs.FS, name, shown string) ([]gofront.File, error) {
 	r := reader{fsys: fsys, room: maxBytes}
 	info, err := fs.Stat(fsys, name)
@@ -59,7 +59,8 @@ func Read(fsys fs.FS, name, shown string) ([]gofront.File, error) {
 // GeneratedFile is the name of the file of launch functions that "vyre-runtime generate" writes.
 const GeneratedFile = "vyre_gen.go"
 
-// isSource leaves out what the go command would, and the generated file, which no kernel needs.
+// isSource reports whether an entry is a Go file to read. It skips the files that the go command skips, and the
+// generated file, which no kernel needs.
 func isSource(entry fs.DirEntry) bool {
 	name := entry.Name()
 	isHidden := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_")
@@ -72,7 +73,7 @@ func isSource(entry fs.DirEntry) bool {
 type reader struct {
 	fsys  fs.FS
 	files []gofront.File
-	room  int64
+	room  int64 // the bytes that may still be read
 }
 
 func (r *reader) add(name, shown string, sibling bool) error {

@@ -40,7 +40,7 @@ func Importer(roots []Root) gofront.Importer {
 			if !ok {
 				continue
 			}
-			// Like the go command, it takes a folder that it cannot list for none.
+			// As in the go command, a folder that cannot be listed counts as empty.
 			entries, _ := fs.ReadDir(root.FS, folder)
 			r.fsys, r.files = root.FS, nil
 			for _, entry := range entries {
@@ -59,9 +59,9 @@ func Importer(roots []Root) gofront.Importer {
 	}
 }
 
-// isPortable applies a file's build constraints. A library can have code for some processors, often
-// in assembly, beside a version in plain Go. So they are applied for a 64-bit processor that
-// libraries have no special code for, and with the tags that ask for plain Go.
+// isPortable reports whether a file's build constraints hold. A library can have code for some processors,
+// often in assembly, beside a version in plain Go. To get the plain version, the constraints are evaluated for
+// a 64-bit processor that libraries have no special code for, with the tags that ask for plain Go.
 func isPortable(fsys fs.FS, folder, name string) bool {
 	target := build.Context{
 		GOOS:        "linux",

@@ -8,9 +8,8 @@ func (op Op) WritesMemory() bool {
 	return op == Store || op == CollectiveOp || op.IsAtomic() && op != AtomicLoad
 }
 
-// sources returns, by Node.ID, the nodes from which the roots are computed,
-// themselves among them. It follows the arguments that pass a filter, and the
-// assignments to a variable.
+// sources reports, by Node.ID, the roots and every node from which they are computed. It follows each argument
+// for which follow returns true, and every assignment to a variable.
 func (k *Kernel) sources(roots []*Node, follow func(arg *Node) bool) []bool {
 	assigned := make([][]*Node, k.Nodes)
 	for n := range Walk(k.Body) {
@@ -71,11 +70,11 @@ func (k *Kernel) Written() []bool {
 // update, with no result used. Their order then cannot affect anything. used is the result of [Kernel.Used].
 func (k *Kernel) atomicsCommute(space Type, used []bool) bool {
 	const unknown = -1
-	changes := make([]bool, k.Nodes)
-	origins := make([]*Node, k.Nodes)
+	reassigned := make([]bool, k.Nodes)
+	origins := make([]*Node, k.Nodes) // the leaf that each address comes from, if known
 	for n := range Walk(k.Body) {
 		if n.Op == Set {
-			changes[n.Args[0].ID] = true
+			reassigned[n.Args[0].ID] = true
 		}
 	}
 	updates := map[int]Op{}
@@ -88,7 +87,7 @@ func (k *Kernel) atomicsCommute(space Type, used []bool) bool {
 		if !origin.Op.IsLeaf() {
 			origin = origins[origin.ID]
 		}
-		if n.Op == Offset || n.Op == Get || n.Op == Var && !changes[n.ID] {
+		if n.Op == Offset || n.Op == Get || (n.Op == Var && !reassigned[n.ID]) {
 			origins[n.ID] = origin
 		}
 		if !n.Op.IsAtomic() {
@@ -98,13 +97,17 @@ func (k *Kernel) atomicsCommute(space Type, used []bool) bool {
 		if origin != nil && origin.Op != Const && (space != Global || k.Overlap == Disjoint) {
 			place = int(origin.Imm)
 		}
-		if earlier, seen := updates[place]; seen && earlier != n.Op || used[n.ID] || !n.Op.IsUpdate() {
+		earlier, seen := updates[place]
+		mixesOps := seen && earlier != n.Op
+		if mixesOps || used[n.ID] || !n.Op.IsUpdate() {
 			return false
 		}
-		updates[place], kinds[n.Op] = n.Op, true
+		updates[place] = n.Op
+		kinds[n.Op] = true
 	}
-	_, anywhere := updates[unknown]
-	return !anywhere || len(kinds) == 1
+	// An atomic at an unknown place could meet any other, so then all of them need the same operation.
+	_, hasUnknownPlace := updates[unknown]
+	return !hasUnknownPlace || len(kinds) == 1
 }
 
 // IsOrderIndependent reports whether the kernel's results depend neither on the order of its atomics, nor on the

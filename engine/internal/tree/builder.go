@@ -9,9 +9,9 @@ import (
 // Builder appends nodes to a kernel. It enforces the limits as it goes, and
 // leaves types and scopes to [Verify], so no mistake makes it panic.
 type Builder struct {
-	// At is the position of the nodes, traps and errors that follow.
+	// At is the source position given to the nodes, traps and errors that are made next.
 	At Position
-	// Precise is given to the nodes that follow.
+	// Precise is copied to the nodes that are made next.
 	Precise bool
 
 	kernel      Kernel
@@ -35,7 +35,7 @@ func (b *Builder) Fail(message, fix string) {
 	}
 }
 
-// Error returns a refusal at p.
+// Error returns a compile error at p.
 func (p Position) Error(message, fix string) *diag.Error {
 	return &diag.Error{File: p.File, Line: p.Line, Column: p.Column, Message: message, Fix: fix}
 }
@@ -138,7 +138,7 @@ func (b *Builder) Set(variable, value *Node) { b.Emit(Set, Void, variable, value
 // MaxPrinted is CUDA's limit on the values of one printf.
 const MaxPrinted = 32
 
-// Print emits a call of printf. All the calls share the memory that their values go through.
+// Print emits a call of printf. All the calls pass their values through one array in local memory.
 func (b *Builder) Print(format *Node, values []*Node) {
 	if b.printBuffer == nil {
 		b.printBuffer = b.Allocate(Local, U64, MaxPrinted)

@@ -53,8 +53,8 @@ func (k *Kernel) Fingerprint() [32]byte {
 	return blake3.Sum256(c.form)
 }
 
-// canonical writes each sequence after its length, so that no two kernels
-// share a form.
+// canonical builds the canonical form. It writes each sequence after its length, so that no two kernels share a
+// form.
 type canonical struct {
 	form    []byte
 	numbers []uint64 // by Node.ID: the place in the walk, from 1; 0 for a leaf

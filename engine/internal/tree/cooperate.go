@@ -8,8 +8,8 @@ const WarpSize = 32
 // Lane returns the thread's position in its warp.
 func (b *Builder) Lane() *Node { return b.Node(Lane, I64, 0) }
 
-// Shuffle returns v as another lane has it. A lane that does not exist, or has
-// ended, gives the thread's own v.
+// Shuffle returns the v of another lane. If that lane does not exist or has ended, it returns the thread's own
+// v.
 func (b *Builder) Shuffle(v, lane *Node) *Node { return b.Emit(Shuffle, v.Type, v, lane) }
 
 // Ballot returns a bit for each lane in which the condition holds.
@@ -54,7 +54,8 @@ func (b *Builder) DynamicShared() (start, bytes *Node) {
 	return b.Node(Address, Shared, uint64(b.kernel.Dynamic-1)), b.Node(SharedBytes, I64, 0)
 }
 
-// ClearDynamicShared has the block's threads zero dynamic shared memory, and then wait at a barrier.
+// ClearDynamicShared emits code in which the block's threads zero dynamic shared memory, and then wait at a
+// barrier.
 func (b *Builder) ClearDynamicShared(elementBytes int64) {
 	start, bytes := b.DynamicShared()
 	rank, threads := b.rankIn([2]Coordinate{LocalID, BlockDim})
@@ -105,7 +106,7 @@ type Collective struct {
 // Reduces reports whether c combines elements.
 func (c Collective) Reduces() bool { return c.Kind == AllReduce || c.Kind == ReduceScatter }
 
-// Copies reports whether c has a source apart from its destination.
+// Copies reports whether c has separate source and destination buffers.
 func (c Collective) Copies() bool { return c.Kind == AllGather || c.Kind == ReduceScatter }
 
 // WorksOnOneRank reports whether c has a meaning where there are no other ranks.
@@ -134,7 +135,8 @@ func (b *Builder) Collective(c Collective, dst, dstLength, src, srcLength *Node)
 	})
 }
 
-// rankIn numbers threads with x fastest. Each level is a position and its size, the outermost first.
+// rankIn returns the thread's linear index, with x varying fastest, and the total number of threads. Each level
+// is a position and its size, such as LocalID and BlockDim. The outermost level comes first.
 func (b *Builder) rankIn(levels ...[2]Coordinate) (rank, threads *Node) {
 	rank, threads = b.Int(0), b.Int(1)
 	for _, level := range levels {

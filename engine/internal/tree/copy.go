@@ -12,7 +12,7 @@ func (b *Builder) Field(base *Node, offset int64) *Node {
 // the stores become vector accesses.
 const maxBatchedCopyBytes = 64
 
-// Copy assigns the variable at src to the one at dst, or zeroes that if src is nil.
+// Copy assigns the variable at src to the variable at dst. If src is nil, it zeroes dst.
 func (b *Builder) Copy(dst, src *Node, s *MemoryType) {
 	part := func(s *MemoryType, locate func(base *Node) *Node) {
 		if src == nil {

@@ -1,8 +1,9 @@
 package tree
 
-// A tile has 16 outer indices, which are the rows of a left factor or the columns of a right one. Each outer index
-// has 32 bytes along the other axis, the depth. A quarter of a tile is 8 outer indices by 16 bytes. A lane holds one
-// 32-bit word of each quarter: word lane%4 of outer index lane/4.
+// A tile is one operand of a tensor-core multiplication. It has 16 outer indices, which are the rows of a left
+// factor or the columns of a right one. Each outer index has 32 bytes along the other axis, which is called the
+// depth (K in a GEMM). A quarter of a tile is 8 outer indices by 16 bytes. A lane holds one 32-bit word of each
+// quarter: word lane%4 of outer index lane/4.
 
 // The size of a tile.
 const (

@@ -9,9 +9,9 @@ import (
 // MemoryType describes a scalar, an array or a struct in memory. The layout is Go's on a 64-bit machine, so that a
 // host's slice can be copied byte for byte.
 type MemoryType struct {
-	// Type is that of a scalar, and Void for the others.
+	// Type is set for a scalar. It is Void for an array or a struct.
 	Type Type
-	// An array has Count times its Element.
+	// An array has Count elements of type Element.
 	Element *MemoryType
 	Count   int64
 	// A struct has Fields, at Offsets.
@@ -21,7 +21,8 @@ type MemoryType struct {
 	Size, Align int64
 }
 
-// hugeSize is the cap on every size. It is over every limit, and small enough to multiply without overflow.
+// hugeSize is the value at which sizes saturate. It exceeds every limit on a kernel, and is small enough to
+// multiply without overflow.
 const hugeSize = 1 << 30
 
 // ScalarOf returns the memory type of one scalar.

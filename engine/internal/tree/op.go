@@ -89,7 +89,7 @@ const (
 
 	// These wait for the threads of the warp that have not ended.
 
-	Shuffle    // Args[0] as lane Args[1] has it, or as this lane does if there is none
+	Shuffle    // Args[0] of lane Args[1], or of this lane if that one is absent
 	Ballot     // a bit for each lane in which Args[0] holds
 	WarpReduce // Args[0] of every lane, combined by Op(Imm) in pairs, neighbours first
 	Match      // a bit for each lane that has the same Args[0]
@@ -100,7 +100,7 @@ const (
 	MatrixMultiply
 	WarpBarrier
 
-	// Result is result number Imm of the matrix operation Args[0], whose own value is the first.
+	// Result is result number Imm of the matrix operation Args[0]. The operation's own value is result 0.
 	Result
 
 	// Print calls C's printf with the format at Args[0]. The values are Args[2:], of 64 bits
@@ -180,7 +180,7 @@ const (
 	BlockID
 	BlockDim
 	GridDim
-	// Coordinates counts them.
+	// Coordinates is the number of coordinates.
 	Coordinates
 )
 

@@ -2,8 +2,8 @@ package tree
 
 import "fmt"
 
-// Param declares the next parameter. The length is nil unless it is a buffer.
-// The value of an array or a struct is the Local address of a copy.
+// Param declares the next parameter. The length is nil unless the parameter is a buffer. For an array or a
+// struct, the value is the Local address of a copy.
 func (b *Builder) Param(p Param) (value, length *Node) {
 	if p.Aggregate != nil && p.Aggregate.Type != Void {
 		p.Type, p.Aggregate = p.Aggregate.Type, nil

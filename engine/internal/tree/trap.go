@@ -32,7 +32,7 @@ type Trap struct {
 	Text string
 }
 
-// Explain words the trap as Go's runtime would, given the values it reported.
+// Explain describes the trap in the words of Go's runtime, given the values that it reported.
 func (t Trap) Explain(value, limit uint64) (reason, fix string) {
 	shown := strconv.FormatUint(value, 10)
 	if t.Signed {

@@ -1,10 +1,9 @@
 // Package tree is the typed, structured IR behind package ir.
 //
-// A kernel is a list of nodes that run in order. A node that has a type yields
-// an immutable value, which later nodes of the same list, and of the lists
-// nested in them, take as an argument. Mutable state is either a variable or
-// memory. Control flow is nested: a jump goes forward, to the end of a block
-// or loop that holds it, so the only way back is a loop's own.
+// A kernel is a list of nodes that run in order. A node that has a type yields an immutable value. Later nodes
+// of the same list, and of the lists nested in them, can take that value as an argument. Mutable state is
+// either a variable or memory. Control flow is structured: a jump goes forward, to the end of an enclosing
+// block or loop. The only backward jump is the implicit one at the end of a loop.
 //
 // Nothing traps implicitly. The [Builder] puts a Check before each operation
 // that Go would panic on.
@@ -21,7 +20,7 @@ const (
 	// MaxParams keeps a kernel within the 4 KiB of parameters that every CUDA
 	// device takes, at 16 bytes for a buffer.
 	MaxParams = 250
-	// MaxParamBytes is what is left of those 4 KiB beside the status address.
+	// MaxParamBytes is those 4 KiB, less the address of the status memory.
 	MaxParamBytes = 4<<10 - 8
 	// MaxSharedBytes is CUDA's limit on statically sized shared memory.
 	MaxSharedBytes = 48 << 10
@@ -93,8 +92,7 @@ func (p Param) Element() *MemoryType {
 	return ScalarOf(p.Type)
 }
 
-// Storage is a variable in memory. Shared storage starts as zeros, and local
-// storage as anything.
+// Storage is a variable in memory. Shared storage starts as zeros. Local storage is not initialised.
 type Storage struct {
 	Space       Type // Shared or Local
 	Size, Align int64
@@ -106,16 +104,17 @@ type Position struct {
 	Line, Column int
 }
 
-// Node is one operation. [Op] says what each field means to it.
+// Node is one operation of a kernel. The comment on each [Op] says how it uses Args, Imm, Body, Tail and
+// Target.
 type Node struct {
-	ID         int
+	ID         int // unique within the kernel, and below Kernel.Nodes
 	Op         Op
-	Type       Type
+	Type       Type // of the result, or Void if there is none
 	Precise    bool // fast math leaves the node as it is
 	Args       []*Node
-	Imm        uint64
-	Body, Tail []*Node
-	Target     *Node
+	Imm        uint64  // an immediate operand, such as a constant's bits or an index
+	Body, Tail []*Node // nested lists, such as the two arms of an If
+	Target     *Node   // the Block or Loop of a Break or a Continue
 	At         Position
 }
 
@@ -141,7 +140,8 @@ const Relaxed = 1
 
 // IsTerminator reports whether control never goes on to the node after n.
 func (n *Node) IsTerminator() bool {
-	return n.Op == Break || n.Op == Continue || n.Op == Return || n.Op == Check && n.Args[0].Op == Const && n.Args[0].Imm == 0
+	alwaysTraps := n.Op == Check && n.Args[0].Op == Const && n.Args[0].Imm == 0
+	return n.Op == Break || n.Op == Continue || n.Op == Return || alwaysTraps
 }
 
 // Displacement splits an address into a base and a constant number of bytes. If it has no constant part, the base is
@@ -153,7 +153,7 @@ func (n *Node) Displacement() (base *Node, bytes int64) {
 	return n, 0
 }
 
-// Root returns the address that n is an Offset from, through up to MaxNesting of them.
+// Root returns the base address of a chain of Offset nodes. It follows at most MaxNesting of them.
 func (n *Node) Root() *Node {
 	for depth := 0; n.Op == Offset && depth < MaxNesting; depth++ {
 		n = n.Args[0]
@@ -186,8 +186,8 @@ func walk(list []*Node, yield func(*Node) bool) bool {
 // IsDynamicShared reports whether n is the start of dynamic shared memory.
 func (k *Kernel) IsDynamicShared(n *Node) bool { return n.Op == Address && int(n.Imm)+1 == k.Dynamic }
 
-// PlaceStorage places the storage of one space, and returns the offset of each
-// element of k.Storage in that space and the bytes of them all.
+// PlaceStorage lays out the storage of one space. It returns the offset of each element of k.Storage that is in
+// that space, and the total size in bytes.
 func (k *Kernel) PlaceStorage(space Type) (offsets []int64, size int64) {
 	offsets = make([]int64, len(k.Storage))
 	for i, s := range k.Storage {

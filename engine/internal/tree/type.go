@@ -111,8 +111,8 @@ func (t Type) FloatValue(bits uint64) float64 {
 	}
 }
 
-// Wrap reduces bits to the form in which a constant of type t is held:
-// extended to 64 bits by its sign if it is signed, and by zeros if not.
+// Wrap truncates bits to the width of t, and returns them as a constant is stored: sign-extended to 64 bits if
+// t is signed, and zero-extended otherwise.
 func (t Type) Wrap(bits uint64) uint64 {
 	spare := 64 - 8*t.Size()
 	if t.IsSigned() {

@@ -48,7 +48,8 @@ func (v *verifier) node(n *Node) error {
 			return n.At.Error(fmt.Sprintf("%v uses a value from line %d outside the branch or loop that made it", n.Op, arg.At.Line),
 				"carry the value out in a variable that is declared before the branch or loop")
 		}
-		if wantsVariable := i == 0 && (n.Op == Get || n.Op == Set); wantsVariable != (arg.Op == Var) {
+		wantsVariable := i == 0 && (n.Op == Get || n.Op == Set)
+		if wantsVariable != (arg.Op == Var) {
 			return n.At.Error(fmt.Sprintf("%v confuses a variable with a value", n.Op), "read the variable first")
 		}
 	}
@@ -60,7 +61,8 @@ func (v *verifier) node(n *Node) error {
 	case n.Op == CollectiveOp && !v.kernel.Collectives[n.Imm].wellTyped():
 		return n.At.Error(v.kernel.Collectives[n.Imm].Kind.String()+" cannot combine its elements in that way", "use a sum, minimum or maximum of numbers, or a bitwise operation on integers")
 	case n.Op == Break || n.Op == Continue:
-		if n.Target == nil || !slices.Contains(v.open, n.Target) || n.Op == Continue && n.Target.Op != Loop {
+		insideTarget := n.Target != nil && slices.Contains(v.open, n.Target)
+		if !insideTarget || (n.Op == Continue && n.Target.Op != Loop) {
 			return n.At.Error(fmt.Sprintf("%v is outside a loop", n.Op), "move it into the body of one")
 		}
 	}
@@ -124,7 +126,9 @@ func wellTyped(n *Node) bool {
 	case OnesCount, LeadingZeros, Reverse:
 		return (t == U32 || t == U64) && takes(t)
 	case Convert:
-		return t.IsNumber() && x.IsNumber() && t != x && (!x.IsHalf() || t == F32) && (!t.IsHalf() || x.IsFloat()) && takes(x)
+		// A 16-bit float converts only to float32, and only from a float.
+		halvesAllowed := (!x.IsHalf() || t == F32) && (!t.IsHalf() || x.IsFloat())
+		return t.IsNumber() && x.IsNumber() && t != x && halvesAllowed && takes(x)
 	case Bitcast:
 		return t.IsNumber() && x.IsNumber() && t.IsFloat() != x.IsFloat() && t.Size() == x.Size() && takes(x)
 	case Select:
