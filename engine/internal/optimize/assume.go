@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// relateCoordinates notes that each position is below its size.
+// relateCoordinates records that LocalID < BlockDim and BlockID < GridDim, on each axis.
 func (s *simplifier) relateCoordinates() {
 	for axis := range uint64(3) {
 		of := func(c tree.Coordinate) *tree.Node { return s.leaf(tree.Builtin, tree.I64, c.Along(axis)) }
@@ -15,7 +15,8 @@ func (s *simplifier) relateCoordinates() {
 	}
 }
 
-// assume learns what follows from a bool.
+// assume records that a condition has the given value until the end of the current scope, with the ranges and
+// bounds that follow from that.
 func (s *simplifier) assume(condition *tree.Node, holds bool) {
 	s.assumeAt(condition, holds, maxAssumeDepth)
 }
@@ -47,9 +48,11 @@ func (s *simplifier) assumeAt(c *tree.Node, holds bool, depth int) {
 	}
 }
 
-// contradicts reports whether the bool v differs from wanted, whenever the condition has the given value.
+// contradicts reports whether the bool v is known to differ from wanted whenever the condition equals given.
 func (s *simplifier) contradicts(v, condition *tree.Node, given, wanted bool) bool {
-	return v == s.boolConstant(!wanted) || v == condition && given != wanted || complements(v, condition) && given == wanted
+	return v == s.boolConstant(!wanted) ||
+		(v == condition && given != wanted) ||
+		(complements(v, condition) && given == wanted)
 }
 
 // opposite returns the comparison of integers that holds when x op y does not.
@@ -66,6 +69,7 @@ func opposite(op tree.Op, x, y *tree.Node) (tree.Op, *tree.Node, *tree.Node) {
 	}
 }
 
+// complements reports whether a is visibly the negation of b.
 func complements(a, b *tree.Node) bool {
 	if a.Op.IsComparison() && a.Args[0].Type.IsInteger() {
 		if op, x, y := opposite(a.Op, a.Args[0], a.Args[1]); b.Op == op && b.Args[0] == x && b.Args[1] == y {
@@ -89,8 +93,8 @@ func (s *simplifier) assumeComparison(op tree.Op, x, y *tree.Node) {
 		s.assumeAtMost(x, 0, y)
 		s.assumeAtMost(y, 0, x)
 	case op == tree.Ne:
-		s.exclude(x, s.rangeOf(y))
-		s.exclude(y, s.rangeOf(x))
+		s.assumeNotEqual(x, s.rangeOf(y))
+		s.assumeNotEqual(y, s.rangeOf(x))
 	case x.Type != tree.U64:
 		s.assumeAtMost(x, gap(op), y)
 	case s.rangeOf(y).lo >= 0:
@@ -99,7 +103,9 @@ func (s *simplifier) assumeComparison(op tree.Op, x, y *tree.Node) {
 	}
 }
 
-func (s *simplifier) exclude(x *tree.Node, other valueRange) {
+// assumeNotEqual narrows the range of x, given that x differs from a value in the range other. That helps only
+// if other is a single value, at one end of x's range.
+func (s *simplifier) assumeNotEqual(x *tree.Node, other valueRange) {
 	switch known := s.rangeOf(x); {
 	case other.lo != other.hi || known.lo == known.hi:
 	case known.lo == other.lo:
@@ -109,7 +115,7 @@ func (s *simplifier) exclude(x *tree.Node, other valueRange) {
 	}
 }
 
-// assumeAtMost learns that x + slack <= y.
+// assumeAtMost records that x + slack <= y.
 func (s *simplifier) assumeAtMost(x *tree.Node, slack int64, y *tree.Node) {
 	x, y = s.stripConversions(x), s.stripConversions(y)
 	if hi, ok := subtract(s.rangeOf(y).hi, slack); ok {

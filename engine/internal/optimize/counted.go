@@ -7,37 +7,39 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// countedLoop is a loop whose length is known before it starts, unless it leaves early.
+// countedLoop is a loop whose number of iterations can be computed before it starts, apart from early exits.
 //
-// Its progress is measured in ticks. If its counter has a constant step, a tick is an
-// iteration. Otherwise it is one unit of the counter, which saves dividing by the step.
+// Its progress is measured in ticks. If its counter has a constant step, a tick is one iteration. Otherwise a
+// tick is one unit of the counter, which avoids a division by the step.
 type countedLoop struct {
 	*region
 	loop *loop
-	// otherExits are the conditions, beside the counter's, on which the test leaves.
+	// otherExits are the other conditions on which the loop's test exits, beside the counter's.
 	otherExits []*tree.Node
-	// ticksAreIterations means that a tick is an iteration.
+	// ticksAreIterations is set if the counter has a constant step.
 	ticksAreIterations bool
-	// No iteration starts after lastTick, and each takes advance ticks. Both are int32.
+	// lastTick is the last tick at which an iteration can start, and advance is the number of ticks in an
+	// iteration. Both are int32.
 	lastTick, advance *tree.Node
-	// conditions have to hold at run time for the count, and for all that is deduced from it, to be valid.
+	// conditions must all hold at run time. Otherwise the count, and everything deduced from it, is invalid.
 	conditions []*tree.Node
 }
 
-// induction is a variable that each iteration adds an invariant to, or subtracts one from.
+// induction is an induction variable: each iteration adds a loop-invariant amount to it, or subtracts one.
 type induction struct {
 	get, amount *tree.Node // get is in the input, and amount in the output
 	op          tree.Op
 }
 
-// loopTest is a test that keeps a loop going while a position is on one side of a bound.
+// loopTest is the comparison that keeps a loop going: position < bound if rising, and position > bound
+// otherwise. Unless it is strict, equality keeps the loop going too.
 type loopTest struct {
 	position, bound *tree.Node // of the input
 	rising, strict  bool
 }
 
-// countLoop returns nil if a loop's length cannot be known before it starts. The loop has to have passed its first
-// test.
+// countLoop returns l as a countedLoop, or nil if its number of iterations cannot be computed before it starts.
+// The code that it emits is valid only once the loop's first test has passed.
 func (s *simplifier) countLoop(l *loop) *countedLoop {
 	inductions := s.findInductions(l)
 	var c *countedLoop
@@ -59,13 +61,16 @@ func (s *simplifier) countLoop(l *loop) *countedLoop {
 	return c
 }
 
-// countUpTo counts the ticks until one of a loop's conditions for leaving holds, or returns nil.
+// countUpTo counts the ticks until one exit condition of a loop holds. It returns nil if it cannot.
 func (s *simplifier) countUpTo(l *loop, exit *tree.Node, inductions []induction) *countedLoop {
-	if exit.Op != tree.Lt && exit.Op != tree.Le || !exit.Args[0].Type.IsInteger() || exit.Args[0].Type.Size() < 4 {
+	isOrdering := exit.Op == tree.Lt || exit.Op == tree.Le
+	if !isOrdering || !exit.Args[0].Type.IsInteger() || exit.Args[0].Type.Size() < 4 {
 		return nil
 	}
 	strict := exit.Op == tree.Le
-	for _, test := range []loopTest{{exit.Args[1], exit.Args[0], true, strict}, {exit.Args[0], exit.Args[1], false, strict}} {
+	upwards := loopTest{position: exit.Args[1], bound: exit.Args[0], rising: true, strict: strict}
+	downwards := loopTest{position: exit.Args[0], bound: exit.Args[1], strict: strict}
+	for _, test := range []loopTest{upwards, downwards} {
 		if c := s.countIterationsTo(l, test, inductions); c != nil {
 			return c
 		}
@@ -90,7 +95,7 @@ func (s *simplifier) findInductions(l *loop) (found []induction) {
 			continue
 		}
 		next := set.Args[1]
-		if next.Op != tree.Add && next.Op != tree.Sub || !next.Type.IsInteger() {
+		if (next.Op != tree.Add && next.Op != tree.Sub) || !next.Type.IsInteger() {
 			continue
 		}
 		get, amount := next.Args[0], next.Args[1]
@@ -107,8 +112,8 @@ func (s *simplifier) findInductions(l *loop) (found []induction) {
 	return found
 }
 
-// start gives an induction variable its recurrence, in which a tick moves it by an amount.
-func (c *countedLoop) start(v induction, amount *tree.Node) {
+// startInduction records the recurrence of an induction variable that moves by amount on each tick.
+func (c *countedLoop) startInduction(v induction, amount *tree.Node) {
 	if v.op == tree.Sub {
 		amount = c.compute(tree.Neg, amount.Type, amount)
 	}
@@ -132,11 +137,12 @@ func (c *countedLoop) strideTowards(test loopTest) int64 {
 	return stride
 }
 
-// countIterationsTo is for a position that moves by a constant.
+// countIterationsTo counts a loop whose position moves by a constant, with one tick for each iteration. It
+// returns nil for any other loop.
 func (s *simplifier) countIterationsTo(l *loop, test loopTest, inductions []induction) *countedLoop {
 	c := &countedLoop{region: s.newRegion(l.inside), loop: l, ticksAreIterations: true, advance: s.constant(tree.I32, 1)}
 	for _, v := range inductions {
-		c.start(v, v.amount)
+		c.startInduction(v, v.amount)
 	}
 	stride := c.strideTowards(test)
 	if stride < 1 || stride > math.MaxInt32 {
@@ -148,14 +154,15 @@ func (s *simplifier) countIterationsTo(l *loop, test loopTest, inductions []indu
 	return c
 }
 
-// countUnitsTo is for a counter whose step is known only at run time, as in a grid-stride loop.
+// countUnitsTo counts a loop whose step is known only at run time, such as a grid-stride loop, with one tick
+// for each unit of the counter. It returns nil for any other loop.
 func (s *simplifier) countUnitsTo(l *loop, test loopTest, inductions []induction) *countedLoop {
 	for _, v := range inductions {
 		if v.amount.Op == tree.Const || v.amount.Type.Size() < 4 {
 			continue
 		}
 		c := &countedLoop{region: s.newRegion(l.inside), loop: l}
-		c.start(v, s.constant(v.amount.Type, 1))
+		c.startInduction(v, s.constant(v.amount.Type, 1))
 		if c.strideTowards(test) != 1 {
 			continue
 		}
@@ -188,8 +195,8 @@ func (c *countedLoop) distance(test loopTest) *tree.Node {
 	return c.compute(tree.And, tree.I32, c.convert(distance, tree.I32), c.constant(tree.I32, math.MaxInt32))
 }
 
-// requireNoWrap rules out that the position wraps as it passes the bound, after which
-// the loop would go on.
+// requireNoWrap adds the conditions under which the position does not wrap around as it passes the bound. If it
+// wrapped, the loop would keep going.
 func (c *countedLoop) requireNoWrap(test loopTest, stride *tree.Node) {
 	t, bound := test.position.Type, c.invariant(test.bound)
 	overshoot := c.convert(stride, t)
@@ -215,7 +222,7 @@ func (c *countedLoop) require(op tree.Op, x, y *tree.Node) {
 	c.conditions = append(c.conditions, c.compute(op, tree.Bool, x, y))
 }
 
-// requireWithin takes an int64.
+// requireWithin adds the condition that the int64 x is within bounds.
 func (c *countedLoop) requireWithin(x *tree.Node, bounds valueRange) {
 	c.conditions = append(c.conditions, c.isWithin(x, bounds))
 }
@@ -229,22 +236,22 @@ func (s *simplifier) isWithin(x *tree.Node, bounds valueRange) *tree.Node {
 	return s.all(s.compute(tree.Le, tree.Bool, low, x), s.compute(tree.Le, tree.Bool, x, high))
 }
 
-// requireNarrowStep returns an int64 step as the int32 that it has to fit in.
+// requireNarrowStep adds the condition that an int64 step fits in an int32, and returns the step as one.
 func (c *countedLoop) requireNarrowStep(step *tree.Node) *tree.Node {
 	c.requireWithin(step, rangeOfType(tree.I32))
 	return c.convert(step, tree.I32)
 }
 
-// requireExact keeps the values that a recurrence was widened from within their types.
+// requireExact adds the conditions under which none of the 32-bit values that v was widened from wraps.
 func (c *countedLoop) requireExact(v *recurrence) {
 	for _, w := range v.widened {
-		c.requireWithin(c.last(w.first, w.step), rangeOfType(w.from))
+		c.requireWithin(c.lastValue(w.first, w.step), rangeOfType(w.from))
 	}
 }
 
-// last returns the value of an int64 recurrence at the last tick, which is less than
-// 2^62 away from its first.
-func (c *countedLoop) last(first, step *tree.Node) *tree.Node {
+// lastValue returns the value of an int64 recurrence at the last tick. That is less than 2^62 away from its
+// first value.
+func (c *countedLoop) lastValue(first, step *tree.Node) *tree.Node {
 	if step == nil {
 		return first
 	}
@@ -252,7 +259,7 @@ func (c *countedLoop) last(first, step *tree.Node) *tree.Node {
 	return c.compute(tree.Add, tree.I64, first, c.compute(tree.Mul, tree.I64, c.convert(c.lastTick, tree.I64), step))
 }
 
-// all returns whether every condition holds.
+// all returns a node that is true if every condition is.
 func (s *simplifier) all(conditions ...*tree.Node) *tree.Node {
 	result := s.boolConstant(true)
 	seen := map[*tree.Node]bool{}

@@ -16,36 +16,38 @@ const KeepRolled = 1
 const (
 	// maxFastNodes bounds a loop that is written twice.
 	maxFastNodes = 1024
-	// weightPerDepth bounds the instructions of an unrolled body, for each unit of Options.Unroll.
+	// weightPerDepth bounds the estimated instructions of an unrolled body, for each unit of Options.Unroll.
 	weightPerDepth = 48
-	// maxUnrolledWeight bounds a loop that is unrolled at all.
+	// maxUnrolledWeight is the most estimated instructions in the body of a loop that is unrolled.
 	maxUnrolledWeight = 128
-	// lightLoopFactor is how many times Options.Unroll the lightest loops are unrolled.
+	// The loops with the smallest bodies are unrolled lightLoopFactor * Options.Unroll times.
 	lightLoopFactor = 4
-	// slowWeight is that of a division or a square root.
+	// slowWeight is the estimated instructions of a division or a square root.
 	slowWeight = 10
 )
 
+// fastLoop is the state of writing the fast version of a counted loop.
 type fastLoop struct {
 	*countedLoop
 	pointers []*pointer
-	// proven holds the checks that were made ahead.
+	// proven maps each check that was made before the loop to the constant true.
 	proven map[*tree.Node]*tree.Node
 	// ticksLeft is the last tick minus the present one. It is negative once the loop is over.
 	ticksLeft *tree.Node
-	// done leads past both versions of the loop.
+	// done is the exit to the code after both versions of the loop.
 	done *exit
 }
 
-// canBeFast reports whether a loop is worth counting.
+// canBeFast reports whether a fast version of a loop is worth attempting.
 func (s *simplifier) canBeFast(l *loop) bool {
 	return s.forGPU() && !l.hasInnerLoop && len(l.inside) <= min(maxFastNodes, s.nodeBudget)
 }
 
+// versionLoop emits the fast version of a loop, guarded by its conditions, and then the original loop.
 func (s *simplifier) versionLoop(l *loop) (reachesEnd bool) {
 	isDone := func() *tree.Node { return s.value(l.exitCondition) }
 	return s.block(func(done *exit) bool {
-		if !s.statements(l.head) || !s.emitBreakIf(isDone(), done) {
+		if !s.copyList(l.head) || !s.emitBreakIf(isDone(), done) {
 			return false
 		}
 		if f, condition := s.planFastLoop(l, done); f != nil {
@@ -58,7 +60,8 @@ func (s *simplifier) versionLoop(l *loop) (reachesEnd bool) {
 	})
 }
 
-// planFastLoop returns nil if there can be none.
+// planFastLoop returns the fast version of a loop, and the condition under which a thread can run it. It
+// returns nil if the loop cannot have one.
 func (s *simplifier) planFastLoop(l *loop, done *exit) (f *fastLoop, condition *tree.Node) {
 	c := s.countLoop(l)
 	if c == nil {
@@ -77,15 +80,15 @@ func (s *simplifier) planFastLoop(l *loop, done *exit) (f *fastLoop, condition *
 	return f, condition
 }
 
-// write emits the loop several times, each unrolled less than the one before. Each runs the iterations that the one
-// before has left over.
+// write emits the loop several times, each unrolled less than the previous one. Each copy runs the iterations
+// that the previous one left over.
 func (f *fastLoop) write() (reachesEnd bool) {
 	for _, load := range f.leadingLoads() {
 		if address := f.invariant(load.Args[0]); address != nil {
 			f.load(load.Type, address)
 		}
 	}
-	for depth := f.depth(); depth > 1; depth /= lightLoopFactor {
+	for depth := f.unrollDepth(); depth > 1; depth /= lightLoopFactor {
 		if !f.writeUnrolled(depth) {
 			return false
 		}
@@ -93,13 +96,14 @@ func (f *fastLoop) write() (reachesEnd bool) {
 	return f.writeUnrolled(1) && f.emitBreak(f.done)
 }
 
-// depth chooses how many times to unroll the loop.
-func (f *fastLoop) depth() int {
+// unrollDepth chooses how many times to unroll the loop.
+func (f *fastLoop) unrollDepth() int {
 	weight, deepest := f.weight(), lightLoopFactor*f.Unroll
 	if f.fallback || f.loop.synchronises || !isConstant(f.advance, 1) {
 		deepest = f.Unroll
 	}
-	if f.Unroll == 1 || f.loop.hasBarrier || weight > maxUnrolledWeight || f.nodeBudget < 2*deepest*len(f.inside) {
+	tooLarge := weight > maxUnrolledWeight || f.nodeBudget < 2*deepest*len(f.inside)
+	if f.Unroll == 1 || f.loop.hasBarrier || tooLarge {
 		return 1
 	}
 	depth := f.Unroll
@@ -142,17 +146,17 @@ func (f *fastLoop) leadingLoads() (loads []*tree.Node) {
 	return loads
 }
 
-// writeUnrolled writes a loop that makes several iterations at a time, while so many are left.
+// writeUnrolled writes a loop that runs depth iterations at a time, for as long as that many are left.
 func (f *fastLoop) writeUnrolled(depth int) (reachesEnd bool) {
 	f.nodeBudget -= depth * len(f.inside)
 	ticks := func(iterations int) *tree.Node {
 		return f.compute(tree.Mul, tree.I32, f.advance, f.constant(tree.I32, uint64(iterations)))
 	}
 	needed, taken := ticks(depth-1), ticks(depth)
-	left := f.variable(f.ticksLeft)
+	left := f.newVariable(f.ticksLeft)
 	variables := []*tree.Node{left}
 	for _, p := range f.pointers {
-		variables = append(variables, f.variable(p.at))
+		variables = append(variables, f.newVariable(p.at))
 	}
 	tooFew := func() *tree.Node { return f.compute(tree.Lt, tree.Bool, f.current.get(left), needed) }
 	reachesEnd = f.block(func(skip *exit) bool {
@@ -177,7 +181,7 @@ func (f *fastLoop) writeUnrolled(depth int) (reachesEnd bool) {
 	return reachesEnd
 }
 
-// copyIterations copies the loop's body, and moves on the variables that hold the pointers.
+// copyIterations copies the loop's body depth times, and advances the variables that hold the pointers.
 func (f *fastLoop) copyIterations(depth int, variables []*tree.Node) (reachesEnd bool) {
 	substitutes := make([]map[*tree.Node]*tree.Node, depth)
 	for iteration := range substitutes {
@@ -190,7 +194,7 @@ func (f *fastLoop) copyIterations(depth int, variables []*tree.Node) (reachesEnd
 			for _, u := range p.uses {
 				substitutes[iteration][u.address] = f.displaced(after[i], u.bytes)
 			}
-			after[i] = f.moved(p, after[i])
+			after[i] = f.advanced(p, after[i])
 		}
 	}
 	f.loadAhead(substitutes)
@@ -205,9 +209,9 @@ func (f *fastLoop) copyIterations(depth int, variables []*tree.Node) (reachesEnd
 	return true
 }
 
-// loadAhead starts the loads of all the iterations at once. The driver would not move one
-// ahead of a branch in an earlier iteration, so each would wait for the one before. An iteration
-// finds its load available, unless a store has come between.
+// loadAhead emits the leading loads of all the unrolled iterations together. The driver would not move a load
+// above a branch of an earlier iteration, so the loads would not overlap. Each iteration then reuses its loaded
+// value, unless a store comes in between.
 func (f *fastLoop) loadAhead(substitutes []map[*tree.Node]*tree.Node) {
 	loads := f.leadingLoads()
 	for _, ofIteration := range substitutes {
@@ -221,12 +225,12 @@ func (f *fastLoop) loadAhead(substitutes []map[*tree.Node]*tree.Node) {
 
 func (f *fastLoop) fastIteration(substitutes map[*tree.Node]*tree.Node) (reachesEnd bool) {
 	f.exits[f.loop.Node] = f.done
-	f.statements(f.loop.head)
+	f.copyList(f.loop.head)
 	for _, condition := range f.otherExits {
 		if !f.emitBreakIf(f.value(condition), f.done) {
 			return false
 		}
 	}
 	f.assume(f.value(f.loop.exitCondition), false)
-	return f.substituting(substitutes, f.loop.rest)
+	return f.copyWithSubstitutes(substitutes, f.loop.rest)
 }

@@ -10,12 +10,12 @@ import (
 // FastMath returns a copy of a kernel in which multiply-adds are fused, and float32
 // divisions and square roots are approximate. It leaves precise nodes as they are.
 //
-// Unlike [Run], it changes results. So it works on the source alone, and what it
-// decides holds for every block, target and unroll depth.
+// Unlike [Run], it changes results. So it runs before any other pass, and its choices are the same for every
+// block, target and unroll depth.
 func FastMath(source *tree.Kernel) *tree.Kernel {
 	k := *source
 	k.FastMath = true
-	r := fastMathRewriter{kernel: &k, copies: make([]*tree.Node, source.Nodes), held: map[*tree.Node]*tree.Node{}}
+	r := fastMathRewriter{kernel: &k, copies: make([]*tree.Node, source.Nodes), readValues: map[*tree.Node]*tree.Node{}}
 	k.Body = r.copyList(source.Body)
 	return &k
 }
@@ -25,9 +25,9 @@ type fastMathRewriter struct {
 	kernel *tree.Kernel
 	copies []*tree.Node // by Node.ID
 	list   []*tree.Node // being written
-	// assigned holds the value of each variable that the present straight-line code
-	// has assigned, and held the value that each Get of such a variable reads.
-	assigned, held map[*tree.Node]*tree.Node
+	// assigned holds the value of each variable that the current straight-line code has assigned. readValues
+	// holds the value that each Get of such a variable reads.
+	assigned, readValues map[*tree.Node]*tree.Node
 }
 
 func (r *fastMathRewriter) copyList(source []*tree.Node) []*tree.Node {
@@ -66,7 +66,7 @@ func (r *fastMathRewriter) copyNode(source *tree.Node) {
 		r.assigned[n.Args[0]] = n.Args[1]
 	case n.Precise:
 	case n.Op == tree.Get:
-		r.held[n] = r.valueOf(r.assigned[n.Args[0]])
+		r.readValues[n] = r.valueOf(r.assigned[n.Args[0]])
 	case (n.Op == tree.Add || n.Op == tree.Sub) && (n.Type == tree.F32 || n.Type == tree.F64):
 		r.fuse(n)
 	case n.Op == tree.Div && n.Type == tree.F32:
@@ -79,7 +79,7 @@ func (r *fastMathRewriter) copyNode(source *tree.Node) {
 
 // valueOf looks through a variable to the value that it is known to hold.
 func (r *fastMathRewriter) valueOf(n *tree.Node) *tree.Node {
-	if value := r.held[n]; value != nil {
+	if value := r.readValues[n]; value != nil {
 		return value
 	}
 	return n
@@ -98,7 +98,7 @@ func (r *fastMathRewriter) negateIf(negate bool, x *tree.Node) *tree.Node {
 	return x
 }
 
-// product returns the multiplication that n is, or is the negation of, or nil.
+// product returns the multiplication in n, if n is x*y or -(x*y). Otherwise it returns nil.
 func (r *fastMathRewriter) product(n *tree.Node) (product *tree.Node, negated bool) {
 	n = r.valueOf(n)
 	if n.Op == tree.Neg && !n.Precise {

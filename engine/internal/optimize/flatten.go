@@ -2,7 +2,7 @@ package optimize
 
 import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
-// maxSpeculated bounds the operations that are done for nothing to save a branch.
+// maxSpeculated bounds the operations that are run unconditionally to save a branch.
 const maxSpeculated = 12
 
 // flatten replaces small branches that only compute and assign with Selects,
@@ -27,17 +27,17 @@ func flatten(k *tree.Kernel) (changed bool) {
 // isSlow reports whether an operation is worth a branch to avoid.
 func isSlow(op tree.Op) bool { return op == tree.Div || op == tree.Rem || op == tree.Sqrt }
 
-// speculable reports whether a list has no effect but on variables, and leaves
-// nothing but the region.
+// speculable reports whether a list is cheap and safe to run unconditionally. Its only effects must be
+// assignments to variables, and its only jumps must be breaks out of region.
 func speculable(list []*tree.Node, region *tree.Node, budget *int) bool {
 	for _, n := range list {
 		switch {
-		case n.Op == tree.Get || n.Op == tree.Break && n.Target == region:
+		case n.Op == tree.Get, n.Op == tree.Break && n.Target == region:
 		case n.Op == tree.If || n == region:
 			if !speculable(n.Body, region, budget) || !speculable(n.Tail, region, budget) {
 				return false
 			}
-		case n.Op.IsPure() && !isSlow(n.Op) || n.Op == tree.Var || n.Op == tree.Set:
+		case n.Op.IsPure() && !isSlow(n.Op), n.Op == tree.Var, n.Op == tree.Set:
 			*budget--
 			if *budget < 0 {
 				return false
@@ -60,9 +60,9 @@ func (f *flattener) emit(op tree.Op, t tree.Type, args ...*tree.Node) *tree.Node
 	return n
 }
 
-// copy appends a list that is to take effect only if active, and returns
-// whether it then reaches its end.
-func (f *flattener) copy(list []*tree.Node, active *tree.Node) (goesOn *tree.Node) {
+// copy appends a list without its branches, so that it takes effect only if active is true. It returns the
+// condition under which control reaches the list's end.
+func (f *flattener) copy(list []*tree.Node, active *tree.Node) (reachesEnd *tree.Node) {
 	for _, n := range list {
 		switch n.Op {
 		case tree.Break:
@@ -72,7 +72,9 @@ func (f *flattener) copy(list []*tree.Node, active *tree.Node) (goesOn *tree.Nod
 		case tree.If:
 			yes := f.emit(tree.And, tree.Bool, active, n.Args[0])
 			no := f.emit(tree.And, tree.Bool, active, f.emit(tree.Not, tree.Bool, n.Args[0]))
-			if afterYes, afterNo := f.copy(n.Body, yes), f.copy(n.Tail, no); afterYes != yes || afterNo != no {
+			afterYes := f.copy(n.Body, yes)
+			afterNo := f.copy(n.Tail, no)
+			if afterYes != yes || afterNo != no {
 				active = f.emit(tree.Or, tree.Bool, afterYes, afterNo)
 			}
 		case tree.Set:

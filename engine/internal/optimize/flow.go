@@ -7,26 +7,27 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// This file follows variables through branches. Every read of a variable is
-// replaced by the value last assigned; where paths meet, one Get stands for it.
+// This file tracks variables through branches. Every read of a variable is replaced by the value last assigned
+// to it. Where paths meet, one new Get stands for the merged value, as a phi node would.
 
 // variableType returns a variable's type in the input. It is kept in Imm, because the Var itself may have been
 // narrowed.
 func variableType(variable *tree.Node) tree.Type { return tree.Type(variable.Imm) }
 
 func (s *simplifier) declare(n *tree.Node) *tree.Node {
-	initial, held := s.value(n.Args[0]), n.Type
-	if s.final && isWide(held) {
-		held = narrowType(held, s.ranges[n.ID])
+	initial := s.value(n.Args[0])
+	storedType := n.Type
+	if s.final && isWide(storedType) {
+		storedType = narrowType(storedType, s.ranges[n.ID])
 	}
-	variable := s.emit(tree.Var, held, uint64(n.Type), s.convert(initial, held))
+	variable := s.emit(tree.Var, storedType, uint64(n.Type), s.convert(initial, storedType))
 	s.out.ranges[variable.ID] = s.rangeOf(initial)
 	s.current.set(variable, initial)
 	return variable
 }
 
-// variable declares a variable that the input does not have.
-func (s *simplifier) variable(initial *tree.Node) *tree.Node {
+// newVariable declares a variable that the input does not have.
+func (s *simplifier) newVariable(initial *tree.Node) *tree.Node {
 	variable := s.emit(tree.Var, initial.Type, uint64(initial.Type), initial)
 	s.current.set(variable, initial)
 	return variable
@@ -81,7 +82,7 @@ func (s *simplifier) reloadAssigned(from int) {
 	}
 }
 
-// nested returns the nodes that build emits, and then forgets what it learnt.
+// nested returns the nodes that build emits, as a nested list. The scoped facts that build recorded are undone.
 func (s *simplifier) nested(build func()) []*tree.Node {
 	outer, mark := s.list, s.undo.mark()
 	s.list = nil
@@ -103,7 +104,8 @@ func (s *simplifier) emitBreakIf(condition *tree.Node, e *exit) (reachesEnd bool
 	return s.guard(condition, func() bool { return s.emitBreak(e) })
 }
 
-// guard emits an If whose body never reaches its end. The code after it can assume that the condition is false.
+// guard emits an If whose body, which arm writes, never reaches its end. The code after it can assume that the
+// condition is false.
 func (s *simplifier) guard(condition *tree.Node, arm func() bool) (reachesEnd bool) {
 	if condition.Op == tree.Const {
 		return isConstant(condition, 0) || arm()
@@ -117,7 +119,7 @@ func (s *simplifier) guard(condition *tree.Node, arm func() bool) (reachesEnd bo
 	return true
 }
 
-// block emits a Block only if something leaves it early.
+// block calls body, and wraps the nodes that it emits in a Block if any of them breaks out early.
 func (s *simplifier) block(body func(*exit) bool) (reachesEnd bool) {
 	start := len(s.list)
 	mark := s.undo.mark()
@@ -126,7 +128,7 @@ func (s *simplifier) block(body func(*exit) bool) (reachesEnd bool) {
 	reachesEnd = body(e)
 	if last := len(s.list) - 1; last >= start && s.list[last].Target == e.target {
 		s.list = s.list[:last]
-		e.breaks = e.breaks - 1
+		e.breaks--
 		reachesEnd = true
 	}
 	if e.breaks == 0 {
@@ -139,7 +141,7 @@ func (s *simplifier) block(body func(*exit) bool) (reachesEnd bool) {
 	return true
 }
 
-// terminates reports whether control plainly cannot reach the end of a list.
+// terminates reports whether it is obvious that control cannot reach the end of a list.
 func terminates(list []*tree.Node) bool {
 	if len(list) == 0 {
 		return false
@@ -148,7 +150,7 @@ func terminates(list []*tree.Node) bool {
 	return last.IsTerminator() || last.Op == tree.If && terminates(last.Body) && terminates(last.Tail)
 }
 
-// arm is one side of a branch, with the variables as it leaves them.
+// arm is one side of a branch, and the values that the assigned variables have at its end.
 type arm struct {
 	list       []*tree.Node
 	reachesEnd bool
@@ -167,7 +169,7 @@ func (s *simplifier) arm(condition *tree.Node, holds bool, list []*tree.Node, as
 	a.values = map[*tree.Node]valueWithRange{}
 	a.list = s.nested(func() {
 		s.assume(condition, holds)
-		a.reachesEnd = s.statements(list)
+		a.reachesEnd = s.copyList(list)
 		for _, changed := range s.assignedSince(assigned) {
 			v := s.current.get(changed.variable)
 			a.values[changed.variable] = valueWithRange{v, s.rangeOf(v)}
@@ -180,14 +182,15 @@ func (s *simplifier) branch(n *tree.Node) (reachesEnd bool) {
 	condition := s.value(n.Args[0])
 	body := n.Body
 	tail := n.Tail
-	if len(body) == 0 || terminates(tail) && !terminates(body) {
-		condition, body, tail = s.not(condition), tail, body
+	if len(body) == 0 || (terminates(tail) && !terminates(body)) {
+		condition = s.not(condition)
+		body, tail = tail, body
 	}
 	switch {
 	case isConstant(condition, 1):
-		return s.statements(body)
+		return s.copyList(body)
 	case isConstant(condition, 0) || terminates(body):
-		return s.guard(condition, func() bool { return s.statements(body) }) && s.statements(tail)
+		return s.guard(condition, func() bool { return s.copyList(body) }) && s.copyList(tail)
 	}
 	out := s.emit(tree.If, tree.Void, 0, condition)
 	assigned := len(s.assignments)
@@ -219,8 +222,9 @@ func (s *simplifier) branch(n *tree.Node) (reachesEnd bool) {
 	return yes.reachesEnd || no.reachesEnd
 }
 
+// merge sets a variable's value after a branch, from its values at the ends of the two arms.
 func (s *simplifier) merge(variable, condition *tree.Node, yes, no valueWithRange) {
-	if yes.value == no.value { // so it was made before the branch
+	if yes.value == no.value { // A value that both arms have was computed before the branch.
 		s.current.set(variable, yes.value)
 	} else if get := s.reload(variable, yes.values.union(no.values)); get.Type == tree.Bool {
 		s.choices[get] = choice{condition, yes.value, no.value}

@@ -7,8 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// fold computes an operation on constants, whose first is of type from. It
-// declines where the device's answer could differ: a NaN, or what Go leaves undefined.
+// fold computes an operation of type t on the constants v. from is the type of the first operand. It declines
+// where the device's answer could differ: for a NaN, or a result that Go leaves undefined.
 func fold(op tree.Op, t, from tree.Type, v [3]uint64) (result uint64, ok bool) {
 	switch {
 	case op == tree.Select:
@@ -72,7 +72,18 @@ func foldComparison(op tree.Op, t tree.Type, x, y uint64) uint64 {
 }
 
 func compare[T int64 | uint64 | float64](op tree.Op, x, y T) bool {
-	return op == tree.Eq && x == y || op == tree.Ne && x != y || op == tree.Lt && x < y || op == tree.Le && x <= y
+	switch op {
+	case tree.Eq:
+		return x == y
+	case tree.Ne:
+		return x != y
+	case tree.Lt:
+		return x < y
+	case tree.Le:
+		return x <= y
+	default:
+		return false
+	}
 }
 
 var floatFunctions = map[tree.Op]func(float64) float64{

@@ -2,9 +2,9 @@ package optimize
 
 import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
-// hoistChecks moves each Check, with what it needs, ahead of the loads and the arithmetic before it. Adjacent checks
-// can then share a branch, and adjacent loads can become one vector load. A check never moves past another check, or
-// past an effect that could be seen after its trap. The early loads keep their places.
+// hoistChecks moves each Check, with the values that it needs, ahead of the loads and the arithmetic before it.
+// Adjacent checks can then share a branch, and adjacent loads can become one vector load. A check never moves
+// past another check, past an effect that could be seen after its trap, or past a load in early.
 func hoistChecks(k *tree.Kernel, early map[*tree.Node]bool) {
 	waiting := make([]bool, k.Nodes)
 	startsTrapPath := map[*tree.Node]bool{}
@@ -30,8 +30,9 @@ func hoistChecks(k *tree.Kernel, early map[*tree.Node]bool) {
 		start := 0
 		for i, n := range list {
 			waiting[n.ID] = true
-			passable := n.Op.IsPure() || n.Op == tree.Load || n.Op == tree.Set || n.Op == tree.Check && !n.IsTerminator()
-			if n.Op == tree.Check && passable || early[n] {
+			isMovableCheck := n.Op == tree.Check && !n.IsTerminator()
+			passable := n.Op.IsPure() || n.Op == tree.Load || n.Op == tree.Set || isMovableCheck
+			if isMovableCheck || early[n] {
 				place(n)
 			}
 			if !passable || i == len(list)-1 || i-start == maxHoist {
@@ -45,5 +46,5 @@ func hoistChecks(k *tree.Kernel, early map[*tree.Node]bool) {
 	})
 }
 
-// maxHoist bounds how far a check moves, and so the values that wait in registers.
+// maxHoist bounds how far a check moves, which limits register pressure.
 const maxHoist = 96

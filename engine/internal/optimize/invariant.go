@@ -6,9 +6,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// hoistInvariants moves out of each loop the loads and the checks that it starts with,
-// if every iteration would repeat them. That makes a counted loop of one such as
-// "for i := starts[row]; i < starts[row+1]; i++".
+// hoistInvariants moves the loop-invariant loads and checks at the start of each loop to before the loop. A
+// loop such as "for i := starts[row]; i < starts[row+1]; i++" then becomes a counted loop.
 func hoistInvariants(k *tree.Kernel) {
 	k.Body = rewriteLists(k.Body, func(list []*tree.Node) (rewritten []*tree.Node) {
 		for _, n := range list {
@@ -26,7 +25,7 @@ func takeInvariants(loop *tree.Node) (taken []*tree.Node) {
 	stays := map[*tree.Node]bool{}
 	var kept []*tree.Node
 	for i, n := range loop.Body {
-		movable := n.Op.IsPure() || n.Op == tree.Check || n.Op == tree.Load && !changed[n.Args[0].Type]
+		movable := n.Op.IsPure() || n.Op == tree.Check || (n.Op == tree.Load && !changed[n.Args[0].Type])
 		switch {
 		case movable && !slices.ContainsFunc(n.Args, func(arg *tree.Node) bool { return stays[arg] }):
 			taken = append(taken, n)
@@ -44,7 +43,7 @@ func takeInvariants(loop *tree.Node) (taken []*tree.Node) {
 	return taken
 }
 
-// changedSpaces returns the memory that can differ from one iteration of a loop to the next.
+// changedSpaces returns the memory spaces whose contents can change from one iteration of a loop to the next.
 func changedSpaces(loop *tree.Node) map[tree.Type]bool {
 	changed := map[tree.Type]bool{}
 	for n := range tree.Walk([]*tree.Node{loop}) {
@@ -57,5 +56,5 @@ func changedSpaces(loop *tree.Node) map[tree.Type]bool {
 	return changed
 }
 
-// isControl reports whether op decides what one thread does next, and no more.
+// isControl reports whether op is control flow that involves no other thread.
 func isControl(op tree.Op) bool { return op >= tree.If && op <= tree.Check }

@@ -26,7 +26,7 @@ type loop struct {
 	synchronises bool
 	// hasBarrier means that the loop has a barrier for the block or the grid.
 	hasBarrier bool
-	// counted is set once it has been found fit for a fast loop.
+	// counted is set once the loop has been given a fast version.
 	counted bool
 }
 
@@ -46,7 +46,9 @@ func (s *simplifier) analyseLoop(n *tree.Node) *loop {
 	l := &loop{Node: n, inside: map[*tree.Node]bool{}, sets: map[*tree.Node][]*tree.Node{}, firstContinue: len(n.Body), isSimple: true}
 	test := slices.IndexFunc(n.Body, func(m *tree.Node) bool { return !m.Op.IsPure() && m.Op != tree.Get })
 	if test >= 0 && len(n.Tail) == 0 && operations(n.Body[:test]) <= maxHead {
-		if m := n.Body[test]; m.Op == tree.If && len(m.Body) == 1 && len(m.Tail) == 0 && m.Body[0].Op == tree.Break && m.Body[0].Target == n {
+		m := n.Body[test]
+		guardsOneNode := m.Op == tree.If && len(m.Body) == 1 && len(m.Tail) == 0
+		if guardsOneNode && m.Body[0].Op == tree.Break && m.Body[0].Target == n {
 			l.head = n.Body[:test]
 			l.exitCondition = m.Args[0]
 			l.rest = n.Body[test+1:]
@@ -79,10 +81,10 @@ func (s *simplifier) analyseLoop(n *tree.Node) *loop {
 // copyIteration copies the loop's Body and Tail once. A Continue becomes a Break.
 func (s *simplifier) copyIteration(l *loop, leave *exit) (reachesEnd bool) {
 	s.exits[l.Node] = leave
-	return s.statements(l.Body[:l.firstContinue]) && s.block(func(next *exit) bool {
+	return s.copyList(l.Body[:l.firstContinue]) && s.block(func(next *exit) bool {
 		leave.next = next
-		return s.statements(l.Body[l.firstContinue:])
-	}) && s.statements(l.Tail)
+		return s.copyList(l.Body[l.firstContinue:])
+	}) && s.copyList(l.Tail)
 }
 
 func (s *simplifier) loop(n *tree.Node) (reachesEnd bool) {
@@ -109,7 +111,7 @@ func (s *simplifier) emitLoop(l *loop, body func(leave *exit)) (reachesEnd bool)
 		leave.target.Imm = KeepRolled
 	}
 	leave.target.Body = s.nested(func() {
-		s.forgetWhatChanges(l)
+		s.invalidateLoadsFor(l)
 		for _, variable := range l.variables {
 			s.reload(s.mapped[variable.ID], s.lifetimeRange(variable))
 		}
@@ -130,11 +132,11 @@ func (s *simplifier) lifetimeRange(variable *tree.Node) valueRange {
 	return fullRange
 }
 
-// forgetWhatChanges drops the loaded values that a loop may change. A loop that is not counted drops them all. It
-// may be spinning on a flag, which is a data race, but is better left working.
-func (s *simplifier) forgetWhatChanges(l *loop) {
+// invalidateLoadsFor forgets the loaded values that a loop may change. For a loop that is not counted, it
+// forgets them all. Such a loop may be spinning on a flag, which is a data race, but is better left working.
+func (s *simplifier) invalidateLoadsFor(l *loop) {
 	if !l.counted {
-		s.forgetMemory()
+		s.invalidateLoads()
 		return
 	}
 	for space := range changedSpaces(l.Node) {
@@ -142,11 +144,11 @@ func (s *simplifier) forgetWhatChanges(l *loop) {
 	}
 }
 
-// rotate moves a loop's test to its end, with a copy before the loop, so that an iteration takes one branch. It runs
-// several iterations for each test, so done has to be false only if that many are left. zeros is how many low bits
-// of the counter are always zero.
+// rotate moves a loop's test to its end, with a copy before the loop, so that an iteration takes one branch. It
+// runs the given number of iterations between tests, so done must be true unless at least that many are left.
+// zeros is how many low bits of the counter are always zero.
 func (s *simplifier) rotate(l *loop, iterations int, zeros uint64, done func() *tree.Node) (reachesEnd bool) {
-	test := func(e *exit) bool { return s.statements(l.head) && s.emitBreakIf(done(), e) }
+	test := func(e *exit) bool { return s.copyList(l.head) && s.emitBreakIf(done(), e) }
 	return s.block(func(skip *exit) bool {
 		return test(skip) && s.emitLoop(l, func(leave *exit) {
 			if zeros > 0 {
@@ -154,9 +156,9 @@ func (s *simplifier) rotate(l *loop, iterations int, zeros uint64, done func() *
 			}
 			s.exits[l.Node] = leave
 			for range iterations {
-				s.statements(l.head)
+				s.copyList(l.head)
 				s.assume(s.value(l.exitCondition), false)
-				if !s.statements(l.rest) {
+				if !s.copyList(l.rest) {
 					return
 				}
 			}

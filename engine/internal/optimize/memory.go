@@ -28,14 +28,16 @@ func (s *simplifier) store(address, v *tree.Node) {
 	s.available.set(s.loadExpression(v.Type, address), v)
 }
 
-func (s *simplifier) forgetMemory() {
+// invalidateLoads forgets every loaded value, so that later loads read memory again.
+func (s *simplifier) invalidateLoads() {
 	for _, space := range []tree.Type{tree.Global, tree.Shared, tree.Local} {
 		s.epochs[space]++
 	}
 }
 
-// effect copies an operation through which threads can see each other.
-func (s *simplifier) effect(n *tree.Node) *tree.Node {
+// copyEffect copies an atomic, a barrier, a warp operation or any other node after which memory may have
+// changed.
+func (s *simplifier) copyEffect(n *tree.Node) *tree.Node {
 	args := s.values(n.Args)
 	if n.Op.IsAtomic() && args[0].Type == tree.Local {
 		return s.privateAtomic(n, args)
@@ -43,11 +45,12 @@ func (s *simplifier) effect(n *tree.Node) *tree.Node {
 	if n.Op == tree.Shuffle && s.final {
 		args[1] = s.narrowest(args[1])
 	}
-	s.forgetMemory()
+	s.invalidateLoads()
 	return s.emit(n.Op, n.Type, n.Imm, args...)
 }
 
-// privateAtomic acts on memory that no other thread sees, where PTX has no atomics.
+// privateAtomic emits an atomic on local memory as a plain load and store. No other thread sees that memory,
+// and PTX has no atomics for it.
 func (s *simplifier) privateAtomic(n *tree.Node, args []*tree.Node) (old *tree.Node) {
 	if n.Op != tree.AtomicStore {
 		old = s.load(n.Type, args[0])

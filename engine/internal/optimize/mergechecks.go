@@ -10,7 +10,7 @@ import (
 // Of the indices into one array, only the lowest and the highest are tested, before the run. A thread that fails
 // that test is sure to trap, and does so in a copy of the run that has every check.
 
-// Unlikely is the Imm of an If whose Body ends in a trap, and holds no Break.
+// Unlikely is the Imm of an If whose Body ends in a trap and holds no Break.
 const Unlikely = 1
 
 const (
@@ -19,8 +19,9 @@ const (
 	maxClusters = 16
 )
 
-// straightRun returns the start of a list, up to a check that depends on what comes
-// before it in the list, or to anything else that is not straight code.
+// straightRun returns the run at the start of a list, and the checks in it. The run ends before any node that
+// is not straight-line code, and before any check whose condition cannot be computed ahead of the run, such as
+// one that depends on a load in the run.
 func (r *region) straightRun(list []*tree.Node) (run, checks []*tree.Node) {
 	isLate := func(n *tree.Node) bool {
 		_, late := r.recurrences[n]
@@ -29,11 +30,13 @@ func (r *region) straightRun(list []*tree.Node) (run, checks []*tree.Node) {
 	for i, n := range list {
 		r.steps++
 		isCheck := n.Op == tree.Check && r.substitutes[n] == nil
-		if i == maxRunNodes || n.Op > tree.Store && n.Op != tree.Check || isCheck && isLate(n.Args[0]) {
+		isStraight := n.Op <= tree.Store || n.Op == tree.Check
+		if i == maxRunNodes || !isStraight || (isCheck && isLate(n.Args[0])) {
 			return list[:i], checks
 		}
 		r.inside[n] = true
-		if !n.Op.IsPure() || isSlow(n.Op) && n.Args[len(n.Args)-1].Op != tree.Const || slices.ContainsFunc(n.Args, isLate) {
+		isCostly := isSlow(n.Op) && n.Args[len(n.Args)-1].Op != tree.Const
+		if !n.Op.IsPure() || isCostly || slices.ContainsFunc(n.Args, isLate) {
 			r.recurrences[n] = nil
 		}
 		if isCheck {
@@ -43,21 +46,23 @@ func (r *region) straightRun(list []*tree.Node) (run, checks []*tree.Node) {
 	return list, checks
 }
 
-// copyRun takes a list that starts with a check, and copies at least that.
+// copyRun copies the run at the start of a list, with its checks merged, and returns how many nodes it copied.
+// The list starts with a check.
 func (s *simplifier) copyRun(list []*tree.Node) (copied int, reachesEnd bool) {
 	r := s.newRegion(map[*tree.Node]bool{})
 	run, checks := r.straightRun(list)
 	s.inRun = true
 	defer func() { s.inRun = false }()
 	if len(checks) < 2 {
-		return len(run), s.statements(run)
+		return len(run), s.copyList(run)
 	}
 	substitutes := map[*tree.Node]*tree.Node{}
 	through := run[:slices.Index(run, checks[len(checks)-1])+1]
-	tests := r.extremes(checks)
-	// With no branch between them, loads can be under way together.
+	tests := r.extremeChecks(checks)
+	// Checking first pays if it saves tests. It also pays if the run has a store, since loads with no branch
+	// between them can overlap.
 	if len(tests) < len(checks) || slices.ContainsFunc(through, isStore) {
-		if !r.trapUnless(tests, through) {
+		if !r.checkBeforeRun(tests, through) {
 			return len(run), false
 		}
 		for _, n := range checks {
@@ -65,21 +70,22 @@ func (s *simplifier) copyRun(list []*tree.Node) (copied int, reachesEnd bool) {
 		}
 	}
 	r.relateAddresses(run, substitutes)
-	return len(run), s.substituting(substitutes, run)
+	return len(run), s.copyWithSubstitutes(substitutes, run)
 }
 
 func isStore(n *tree.Node) bool { return n.Op == tree.Store }
 
-// trapUnless makes some checks of a run at once.
-func (r *region) trapUnless(tests, run []*tree.Node) (reachesEnd bool) {
+// checkBeforeRun emits all the tests as one branch. A thread that fails it goes through a copy of the run with
+// every check, and traps there.
+func (r *region) checkBeforeRun(tests, run []*tree.Node) (reachesEnd bool) {
 	var conditions []*tree.Node
 	for _, n := range tests {
 		conditions = append(conditions, r.invariant(n.Args[0]))
-		r.noteTested(r.invariant(n.Args[0]))
+		r.noteCheckedIndex(r.invariant(n.Args[0]))
 	}
 	fails := r.not(r.all(conditions...))
 	reachesEnd = r.guard(fails, func() bool {
-		if r.statements(run) {
+		if r.copyList(run) {
 			r.emit(tree.Return, tree.Void, 0) // never reached
 		}
 		return false
@@ -90,8 +96,9 @@ func (r *region) trapUnless(tests, run []*tree.Node) (reachesEnd bool) {
 	return reachesEnd
 }
 
-// extremes returns those of some checks that imply the others.
-func (r *region) extremes(checks []*tree.Node) (tests []*tree.Node) {
+// extremeChecks returns a subset of the checks that implies all of them: those of the lowest and the highest
+// index in each set of related indices.
+func (r *region) extremeChecks(checks []*tree.Node) (tests []*tree.Node) {
 	checks = slices.Clone(checks)
 	for range maxClusters {
 		if len(checks) == 0 {
@@ -99,9 +106,9 @@ func (r *region) extremes(checks []*tree.Node) (tests []*tree.Node) {
 		}
 		lowest, highest := checks[0], checks[0]
 		for _, n := range checks[1:] {
-			if r.precedes(n, lowest) {
+			if r.indexPrecedes(n, lowest) {
 				lowest = n
-			} else if r.precedes(highest, n) {
+			} else if r.indexPrecedes(highest, n) {
 				highest = n
 			}
 		}
@@ -110,7 +117,7 @@ func (r *region) extremes(checks []*tree.Node) (tests []*tree.Node) {
 			tests = append(tests, lowest)
 		}
 		checks = slices.DeleteFunc(checks, func(n *tree.Node) bool {
-			return n == lowest || n == highest || r.precedes(lowest, n) && r.precedes(n, highest)
+			return n == lowest || n == highest || r.indexPrecedes(lowest, n) && r.indexPrecedes(n, highest)
 		})
 	}
 	return append(tests, checks...)
@@ -120,9 +127,9 @@ func (r *region) extremes(checks []*tree.Node) (tests []*tree.Node) {
 // wrap.
 const maxApart = 1 << 48
 
-// precedes reports whether two checks are against one length, and the index of the
-// second is that of the first or a moderate distance more.
-func (r *region) precedes(first, second *tree.Node) bool {
+// indexPrecedes reports whether two checks are against the same length, and the second's index is known to
+// exceed the first's by 0 to maxApart.
+func (r *region) indexPrecedes(first, second *tree.Node) bool {
 	r.steps++
 	a, b := first.Args[0], second.Args[0]
 	if !isBoundsTest(a) || !isBoundsTest(b) || a.Op != b.Op || a.Args[1] != b.Args[1] {
@@ -137,12 +144,12 @@ func (r *region) rangeOfSum(p polynomial) (sum valueRange) {
 		var exact bool
 		product := valueRange{int64(t.coefficient), int64(t.coefficient)}
 		for _, factor := range t.factors {
-			product, exact = corners(product, r.rangeOf(r.invariant(factor)), multiply)
+			product, exact = rangeFromCorners(product, r.rangeOf(r.invariant(factor)), multiply)
 			if !exact {
 				return fullRange
 			}
 		}
-		sum, exact = corners(sum, product, add)
+		sum, exact = rangeFromCorners(sum, product, add)
 		if !exact {
 			return fullRange
 		}

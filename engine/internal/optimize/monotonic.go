@@ -15,11 +15,14 @@ type monotonicGuess struct {
 	rising bool
 }
 
+// guess identifies a monotonicGuess by nodes of the input, which are the same in every run.
 type guess struct{ loop, variable *tree.Node }
 
+// guesses is what the runs of the simplifier over one input have learnt about their guesses.
 type guesses struct {
-	refuted     map[guess]bool
-	failed, off bool
+	refuted map[guess]bool
+	failed  bool // the current run has refuted a guess
+	off     bool // the current run makes no guesses
 }
 
 const (
@@ -32,11 +35,11 @@ const (
 func (s *simplifier) guessMonotonic(l *loop) (guessed []*tree.Node) {
 	for _, source := range slices.Backward(l.variables) { // counters are assigned last
 		g := guess{l.Node, source}
-		if !source.Type.IsInteger() || s.guesses.off || s.guesses.refuted[g] ||
-			len(guessed) == maxGuessesPerLoop || len(s.monotonic[s.mapped[source.ID]]) == maxGuessesPerVariable {
+		variable := s.mapped[source.ID]
+		atLimit := len(guessed) == maxGuessesPerLoop || len(s.monotonic[variable]) == maxGuessesPerVariable
+		if !source.Type.IsInteger() || s.guesses.off || s.guesses.refuted[g] || atLimit {
 			continue
 		}
-		variable := s.mapped[source.ID]
 		if rising, found := direction(l.sets[source][0].Args[1]); found {
 			s.monotonic[variable] = append(s.monotonic[variable], monotonicGuess{g, s.current.get(variable), rising})
 			guessed = append(guessed, variable)
@@ -48,7 +51,7 @@ func (s *simplifier) guessMonotonic(l *loop) (guessed []*tree.Node) {
 // direction guesses which way a variable goes, from a value that it is given.
 func direction(next *tree.Node) (rising, found bool) {
 	switch next.Op {
-	case tree.Select: // which may leave it as it is, as in a binary search
+	case tree.Select: // One side may keep the old value, as in a binary search.
 		if next.Args[1].Op == tree.Get {
 			return direction(next.Args[2])
 		}
@@ -57,7 +60,9 @@ func direction(next *tree.Node) (rising, found bool) {
 		if isMidpoint(next) {
 			return false, true
 		}
-		return next.Args[1].Op != tree.Const || next.Args[1].Imm>>(8*next.Type.Size()-1)&1 == 0, true
+		amount := next.Args[1]
+		isNegative := amount.Op == tree.Const && amount.Imm>>(8*next.Type.Size()-1)&1 != 0
+		return !isNegative, true
 	case tree.Mul, tree.Shl:
 		return true, true
 	default:
@@ -65,24 +70,25 @@ func direction(next *tree.Node) (rising, found bool) {
 	}
 }
 
-func (t monotonicGuess) order(v *tree.Node) (low, high *tree.Node) {
-	if t.rising {
-		return t.start, v
+func (g monotonicGuess) order(v *tree.Node) (low, high *tree.Node) {
+	if g.rising {
+		return g.start, v
 	}
-	return v, t.start
+	return v, g.start
 }
 
 func (s *simplifier) assumeMonotonic(variable, v *tree.Node) {
-	for _, t := range s.monotonic[variable] {
-		low, high := t.order(v)
+	for _, g := range s.monotonic[variable] {
+		low, high := g.order(v)
 		s.assumeAtMost(low, 0, high)
 	}
 }
 
 func (s *simplifier) verifyMonotonic(variable, v *tree.Node) {
-	for _, t := range s.monotonic[variable] {
-		if low, high := t.order(v); !s.atMost(low, 0, high) {
-			s.guesses.refuted[t.guess], s.guesses.failed = true, true
+	for _, g := range s.monotonic[variable] {
+		if low, high := g.order(v); !s.atMost(low, 0, high) {
+			s.guesses.refuted[g.guess] = true
+			s.guesses.failed = true
 		}
 	}
 }

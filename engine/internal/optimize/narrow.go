@@ -26,8 +26,8 @@ func (s *simplifier) narrowest(x *tree.Node) *tree.Node {
 	return x
 }
 
-// narrowIndex returns an index in 32 bits if it fits. One into shared memory always does, since shared addresses
-// have 32 bits.
+// narrowIndex returns an index in 32 bits if it fits. An index into shared memory always fits, since shared
+// addresses have 32 bits.
 func (s *simplifier) narrowIndex(space tree.Type, index *tree.Node) *tree.Node {
 	if space == tree.Shared && isWide(index.Type) {
 		return s.convert(index, tree.I32)
@@ -62,7 +62,7 @@ func modular(op tree.Op) bool {
 	}
 }
 
-// narrow returns nil if an operation is best left as it is.
+// narrow returns a 32-bit equivalent of an operation, or nil if the operation is best left as it is.
 func (s *simplifier) narrow(e expression, arity int) *tree.Node {
 	args := e.args[:arity]
 	x, last := args[0], args[arity-1]
@@ -90,27 +90,27 @@ func (s *simplifier) narrow(e expression, arity int) *tree.Node {
 }
 
 func (s *simplifier) narrowArithmetic(op tree.Op, t tree.Type, args []*tree.Node) *tree.Node {
-	result, _ := s.deriveAt(op, t, args, rangeDepth)
+	result, _ := s.resultRangeAt(op, t, args, rangeDepth)
 	operands := s.rangeOf(args[0])
 	if op != tree.Shr {
 		operands = operands.union(s.rangeOf(args[len(args)-1]))
 	}
 	divides := op == tree.Div || op == tree.Rem
-	held := t
+	computedType := t
 	switch {
-	case divides && operands.lo >= 0 && t.Size() >= 4: // which is cheaper without signs
-		held = tree.U64
+	case divides && operands.lo >= 0 && t.Size() >= 4: // Unsigned division is cheaper.
+		computedType = tree.U64
 		if operands.within(rangeOfType(tree.U32)) {
-			held = tree.U32
+			computedType = tree.U32
 		}
 	case !isWide(t):
 	case modular(op):
-		held = narrowType(t, result)
+		computedType = narrowType(t, result)
 	case (divides || op == tree.Shr || op == tree.Min || op == tree.Max) && (t == tree.I64 || operands.lo >= 0):
-		held = narrowType(t, result.union(operands))
+		computedType = narrowType(t, result.union(operands))
 	}
-	if held != t {
-		narrowed := s.computeIn(held, op, args)
+	if computedType != t {
+		narrowed := s.computeIn(computedType, op, args)
 		s.refine(narrowed, result)
 		return s.convert(narrowed, t)
 	}
@@ -132,7 +132,7 @@ func (s *simplifier) computeIn(t tree.Type, op tree.Op, args []*tree.Node) *tree
 	converted := make([]*tree.Node, len(args))
 	for i, arg := range args {
 		converted[i] = arg
-		if arg.Type != tree.Bool && (i == 0 || op != tree.Shl && op != tree.Shr) {
+		if arg.Type != tree.Bool && (i == 0 || (op != tree.Shl && op != tree.Shr)) {
 			converted[i] = s.convert(arg, t)
 		}
 	}
@@ -143,7 +143,7 @@ func (s *simplifier) narrowConversion(to tree.Type, x *tree.Node) *tree.Node {
 	switch values := s.rangeOf(x); {
 	case to.IsFloat() && (x.Type == tree.I64 || values.lo >= 0) && narrowType(x.Type, values) != x.Type:
 		return s.convert(s.narrowest(x), to)
-	case !to.IsInteger() || isWide(to) || s.tested.get(x) || !madeOfNarrow(x, 3):
+	case !to.IsInteger() || isWide(to) || s.checkedIndices.get(x) || !madeOfNarrow(x, 3):
 		return nil
 	case x.Op == tree.MulWide:
 		return s.convert(s.computeIn(tree.I32, tree.Mul, x.Args), to)
@@ -154,21 +154,21 @@ func (s *simplifier) narrowConversion(to tree.Type, x *tree.Node) *tree.Node {
 	}
 }
 
-// noteTested records that a GPU computes all 64 bits of a checked index. Its low half is
+// noteCheckedIndex records that a GPU computes all 64 bits of an index for its bounds check. The low half is
 // then free, and need not be computed again from narrow operands.
-func (s *simplifier) noteTested(condition *tree.Node) {
+func (s *simplifier) noteCheckedIndex(condition *tree.Node) {
 	if s.final && s.forGPU() && isBoundsTest(condition) {
-		s.tested.set(s.stripConversions(condition.Args[0]), true)
+		s.checkedIndices.set(s.stripConversions(condition.Args[0]), true)
 	}
 }
 
-// regroup adds the narrow terms of (a*b + c) + d first, since a GPU adds one value to a
-// wide product for nothing. It returns nil for any other sum.
+// regroup rewrites (a*b + c) + d as a*b + (c + d) if c + d fits in 32 bits, since a GPU adds one value to a
+// wide product at no cost. It returns nil for any other sum.
 func (s *simplifier) regroup(x, d *tree.Node) *tree.Node {
 	if x.Op != tree.Add || x.Args[0].Op != tree.MulWide || d.Op == tree.Const {
 		return nil
 	}
-	terms, exact := corners(s.rangeOf(x.Args[1]), s.rangeOf(d), add)
+	terms, exact := rangeFromCorners(s.rangeOf(x.Args[1]), s.rangeOf(d), add)
 	if !exact || narrowType(x.Type, terms) == x.Type {
 		return nil
 	}

@@ -44,8 +44,8 @@ import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
 // Options are all that the result depends on, beside the kernel.
 type Options struct {
-	// Unroll is how many iterations of a counted loop are laid side by side. It also
-	// scales the loops of known length that are written out in full.
+	// Unroll is the unroll factor for counted loops. It also scales the limit on loops of known length that are
+	// unrolled in full.
 	Unroll int
 	// OneRank replaces each collective with the code that does the same on a single rank.
 	OneRank bool
@@ -53,7 +53,8 @@ type Options struct {
 	Block [3]int
 }
 
-// maxPromotions bounds the levels of pointers to local memory that are undone.
+// maxPromotions bounds the rounds of moving local arrays to registers. One round can make the indices of
+// another array constant.
 const maxPromotions = 4
 
 // Run returns the optimised form of a kernel that has passed [tree.Verify], and
@@ -61,17 +62,18 @@ const maxPromotions = 4
 // no Continue, no loop with a Tail and no atomic on local memory, its Builtins
 // are of 32 bits, and a Check reports integers of any type.
 func Run(k *tree.Kernel, o Options) (optimised *tree.Kernel, steps int) {
-	p := newPipeline(k, o)
+	p := newPassRunner(k, o)
 	k = p.finish(p.prepare(k))
 	return k, p.steps
 }
 
-// forGPU reports whether to apply what pays only on a GPU, which alone is compiled
-// for one block. The CPU device does better with loops and checks as they were written.
+// forGPU reports whether to apply the optimisations that pay only on a GPU. A known block means a GPU, since
+// only a GPU's code is compiled for one block. The CPU device does better with loops and checks as they were
+// written.
 func (o Options) forGPU() bool { return o.Block != [3]int{} }
 
 // prepare runs the passes after which the kernel can still be optimised further.
-func (p *pipeline) prepare(k *tree.Kernel) passResult {
+func (p *passRunner) prepare(k *tree.Kernel) passResult {
 	k = p.simplify(k, passOptions{}).kernel
 	if flatten(k) {
 		k = p.simplify(k, passOptions{}).kernel
@@ -91,44 +93,48 @@ func (p *pipeline) prepare(k *tree.Kernel) passResult {
 }
 
 // finish runs the last passes, after which the kernel is fit only for lowering.
-func (p *pipeline) finish(prepared passResult) *tree.Kernel {
+func (p *passRunner) finish(prepared passResult) *tree.Kernel {
 	final := p.simplify(prepared.kernel, passOptions{final: true, ranges: prepared.ranges, safeWidths: p.findSafeWidths(prepared.kernel)})
 	hoistChecks(final.kernel, final.earlyLoads)
 	dropUnusedStorage(final.kernel)
 	return final.kernel
 }
 
-type pipeline struct {
+// passRunner runs the passes over one version of a kernel, and holds the state that they share.
+type passRunner struct {
 	Options
 	// nodeBudget is the nodes that unrolling may still add.
 	nodeBudget int
-	steps      int
-	// limits holds upper bounds on some leaves. It is set for the version for small launches.
+	steps      int // the work done so far, which tests keep in proportion to the kernel
+	// limits holds upper bounds on some leaves. It is set only in the version for small launches: see
+	// [Versions].
 	limits map[leafName]int64
-	// fallback marks the version for the other launches, which is kept short.
+	// fallback is set in the general version of a kernel with loops that also has a version for small launches.
+	// It seldom runs, so it is unrolled less.
 	fallback bool
-	// required is the block that the kernel declares, or zero.
-	required [3]int
+	// requiredBlock is the block that the kernel declares, or zero.
+	requiredBlock [3]int
 }
 
-func newPipeline(k *tree.Kernel, o Options) *pipeline {
-	p := &pipeline{Options: o, nodeBudget: tree.MaxNodes}
+func newPassRunner(k *tree.Kernel, o Options) *passRunner {
+	p := &passRunner{Options: o, nodeBudget: tree.MaxNodes}
 	if k.BlockRequired {
-		p.required = k.Block
+		p.requiredBlock = k.Block
 	}
 	return p
 }
 
 // unrollLoops unrolls loops of known length. It allows longer ones if they index a local array, so that the array
 // can move to registers. If an array stays in memory all the same, it starts again without that allowance.
-func (p *pipeline) unrollLoops(k *tree.Kernel) passResult {
+func (p *passRunner) unrollLoops(k *tree.Kernel) passResult {
 	nodeBudget := p.nodeBudget
 	promotable := promotableStorage(k)
 	result := p.simplify(k, passOptions{unroll: true, promotable: promotable})
 	wasWasted := false
 	for i, fixed := range constantlyIndexedStorage(result.kernel) {
 		if !fixed && result.unrolledFor[i] {
-			promotable[i], wasWasted = false, true
+			promotable[i] = false
+			wasWasted = true
 		}
 	}
 	if !wasWasted {

@@ -6,23 +6,24 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// This file finds the addresses of a counted loop that can be kept in pointers, which
-// each iteration moves on, in place of being computed from their indices.
+// This file does strength reduction. It finds the addresses of a counted loop that can be kept in pointers and
+// advanced by each iteration, instead of being computed from their indices.
 
 // maxPointers bounds the registers that a loop's pointers take.
 const maxPointers = 12
 
-// pointer is an address that changes evenly, and those at constant distances from it.
+// pointer is an address that changes by the same amount in each iteration. Its uses are the addresses at
+// constant distances from it.
 type pointer struct {
 	// at is the address for the next iteration.
-	at    *tree.Node
-	moves []move
-	form  polynomial
-	uses  []pointerUse
+	at         *tree.Node
+	increments []increment
+	form       polynomial
+	uses       []pointerUse
 }
 
-// move is what an iteration adds to one of an address's indices.
-type move struct {
+// increment is what an iteration adds to one of an address's indices.
+type increment struct {
 	elements *tree.Node
 	stride   uint64
 }
@@ -64,39 +65,39 @@ func (c *countedLoop) addUse(pointers []*pointer, address *tree.Node) []*pointer
 		return pointers
 	}
 	before := len(c.conditions)
-	first, moves := c.follow(address, maxBoundDepth)
+	first, increments := c.addressRecurrence(address, maxBoundDepth)
 	if first == nil || isConstant(c.all(c.conditions[before:]...), 0) {
 		c.conditions = c.conditions[:before]
 		return pointers
 	}
-	return append(pointers, &pointer{first, moves, form, []pointerUse{{address, 0}}})
+	return append(pointers, &pointer{first, increments, form, []pointerUse{{address, 0}}})
 }
 
-// follow returns an address as the first iteration has it, and how each iteration moves it. The
-// address is nil if it does not change evenly.
-func (c *countedLoop) follow(address *tree.Node, depth int) (first *tree.Node, moves []move) {
+// addressRecurrence returns the value of an address in the first iteration, and what each iteration adds to it.
+// first is nil if the address does not change linearly.
+func (c *countedLoop) addressRecurrence(address *tree.Node, depth int) (first *tree.Node, increments []increment) {
 	if fixed := c.invariant(address); fixed != nil {
 		return fixed, nil
 	}
 	if address.Op != tree.Offset || depth == 0 {
 		return nil, nil
 	}
-	base, moves := c.follow(address.Args[0], depth-1)
-	index := c.wide(address.Args[1])
+	base, increments := c.addressRecurrence(address.Args[0], depth-1)
+	index := c.wideRecurrence(address.Args[1])
 	if base == nil || index == nil {
 		return nil, nil
 	}
 	if index.step != nil {
 		c.requireExact(index)
 		perTick := c.convert(c.requireNarrowStep(index.step), tree.I64)
-		moves = append(slices.Clip(moves), move{c.compute(tree.Mul, tree.I64, perTick, c.convert(c.advance, tree.I64)), address.Imm})
+		increments = append(slices.Clip(increments), increment{c.compute(tree.Mul, tree.I64, perTick, c.convert(c.advance, tree.I64)), address.Imm})
 	}
-	return c.offset(base, index.first, address.Imm), moves
+	return c.offset(base, index.first, address.Imm), increments
 }
 
-// moved returns a pointer's address one iteration later.
-func (s *simplifier) moved(p *pointer, at *tree.Node) *tree.Node {
-	for _, m := range p.moves {
+// advanced returns a pointer's address one iteration later.
+func (s *simplifier) advanced(p *pointer, at *tree.Node) *tree.Node {
+	for _, m := range p.increments {
 		at = s.offset(at, m.elements, m.stride)
 	}
 	return at

@@ -11,7 +11,7 @@ import (
 // between two can be seen however they were written. Wrapping does no harm, since
 // the laws of sums and products hold modulo 2^64.
 
-// The size of a polynomial, beyond which a value is left as it is.
+// The limits on a polynomial. A value that exceeds them is not expanded.
 const (
 	maxDegree          = 3
 	maxTerms           = 12
@@ -56,7 +56,7 @@ func (p polynomial) times(q polynomial) (product polynomial) {
 	return product
 }
 
-// split takes the constant term off.
+// split separates the constant term from the rest.
 func (p polynomial) split() (rest polynomial, constant uint64) {
 	for _, t := range p {
 		if len(t.factors) == 0 {

@@ -49,8 +49,8 @@ func constantlyIndexedStorage(k *tree.Kernel) []bool {
 	return fixed
 }
 
-// promote makes a variable of each cell of fixed storage, and reports whether
-// there was any.
+// promote moves local storage to registers if it is only accessed at constant offsets: each cell becomes a
+// variable. It reports whether it changed anything.
 func promote(k *tree.Kernel) bool {
 	fixed := constantlyIndexedStorage(k)
 	variables := map[cell]*tree.Node{}
@@ -79,7 +79,7 @@ func promote(k *tree.Kernel) bool {
 	return len(declarations) > 0
 }
 
-// dropUnusedStorage keeps a thread's frame to what is still in it.
+// dropUnusedStorage shrinks the local storage that nothing refers to any more to 0 bytes.
 func dropUnusedStorage(k *tree.Kernel) {
 	used := make([]bool, len(k.Storage))
 	for n := range tree.Walk(k.Body) {

@@ -9,14 +9,15 @@ import (
 // This file proves relations between integers, such as "i < len(x)". A value is read as in [valueRange], and the
 // relations are between mathematical integers, which do not wrap.
 
-// upperBound says that some value plus slack is at most limit.
+// upperBound says that some value plus slack is at most limit. The upper bounds of one value form a linked
+// list.
 type upperBound struct {
 	limit *tree.Node
 	slack int64
 	older *upperBound
 }
 
-// The effort spent on one condition.
+// The limits on the work done for one condition.
 const (
 	maxUpperBounds = 6
 	maxProofSteps  = 48
@@ -24,8 +25,8 @@ const (
 	maxAssumeDepth = 8
 )
 
-// decide works out a comparison of integers, if it can.
-func (s *simplifier) decide(op tree.Op, x, y *tree.Node) (holds, known bool) {
+// decideComparison tries to prove a comparison of integers true or false.
+func (s *simplifier) decideComparison(op tree.Op, x, y *tree.Node) (holds, known bool) {
 	if op == tree.Eq || op == tree.Ne {
 		same := s.stripConversions(x) == s.stripConversions(y)
 		return same == (op == tree.Eq), same || s.atMost(x, 1, y) || s.atMost(y, 1, x)
@@ -45,14 +46,15 @@ func (s *simplifier) atMost(x *tree.Node, slack int64, y *tree.Node) bool {
 	return p.atMost(x, slack, y, maxProofDepth)
 }
 
+// proof is one attempt to prove an inequality, with a limit on its work.
 type proof struct {
 	*simplifier
-	left int
+	stepsLeft int
 }
 
 func (p *proof) atMost(x *tree.Node, slack int64, y *tree.Node, depth int) bool {
-	p.left--
-	if p.left < 0 {
+	p.stepsLeft--
+	if p.stepsLeft < 0 {
 		return false
 	}
 	x, y = p.stripConversions(x), p.stripConversions(y)
@@ -87,11 +89,11 @@ func (p *proof) atMost(x *tree.Node, slack int64, y *tree.Node, depth int) bool 
 	if low, high := p.midpointEnds(y); low != nil && p.atMost(low, 0, high, 1) && via(x, low, 0) {
 		return true
 	}
-	return p.separable(x) && p.expandLeft(x, y, via) || p.separable(y) && p.expandRight(x, y, via)
+	return (p.isExactBinary(x) && p.expandLeft(x, y, via)) || (p.isExactBinary(y) && p.expandRight(x, y, via))
 }
 
-// refineByOrder bounds high-low, and the middle of the two, where low is known to be the lower.
-// Their ranges alone would not show that.
+// refineByOrder narrows the range of n if it is high-low, or the midpoint of low and high, and low is known to
+// be the lower of the two. The ranges of low and high alone would not show that.
 func (s *simplifier) refineByOrder(n *tree.Node) {
 	switch {
 	case n.Op == tree.Sub && n.Type.IsSigned():
@@ -107,7 +109,7 @@ func (s *simplifier) refineByOrder(n *tree.Node) {
 
 // halved returns x if n is x/2 or x>>1, and otherwise nil.
 func halved(n *tree.Node) *tree.Node {
-	if n.Op == tree.Shr && isConstant(n.Args[1], 1) || n.Op == tree.Div && isConstant(n.Args[1], 2) {
+	if (n.Op == tree.Shr && isConstant(n.Args[1], 1)) || (n.Op == tree.Div && isConstant(n.Args[1], 2)) {
 		return n.Args[0]
 	}
 	return nil
@@ -122,7 +124,8 @@ func isMidpoint(n *tree.Node) bool {
 	return width != nil && width.Op == tree.Sub && width.Args[1] == n.Args[0]
 }
 
-// midpointEnds returns the ends of the range that n is the middle of, rounded down, or nil.
+// midpointEnds returns low and high if n is their midpoint, rounded down, and low is not negative. Otherwise it
+// returns nil.
 func (s *simplifier) midpointEnds(n *tree.Node) (low, high *tree.Node) {
 	if isMidpoint(n) {
 		low, high = n.Args[0], halved(n.Args[1]).Args[0]
@@ -136,15 +139,16 @@ func (s *simplifier) midpointEnds(n *tree.Node) (low, high *tree.Node) {
 	return low, high
 }
 
-// step continues a proof with new sides x and y, and with extra added to the slack.
-type step func(x, y *tree.Node, extra int64) bool
+// proofStep continues a proof with new sides x and y, and with extra added to the slack.
+type proofStep func(x, y *tree.Node, extra int64) bool
 
-// separable reports whether n is a binary operation that is known not to wrap.
-func (p *proof) separable(n *tree.Node) bool {
+// isExactBinary reports whether n is a binary operation that is known not to wrap.
+func (p *proof) isExactBinary(n *tree.Node) bool {
 	return len(n.Args) == 2 && n.Op.IsPure() && p.cannotWrap(n)
 }
 
-func (p *proof) expandLeft(x, y *tree.Node, via step) bool {
+// expandLeft tries to prove x + slack <= y from the operands of x.
+func (p *proof) expandLeft(x, y *tree.Node, via proofStep) bool {
 	a, b := x.Args[0], x.Args[1]
 	as, bs := p.rangeOf(a), p.rangeOf(b)
 	switch x.Op {
@@ -166,7 +170,8 @@ func (p *proof) expandLeft(x, y *tree.Node, via step) bool {
 	}
 }
 
-func (p *proof) expandRight(x, y *tree.Node, via step) bool {
+// expandRight tries to prove x + slack <= y from the operands of y.
+func (p *proof) expandRight(x, y *tree.Node, via proofStep) bool {
 	a, b := y.Args[0], y.Args[1]
 	as, bs := p.rangeOf(a), p.rangeOf(b)
 	switch y.Op {

@@ -6,9 +6,10 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// prune removes what no effect depends on. A loop stays, since it may never end.
+// prune removes dead code: the nodes that no effect depends on. It keeps every loop, since a loop may never
+// end.
 func prune(k *tree.Kernel) {
-	// Removing a branch can free its condition, and so another branch.
+	// Removing a branch can make its condition dead, which can empty another branch.
 	const rounds = 3
 	for again, round := true, 0; again && round < rounds; round++ {
 		again = false
@@ -30,8 +31,7 @@ func prune(k *tree.Kernel) {
 	}
 }
 
-// dropOverwritten removes an assignment that another follows, with no read or
-// jump between them.
+// dropOverwritten removes each assignment that a later one overwrites, with no read or jump in between.
 func dropOverwritten(list []*tree.Node) []*tree.Node {
 	var unread map[*tree.Node]int
 	for i, n := range list {

@@ -7,8 +7,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// valueRange bounds an integer or a bool. A uint64 is read as an int64, so its range
-// says something of its order only if it is not negative.
+// valueRange is an inclusive range of values for an integer or a bool. A uint64 is read as an int64, so its
+// range says something about its unsigned order only if the range is not negative.
 type valueRange struct{ lo, hi int64 }
 
 var fullRange = valueRange{math.MinInt64, math.MaxInt64}
@@ -34,7 +34,7 @@ var (
 
 const maxLength = 1 << 48
 
-func (p *pipeline) leafRange(n *tree.Node) valueRange {
+func (p *passRunner) leafRange(n *tree.Node) valueRange {
 	below, limited := p.limits[nameOf(n)]
 	switch {
 	case limited && n.Op != tree.Builtin:
@@ -52,7 +52,7 @@ func (p *pipeline) leafRange(n *tree.Node) valueRange {
 		fewest := int64(1)
 		threads := maxBlock[axis]
 		blocks := maxGrid[axis]
-		if known := int64(max(p.Block[axis], p.required[axis])); known != 0 {
+		if known := int64(max(p.Block[axis], p.requiredBlock[axis])); known != 0 {
 			fewest, threads = known, known
 		}
 		if below, limited := p.limits[gridWidth]; limited && axis == 0 {
@@ -90,8 +90,9 @@ func multiply(a, b int64) (product int64, ok bool) {
 	return a * b, a == 0 || a*b/a == b && (a != -1 || b != math.MinInt64)
 }
 
-// corners applies an operation that is monotonic in each operand.
-func corners(a, b valueRange, apply func(x, y int64) (int64, bool)) (valueRange, bool) {
+// rangeFromCorners returns the range of an operation that is monotonic in each operand, by applying it to the
+// ends of a and b. It reports false if any of those results overflows.
+func rangeFromCorners(a, b valueRange, apply func(x, y int64) (int64, bool)) (valueRange, bool) {
 	result := valueRange{math.MaxInt64, math.MinInt64}
 	for _, x := range [...]int64{a.lo, a.hi} {
 		for _, y := range [...]int64{b.lo, b.hi} {
@@ -105,35 +106,35 @@ func corners(a, b valueRange, apply func(x, y int64) (int64, bool)) (valueRange,
 	return result, true
 }
 
-// derive bounds the result of an operation on integers, from the ranges of its
-// last two operands. If it is not exact, the result may have wrapped.
-func derive(op tree.Op, t tree.Type, a, b valueRange) (result valueRange, exact bool) {
-	ordered := t != tree.U64 || a.lo >= 0 && b.lo >= 0
+// resultRange returns the range of an operation on integers, from the ranges of its last two operands. If exact
+// is false, the result may have wrapped.
+func resultRange(op tree.Op, t tree.Type, a, b valueRange) (result valueRange, exact bool) {
+	ordered := t != tree.U64 || (a.lo >= 0 && b.lo >= 0)
 	switch {
 	case op == tree.Convert:
 		result, exact = b, true
 	case op == tree.Select:
 		result, exact = a.union(b), true
 	case op == tree.Add:
-		result, exact = corners(a, b, add)
+		result, exact = rangeFromCorners(a, b, add)
 	case op == tree.Sub:
-		result, exact = corners(a, b, subtract)
+		result, exact = rangeFromCorners(a, b, subtract)
 	case op == tree.Neg:
-		result, exact = corners(valueRange{}, b, subtract)
+		result, exact = rangeFromCorners(valueRange{}, b, subtract)
 	case op == tree.Mul || op == tree.MulWide:
-		result, exact = corners(a, b, multiply)
+		result, exact = rangeFromCorners(a, b, multiply)
 	case op == tree.Shl && b.within(valueRange{0, 62}):
-		result, exact = corners(a, valueRange{1 << b.lo, 1 << b.hi}, multiply)
+		result, exact = rangeFromCorners(a, valueRange{1 << b.lo, 1 << b.hi}, multiply)
 	case op == tree.Shr && (t != tree.U64 || a.lo >= 0):
 		if b.lo < 0 {
 			b = valueRange{0, 64}
 		}
-		result, exact = corners(a, b, func(x, y int64) (int64, bool) { return x >> y, true })
+		result, exact = rangeFromCorners(a, b, func(x, y int64) (int64, bool) { return x >> y, true })
 	case op == tree.Shr && b.lo > 0:
 		result = valueRange{0, int64(uint64(math.MaxUint64) >> b.lo)}
 		exact = true
 	case op == tree.Div && ordered && b.lo > 0:
-		result, exact = corners(a, b, func(x, y int64) (int64, bool) { return x / y, true })
+		result, exact = rangeFromCorners(a, b, func(x, y int64) (int64, bool) { return x / y, true })
 	case op == tree.Rem && ordered && b.lo > 0:
 		result = valueRange{min(0, max(a.lo, 1-b.hi)), max(0, min(a.hi, b.hi-1))}
 		exact = true
@@ -165,7 +166,7 @@ func derive(op tree.Op, t tree.Type, a, b valueRange) (result valueRange, exact 
 	return result, true
 }
 
-// unsignedMax is the range's top, if that also bounds the value as an unsigned one.
+// unsignedMax returns the top of the range, or math.MaxInt64 if the range includes negative values.
 func (a valueRange) unsignedMax() int64 {
 	if a.lo < 0 {
 		return math.MaxInt64
@@ -173,11 +174,11 @@ func (a valueRange) unsignedMax() int64 {
 	return a.hi
 }
 
-// rangeDepth is how far a range is worked out anew from its operands, of which
-// more may be known by now than when it was made.
+// rangeDepth is how many levels of operands are consulted again when a node's range is looked up. More may be
+// known about them now than when the node was made.
 const rangeDepth = 2
 
-// rangeOf returns what is known of a value at the point being written.
+// rangeOf returns the range of a value at the current point of the output.
 func (s *simplifier) rangeOf(n *tree.Node) valueRange { return s.rangeAt(n, rangeDepth) }
 
 func (s *simplifier) rangeAt(n *tree.Node, depth int) valueRange {
@@ -193,13 +194,13 @@ func (s *simplifier) rangeAt(n *tree.Node, depth int) valueRange {
 		depth++
 	}
 	if depth > 0 && !n.Op.IsLeaf() && n.Op.IsPure() {
-		derived, _ := s.deriveAt(n.Op, n.Type, n.Args, depth-1)
+		derived, _ := s.resultRangeAt(n.Op, n.Type, n.Args, depth-1)
 		known = known.intersect(derived)
 	}
 	return known
 }
 
-func (s *simplifier) deriveAt(op tree.Op, t tree.Type, args []*tree.Node, depth int) (valueRange, bool) {
+func (s *simplifier) resultRangeAt(op tree.Op, t tree.Type, args []*tree.Node, depth int) (valueRange, bool) {
 	last := args[len(args)-1]
 	if !t.IsInteger() || !last.Type.IsInteger() {
 		return rangeOfType(t), false
@@ -208,12 +209,12 @@ func (s *simplifier) deriveAt(op tree.Op, t tree.Type, args []*tree.Node, depth 
 	if len(args) > 1 {
 		a = s.rangeAt(args[len(args)-2], depth)
 	}
-	return derive(op, t, a, s.rangeAt(last, depth))
+	return resultRange(op, t, a, s.rangeAt(last, depth))
 }
 
 // cannotWrap reports whether n is known to be the true result of its arithmetic.
 func (s *simplifier) cannotWrap(n *tree.Node) bool {
-	_, exact := s.deriveAt(n.Op, n.Type, n.Args, rangeDepth)
+	_, exact := s.resultRangeAt(n.Op, n.Type, n.Args, rangeDepth)
 	return exact
 }
 

@@ -6,7 +6,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// This file works out, ahead of a part of the input, the values that it will compute.
+// This file computes, before a region of the input, the values that the region will compute: loop invariants,
+// and integers that change linearly.
 
 // recurrence is a value that is first + tick*step, wrapped to its type, where the
 // tick counts a loop's progress from 0. Its nodes belong to the output.
@@ -14,8 +15,8 @@ type recurrence struct {
 	first *tree.Node
 	// step is nil if the value never changes.
 	step *tree.Node
-	// widened lists the 32-bit values that it was made from. The recurrence holds only
-	// as long as none of them wraps.
+	// widened lists the 32-bit values that the recurrence was made from. It is valid only as long as none of
+	// them wraps.
 	widened []widening
 }
 
@@ -49,7 +50,8 @@ func (r *region) invariant(n *tree.Node) *tree.Node {
 	return nil
 }
 
-// recurrence returns nil unless a value is invariant, or is an integer that changes evenly.
+// recurrence returns the recurrence of a value. It returns nil unless the value is invariant, or is an integer
+// that changes linearly.
 func (r *region) recurrence(n *tree.Node) *recurrence {
 	if !r.inside[n] {
 		return &recurrence{first: r.value(n)}
@@ -96,7 +98,8 @@ func (r *region) deduce(n *tree.Node) *recurrence {
 	return &recurrence{r.compute(n.Op, n.Type, firsts...), step, widened}
 }
 
-// speculate computes a pure node before the checks that the input makes first.
+// speculate computes a pure node ahead of the checks that guard it in the input. A zero divisor is replaced by
+// 1.
 func (r *region) speculate(n *tree.Node, args []*tree.Node) *tree.Node {
 	switch {
 	case n.Op == tree.Offset:
@@ -109,7 +112,8 @@ func (r *region) speculate(n *tree.Node, args []*tree.Node) *tree.Node {
 	}
 }
 
-// stepOf returns nil unless an operation is linear in the operands that change.
+// stepOf returns the step of an operation on recurrences, or nil if the operation is not linear in the operands
+// that change.
 func (r *region) stepOf(n *tree.Node, args []*recurrence) *tree.Node {
 	step := func(i int) *tree.Node {
 		if args[i].step == nil {
@@ -140,12 +144,14 @@ func (r *region) converted(v *recurrence, to tree.Type) *recurrence {
 		return &recurrence{first: r.convert(v.first, to)}
 	case to.Size() <= v.first.Type.Size():
 		return &recurrence{r.convert(v.first, to), r.convert(v.step, to), v.widened}
-	case v.first.Type.Size() < 4: // these are narrow so that they wrap
+	case v.first.Type.Size() < 4: // An 8- or 16-bit value is probably meant to wrap.
 		return nil
 	}
 	w := widening{r.convert(v.first, tree.I64), r.convert(r.convert(v.step, tree.I32), tree.I64), v.first.Type}
 	return &recurrence{r.convert(w.first, to), r.convert(w.step, to), append(slices.Clip(v.widened), w)}
 }
 
-// wide returns the recurrence of an integer as an int64, or nil.
-func (r *region) wide(n *tree.Node) *recurrence { return r.converted(r.recurrence(n), tree.I64) }
+// wideRecurrence returns the recurrence of an integer as an int64, or nil.
+func (r *region) wideRecurrence(n *tree.Node) *recurrence {
+	return r.converted(r.recurrence(n), tree.I64)
+}

@@ -10,17 +10,17 @@ import (
 // launch knows the block. Such a check becomes "the block is that narrow, or the index is in range". That costs
 // almost nothing on a GPU. The CPU device compiles for each block, and can then drop the check.
 
-// maxWidths bounds the block widths that are tried, at a run of the simplifier each.
+// maxWidths bounds the block widths that are tried. Each costs one run of the simplifier.
 const maxWidths = 2
 
 // findSafeWidths returns, for some checks, a block width up to which they cannot fail.
-func (p *pipeline) findSafeWidths(k *tree.Kernel) map[*tree.Node]uint64 {
+func (p *passRunner) findSafeWidths(k *tree.Kernel) map[*tree.Node]uint64 {
 	if p.forGPU() { // the width is known already
 		return nil
 	}
 	var checks []*tree.Node
 	var widths []uint64
-	derived := make([]bool, k.Nodes) // from the block's width, or a position along it
+	derived := make([]bool, k.Nodes) // whether a node is computed from BlockDim.X or Local.X
 	isDerived := func(n *tree.Node) bool {
 		return derived[n.ID] || n.Op == tree.Builtin && (n.Imm == tree.LocalID.Along(0) || n.Imm == tree.BlockDim.Along(0))
 	}
@@ -49,7 +49,7 @@ func (p *pipeline) findSafeWidths(k *tree.Kernel) map[*tree.Node]uint64 {
 	return safeWidths
 }
 
-// blockWithin returns whether the block is no wider than this.
+// blockWithin returns a node that is true if the block is at most width threads wide.
 func (s *simplifier) blockWithin(width uint64) *tree.Node {
 	return s.compute(tree.Le, tree.Bool, s.leaf(tree.Builtin, tree.I64, tree.BlockDim.Along(0)), s.constant(tree.I64, width))
 }

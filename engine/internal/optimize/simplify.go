@@ -13,8 +13,8 @@ type passOptions struct {
 	// which longer loops are unrolled.
 	unroll     bool
 	promotable []bool
-	// final narrows arithmetic and reshapes loops, after which less can be proved.
-	// It relies on the ranges that the run before it found.
+	// final marks the last run, which narrows arithmetic and reshapes loops. Less can be proved after that. It
+	// relies on ranges, which the previous run found.
 	final  bool
 	ranges []valueRange
 	// safeWidths gives some checks a block width up to which they cannot fail. They are found by runs that assume
@@ -27,33 +27,34 @@ type passResult struct {
 	kernel *tree.Kernel
 	// ranges holds, by Node.ID, the values that each node and variable can take.
 	ranges      []valueRange
-	unrolledFor []bool // by storage
+	unrolledFor []bool // by index in Kernel.Storage: whether a loop was unrolled further for that array
 	// keptChecks holds the input's checks that were kept.
 	keptChecks map[*tree.Node]bool
 	// earlyLoads holds the loads that were moved ahead of checks on purpose.
 	earlyLoads map[*tree.Node]bool
 }
 
-// simplifier copies a kernel, a node at a time. What a scoped field learns inside a branch or a loop is undone at
-// its end.
+// simplifier copies a kernel (the input) to a simpler one (the output), one node at a time. Changes to its
+// scoped fields inside a branch or a loop are undone at the end of that branch or loop.
 type simplifier struct {
-	*pipeline
+	*passRunner
 	passOptions
 	out  passResult
 	list []*tree.Node // being written
 
-	mapped []*tree.Node // by the input's Node.ID
+	mapped []*tree.Node // the output node for each input Node.ID
 	exits  map[*tree.Node]*exit
 	leaves map[expression]*tree.Node
 
-	undo        undoLog
-	available   scoped[expression, *tree.Node]
-	current     scoped[*tree.Node, *tree.Node] // the value of each variable
-	refined     scoped[*tree.Node, valueRange]
-	upperBounds scoped[*tree.Node, *upperBound]
-	tested      scoped[*tree.Node, bool] // see noteTested
-	choices     map[*tree.Node]choice
-	// epochs count, for each space, the events after which a load may differ.
+	undo           undoLog
+	available      scoped[expression, *tree.Node] // the expressions already computed
+	current        scoped[*tree.Node, *tree.Node] // the value of each variable
+	refined        scoped[*tree.Node, valueRange] // ranges narrowed by conditions
+	upperBounds    scoped[*tree.Node, *upperBound]
+	checkedIndices scoped[*tree.Node, bool] // see noteCheckedIndex
+	choices        map[*tree.Node]choice
+	// epochs holds a counter for each memory space, which rises whenever that memory may have changed. A loaded
+	// value is reused only within one epoch.
 	epochs      map[tree.Type]uint64
 	assignments []assignment
 
@@ -82,23 +83,23 @@ type exit struct {
 	next   *exit
 }
 
-// simplify runs until no guess about a loop is refuted, and prunes the result.
-func (p *pipeline) simplify(k *tree.Kernel, g passOptions) passResult {
+// simplify runs the simplifier until no guess about a loop is refuted, and removes dead code from the result.
+func (p *passRunner) simplify(k *tree.Kernel, options passOptions) passResult {
 	guesses := &guesses{refuted: map[guess]bool{}}
 	for round, nodeBudget := 0, p.nodeBudget; ; round++ {
 		guesses.failed = false
-		guesses.off = g.final || round == maxGuessRounds
+		guesses.off = options.final || round == maxGuessRounds
 		p.nodeBudget = nodeBudget
-		s := newSimplifier(p, k, g, guesses)
-		if g.final {
+		s := newSimplifier(p, k, options, guesses)
+		if options.final {
 			s.narrowCoordinates()
 		} else {
 			s.relateCoordinates()
 		}
-		if g.assumedWidth > 0 {
-			s.assume(s.blockWithin(g.assumedWidth), true)
+		if options.assumedWidth > 0 {
+			s.assume(s.blockWithin(options.assumedWidth), true)
 		}
-		s.statements(k.Body)
+		s.copyList(k.Body)
 		if !guesses.failed {
 			s.out.kernel.Body = s.list
 			prune(s.out.kernel)
@@ -107,12 +108,12 @@ func (p *pipeline) simplify(k *tree.Kernel, g passOptions) passResult {
 	}
 }
 
-func newSimplifier(p *pipeline, source *tree.Kernel, g passOptions, guesses *guesses) *simplifier {
+func newSimplifier(p *passRunner, source *tree.Kernel, options passOptions, guesses *guesses) *simplifier {
 	k := *source
 	k.Nodes, k.Storage = 0, slices.Clone(k.Storage)
 	s := &simplifier{
-		pipeline:    p,
-		passOptions: g,
+		passRunner:  p,
+		passOptions: options,
 		guesses:     guesses,
 		copies:      1,
 		out: passResult{
@@ -135,7 +136,7 @@ func newSimplifier(p *pipeline, source *tree.Kernel, g passOptions, guesses *gue
 	s.available.attach(&s.undo)
 	s.current.attach(&s.undo)
 	s.refined.attach(&s.undo)
-	s.tested.attach(&s.undo)
+	s.checkedIndices.attach(&s.undo)
 	s.upperBounds.attach(&s.undo)
 	if k.GridBarrierState != nil {
 		k.GridBarrierState = s.value(k.GridBarrierState)
@@ -154,7 +155,7 @@ func (s *simplifier) emit(op tree.Op, t tree.Type, imm uint64, args ...*tree.Nod
 	return n
 }
 
-// value returns what a node of the input has become.
+// value returns the output node for a value of the input.
 func (s *simplifier) value(n *tree.Node) *tree.Node {
 	if n.Op.IsLeaf() {
 		return s.constantIfKnown(s.leaf(n.Op, n.Type, n.Imm))
@@ -170,20 +171,22 @@ func (s *simplifier) values(nodes []*tree.Node) []*tree.Node {
 	return values
 }
 
-// statements copies a list, and reports whether control can reach its end.
-func (s *simplifier) statements(list []*tree.Node) (reachesEnd bool) {
+// copyList copies a list, and reports whether control can reach its end.
+func (s *simplifier) copyList(list []*tree.Node) (reachesEnd bool) {
 	for len(list) > 0 {
 		s.steps++
-		n, copied, goesOn := list[0], 1, true
+		n := list[0]
+		copied := 1
+		continues := true
 		switch {
 		case n.Type != tree.Void:
-			s.define(n)
+			s.copyValue(n)
 		case n.Op == tree.Check && s.final && s.forGPU() && !s.inRun:
-			copied, goesOn = s.copyRun(list)
+			copied, continues = s.copyRun(list)
 		default:
-			goesOn = s.perform(n)
+			continues = s.copyStatement(n)
 		}
-		if !goesOn {
+		if !continues {
 			return false
 		}
 		list = list[copied:]
@@ -191,17 +194,18 @@ func (s *simplifier) statements(list []*tree.Node) (reachesEnd bool) {
 	return true
 }
 
-// substituting copies a list, with further substitutes for its nodes.
-func (s *simplifier) substituting(substitutes map[*tree.Node]*tree.Node, list []*tree.Node) (reachesEnd bool) {
+// copyWithSubstitutes copies a list, with some more substitutes in effect for its nodes.
+func (s *simplifier) copyWithSubstitutes(substitutes map[*tree.Node]*tree.Node, list []*tree.Node) (reachesEnd bool) {
 	maps.Copy(s.substitutes, substitutes)
-	reachesEnd = s.statements(list)
+	reachesEnd = s.copyList(list)
 	for n := range substitutes {
 		delete(s.substitutes, n)
 	}
 	return reachesEnd
 }
 
-func (s *simplifier) define(n *tree.Node) {
+// copyValue copies a node that has a value.
+func (s *simplifier) copyValue(n *tree.Node) {
 	var v *tree.Node
 	switch {
 	case s.substitutes[n] != nil:
@@ -218,7 +222,7 @@ func (s *simplifier) define(n *tree.Node) {
 	case n.Op.IsPure():
 		v = s.compute(n.Op, n.Type, s.values(n.Args)...)
 	default:
-		v = s.effect(n)
+		v = s.copyEffect(n)
 	}
 	s.mapped[n.ID] = v
 	if s.final && n.Type.IsInteger() {
@@ -226,8 +230,8 @@ func (s *simplifier) define(n *tree.Node) {
 	}
 }
 
-// perform copies a node that has no value, and reports whether control goes on.
-func (s *simplifier) perform(n *tree.Node) bool {
+// copyStatement copies a node that has no value, and reports whether control goes on.
+func (s *simplifier) copyStatement(n *tree.Node) bool {
 	switch n.Op {
 	case tree.Set:
 		s.assign(s.mapped[n.Args[0].ID], s.value(n.Args[1]))
@@ -238,7 +242,7 @@ func (s *simplifier) perform(n *tree.Node) bool {
 	case tree.Block:
 		return s.block(func(e *exit) bool {
 			s.exits[n] = e
-			return s.statements(n.Body)
+			return s.copyList(n.Body)
 		})
 	case tree.Loop:
 		return s.loop(n)
@@ -253,9 +257,9 @@ func (s *simplifier) perform(n *tree.Node) bool {
 		return s.check(n)
 	default:
 		if n.Op == tree.CollectiveOp && s.OneRank {
-			return s.statements(n.Body)
+			return s.copyList(n.Body)
 		}
-		s.effect(n)
+		s.copyEffect(n)
 	}
 	return true
 }
@@ -277,7 +281,7 @@ func (s *simplifier) check(n *tree.Node) bool {
 	}
 	s.emit(tree.Check, tree.Void, n.Imm, args...)
 	s.out.keptChecks[n] = true
-	s.noteTested(holds)
+	s.noteCheckedIndex(holds)
 	s.assume(holds, true)
 	return !isConstant(args[0], 0)
 }

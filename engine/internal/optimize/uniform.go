@@ -17,7 +17,7 @@ const (
 	maxSpread = 1 << 16
 )
 
-// isUniform reports whether a value of the output is plainly the same throughout a block.
+// isUniform reports whether a value of the output is obviously the same in all the threads of a block.
 func (s *simplifier) isUniform(n *tree.Node) bool {
 	uniform, known := s.uniform[n]
 	if known {
@@ -34,7 +34,7 @@ func (s *simplifier) isUniform(n *tree.Node) bool {
 	return uniform
 }
 
-// forWholeBlock returns a uniform condition that implies a thread's own, or nil.
+// forWholeBlock returns a uniform condition that implies the given one in every thread of the block, or nil.
 func (s *simplifier) forWholeBlock(condition *tree.Node, depth int) *tree.Node {
 	switch op := condition.Op; {
 	case s.isUniform(condition):
@@ -45,7 +45,7 @@ func (s *simplifier) forWholeBlock(condition *tree.Node, depth int) *tree.Node {
 		return s.both(s.forWholeBlock(condition.Args[0], depth-1), s.forWholeBlock(condition.Args[1], depth-1))
 	case op == tree.Or:
 		return s.either(s.forWholeBlock(condition.Args[0], depth-1), s.forWholeBlock(condition.Args[1], depth-1))
-	case op != tree.Lt && op != tree.Le || !condition.Args[0].Type.IsInteger():
+	case (op != tree.Lt && op != tree.Le) || !condition.Args[0].Type.IsInteger():
 		return nil
 	}
 	x := s.acrossBlock(condition.Args[0], maxUniformDepth)
@@ -91,7 +91,7 @@ func (s *simplifier) acrossBlock(n *tree.Node, depth int) *extent {
 	}
 }
 
-// scaledDown returns the extent of a Shr or a Div by a constant, from that of its operand.
+// scaledDown returns the extent of a Shr or a Div by a constant, given the extent of its first operand.
 func (s *simplifier) scaledDown(n *tree.Node, a *extent) *extent {
 	by := n.Args[1]
 	if a == nil || by.Op != tree.Const || s.rangeOf(n.Args[0]).lo < 0 || s.rangeOf(by).lo < 1 {
@@ -115,8 +115,8 @@ func (s *simplifier) combineExtents(op tree.Op, a, b *extent) *extent {
 	default:
 		op = tree.Mul
 	}
-	_, lowIsExact := derive(op, tree.I64, s.rangeOf(a.lowest), s.rangeOf(b.lowest))
-	_, highIsExact := derive(op, tree.I64, s.rangeOf(a.highest), s.rangeOf(b.highest))
+	_, lowIsExact := resultRange(op, tree.I64, s.rangeOf(a.lowest), s.rangeOf(b.lowest))
+	_, highIsExact := resultRange(op, tree.I64, s.rangeOf(a.highest), s.rangeOf(b.highest))
 	if !lowIsExact || !highIsExact {
 		return nil
 	}

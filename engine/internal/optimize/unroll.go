@@ -21,7 +21,7 @@ const (
 	maxPartialNodes = 48
 )
 
-// planUnrolling counts the iterations of a loop, and says whether to write them out.
+// planUnrolling counts the iterations of a loop, and reports whether to unroll it in full.
 func (s *simplifier) planUnrolling(l *loop) (iterations int, worthwhile bool) {
 	if l.exitCondition == nil {
 		return 0, false
@@ -49,13 +49,16 @@ func (s *simplifier) planUnrolling(l *loop) (iterations int, worthwhile bool) {
 	return iterations, true
 }
 
+// onlyClears reports whether a loop does nothing but count and store constants.
 func (l *loop) onlyClears() bool {
 	return !slices.ContainsFunc(l.rest, func(n *tree.Node) bool {
-		return n.Op != tree.Offset && n.Op != tree.Add && n.Op != tree.Set && (n.Op != tree.Store || n.Args[1].Op != tree.Const)
+		counts := n.Op == tree.Offset || n.Op == tree.Add || n.Op == tree.Set
+		storesConstant := n.Op == tree.Store && n.Args[1].Op == tree.Const
+		return !counts && !storesConstant
 	})
 }
 
-// localRoot returns the storage that an Offset plainly lies in.
+// localRoot returns the index of the local storage that n is an Offset into, if that is obvious.
 func localRoot(n *tree.Node) (storage uint64, found bool) {
 	root := n.Root()
 	return root.Imm, n.Op == tree.Offset && root.Op == tree.Address && root.Type == tree.Local
@@ -65,13 +68,14 @@ func localRoot(n *tree.Node) (storage uint64, found bool) {
 // is only known at run time.
 func promotableStorage(k *tree.Kernel) []bool {
 	promotable := slices.Repeat([]bool{true}, len(k.Storage))
-	outside := make([]bool, k.Nodes)
-	fromOutside := func(n *tree.Node) bool {
-		return outside[n.ID] || n.Op.IsLeaf() && n.Op != tree.Const && n.Op != tree.Address && n.Op != tree.Table
+	isDynamic := make([]bool, k.Nodes)
+	dependsOnRunTime := func(n *tree.Node) bool {
+		isConstantLeaf := n.Op == tree.Const || n.Op == tree.Address || n.Op == tree.Table
+		return isDynamic[n.ID] || (n.Op.IsLeaf() && !isConstantLeaf)
 	}
 	for n := range tree.Walk(k.Body) {
-		outside[n.ID] = slices.ContainsFunc(n.Args, fromOutside) || n.Op == tree.Load && n.Args[0].Type == tree.Shared
-		if storage, found := localRoot(n); found && outside[n.ID] {
+		isDynamic[n.ID] = slices.ContainsFunc(n.Args, dependsOnRunTime) || (n.Op == tree.Load && n.Args[0].Type == tree.Shared)
+		if storage, found := localRoot(n); found && isDynamic[n.ID] {
 			promotable[storage] = false
 		}
 	}
@@ -88,8 +92,8 @@ func (s *simplifier) indexedArrays(l *loop) (storage []uint64) {
 	return storage
 }
 
-// countIterations runs the loop's test on the variables that start as constants.
-// Only the size of the code depends on its being right.
+// countIterations simulates a loop on the variables that start as constants. A wrong count would affect only
+// the size of the code, since unrollInFull keeps every exit test.
 func (s *simplifier) countIterations(l *loop, limit int) (iterations int, known bool) {
 	values := map[*tree.Node]uint64{}
 	for _, n := range l.rest {
@@ -138,7 +142,8 @@ func (s *simplifier) evaluate(l *loop, n *tree.Node, variables map[*tree.Node]ui
 	return fold(n.Op, n.Type, n.Args[0].Type, args)
 }
 
-// unrollInFull copies the loop once more than it was counted to run. The exit test of the last copy folds to true.
+// unrollInFull copies the loop's body once more than it was counted to run. The exit test of the last copy then
+// folds to true. If it does not, the original loop follows the copies.
 func (s *simplifier) unrollInFull(l *loop, iterations int) (reachesEnd bool) {
 	defer func(copies int) { s.copies = copies }(s.copies)
 	s.copies *= max(iterations, 1)

@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// expression identifies a value by how it is made.
+// expression identifies a value by its operation and operands. It is the key for sharing common subexpressions.
 type expression struct {
 	op    tree.Op
 	t     tree.Type
@@ -27,7 +27,8 @@ func (s *simplifier) leaf(op tree.Op, t tree.Type, imm uint64) *tree.Node {
 	n := s.leaves[key]
 	if n == nil {
 		n = s.node(op, t, imm)
-		s.leaves[key], s.out.ranges[n.ID] = n, s.leafRange(n)
+		s.leaves[key] = n
+		s.out.ranges[n.ID] = s.leafRange(n)
 	}
 	return n
 }
@@ -109,7 +110,7 @@ func commutes(op tree.Op) bool {
 	return op == tree.Add || op == tree.Mul || op == tree.And || op == tree.Or || op == tree.Xor || op == tree.Eq || op == tree.Ne
 }
 
-// rewrite applies the identities, and returns nil if none fits.
+// rewrite applies algebraic identities, and returns nil if none fits.
 func (s *simplifier) rewrite(e expression) *tree.Node {
 	x, y := e.args[0], e.args[1]
 	switch {
@@ -125,10 +126,10 @@ func (s *simplifier) rewrite(e expression) *tree.Node {
 		op, a, b := opposite(x.Op, x.Args[0], x.Args[1])
 		return s.compute(op, tree.Bool, a, b)
 	case e.op == tree.Not && x.Op == tree.And && e.t == tree.Bool && s.forGPU():
-		// Each part of a loop's test then shows as a way out.
+		// By De Morgan's law. Each part of a loop's test then appears as a separate exit condition.
 		return s.compute(tree.Or, tree.Bool, s.not(x.Args[0]), s.not(x.Args[1]))
 	case e.op.IsComparison() && x.Type.IsInteger():
-		if holds, known := s.decide(e.op, x, y); known {
+		if holds, known := s.decideComparison(e.op, x, y); known {
 			return s.boolConstant(holds)
 		}
 	case e.op.IsComparison() && !x.Type.IsFloat() && x == y:
@@ -184,9 +185,10 @@ func (s *simplifier) rewriteConversion(to tree.Type, x *tree.Node) *tree.Node {
 	}
 }
 
-// rewriteBinary takes integers and bools, with any constant on the right.
+// rewriteBinary is rewrite for a binary operation on integers or bools. If the operation commutes, any constant
+// is already on the right.
 func (s *simplifier) rewriteBinary(op tree.Op, t tree.Type, x, y *tree.Node) *tree.Node {
-	ones := isConstant(y, math.MaxUint64) || t == tree.Bool && isConstant(y, 1)
+	ones := isConstant(y, math.MaxUint64) || (t == tree.Bool && isConstant(y, 1))
 	switch {
 	case isConstant(y, 0) && (op == tree.Add || op == tree.Sub || op == tree.Or || op == tree.Xor || op == tree.Shl || op == tree.Shr),
 		isConstant(y, 1) && (op == tree.Mul || op == tree.Div), ones && op == tree.And,
@@ -201,7 +203,7 @@ func (s *simplifier) rewriteBinary(op tree.Op, t tree.Type, x, y *tree.Node) *tr
 	case op == tree.Sub && x.Op == tree.Add && x.Args[0] == y:
 		return x.Args[1]
 	case op == tree.Min || op == tree.Max:
-		if holds, known := s.decide(tree.Le, x, y); known && holds == (op == tree.Min) {
+		if holds, known := s.decideComparison(tree.Le, x, y); known && holds == (op == tree.Min) {
 			return x
 		} else if known {
 			return y
@@ -213,7 +215,7 @@ func (s *simplifier) rewriteBinary(op tree.Op, t tree.Type, x, y *tree.Node) *tr
 }
 
 func (s *simplifier) rewriteByConstant(op tree.Op, t tree.Type, x *tree.Node, c uint64) *tree.Node {
-	powerOfTwo := bits.OnesCount64(c) == 1 && (!t.IsSigned() || int64(c) > 0 && s.rangeOf(x).lo >= 0)
+	powerOfTwo := bits.OnesCount64(c) == 1 && (!t.IsSigned() || (int64(c) > 0 && s.rangeOf(x).lo >= 0))
 	switch {
 	case op == tree.Sub:
 		return s.compute(tree.Add, t, x, s.constant(t, -c))
@@ -227,10 +229,10 @@ func (s *simplifier) rewriteByConstant(op tree.Op, t tree.Type, x *tree.Node, c 
 		return x
 	case !s.forGPU() || x.Op != tree.Add || x.Args[1].Op != tree.Const:
 		return nil
-	// These two show that unrolled iterations differ by a constant in e%8 and in e/8.
+	// The next two cases reveal that e%8 and e/8 differ by constants between unrolled iterations.
 	case op == tree.And && c&(c+1) == 0 && x.Args[1].Imm&c == 0:
 		return s.compute(op, t, x.Args[0], s.constant(t, c))
-	case op == tree.Shr && uint64(bits.TrailingZeros64(x.Args[1].Imm)) >= c && s.addsNaturals(x):
+	case op == tree.Shr && uint64(bits.TrailingZeros64(x.Args[1].Imm)) >= c && s.addsNonNegatives(x):
 		shifted := s.compute(op, t, x.Args[0], s.constant(tree.U32, c))
 		return s.compute(tree.Add, t, shifted, s.constant(t, x.Args[1].Imm>>c))
 	default:
@@ -238,13 +240,13 @@ func (s *simplifier) rewriteByConstant(op tree.Op, t tree.Type, x *tree.Node, c 
 	}
 }
 
-// addsNaturals reports whether a sum does not wrap, and neither term is negative.
-func (s *simplifier) addsNaturals(sum *tree.Node) bool {
+// addsNonNegatives reports whether a sum does not wrap, and neither term is negative.
+func (s *simplifier) addsNonNegatives(sum *tree.Node) bool {
 	return s.cannotWrap(sum) && s.rangeOf(sum.Args[0]).lo >= 0 && s.rangeOf(sum.Args[1]).lo >= 0
 }
 
-// offset moves the constant part of an address outermost, where neighbouring
-// accesses can be seen to share the rest, and an instruction can absorb it.
+// offset returns the address base + index*stride. It adds the constant part last, so that neighbouring accesses
+// visibly share the rest, and the constant can become an instruction's displacement.
 func (s *simplifier) offset(base, index *tree.Node, stride uint64) *tree.Node {
 	var bytes uint64
 	if inner, by := base.Displacement(); inner != base {
@@ -269,8 +271,8 @@ func (s *simplifier) offset(base, index *tree.Node, stride uint64) *tree.Node {
 	return s.emitOnce(expression{op: tree.Offset, t: base.Type, imm: 1, args: [3]*tree.Node{base, s.constant(tree.I64, bytes)}})
 }
 
-// canSplitIndex reports whether the two terms of an index can be added to an address
-// in turn. Only a buffer's address has room to pass outside its bounds.
+// canSplitIndex reports whether the two terms of an index can be added to an address one after the other. The
+// intermediate address may be out of bounds, which is safe only for the 64-bit address of a buffer.
 func (s *simplifier) canSplitIndex(space tree.Type, sum *tree.Node) bool {
 	if space == tree.Global {
 		return isWide(sum.Type) || s.cannotWrap(sum)

@@ -10,7 +10,8 @@ import (
 // one. Nearly every launch has sizes that fit 32 bits, so a kernel gets a second version for those launches. All
 // threads choose the same version, since the choice depends only on the launch.
 
-// The sizes of a small launch are below these. Two that are below smallSize can be added.
+// In a small launch, lengths are below smallLength and int parameters are below smallSize. The sum of two
+// values below smallSize still fits in an int32.
 const (
 	smallLength = 1 << 31
 	smallSize   = 1 << 30
@@ -32,7 +33,7 @@ type Versions struct {
 
 // RunVersions is [Run], with a version for small launches if the block is known.
 func RunVersions(k *tree.Kernel, o Options) (v Versions, steps int) {
-	general := newPipeline(k, o)
+	general := newPassRunner(k, o)
 	prepared := general.prepare(k)
 	if general.forGPU() && prepared.kernel.Nodes <= maxVersionedNodes {
 		v.Limits = findLimits(prepared.kernel, o.Block)
@@ -40,7 +41,7 @@ func RunVersions(k *tree.Kernel, o Options) (v Versions, steps int) {
 	if len(v.Limits) == 0 {
 		return Versions{General: general.finish(prepared)}, general.steps
 	}
-	small := &pipeline{Options: o, nodeBudget: general.nodeBudget, required: general.required, limits: map[leafName]int64{}}
+	small := &passRunner{Options: o, nodeBudget: general.nodeBudget, requiredBlock: general.requiredBlock, limits: map[leafName]int64{}}
 	for _, limit := range v.Limits {
 		small.limits[nameOf(limit.Leaf)] = limit.Below
 	}
@@ -64,8 +65,8 @@ type leafName struct {
 
 func nameOf(leaf *tree.Node) leafName { return leafName{leaf.Op, leaf.Imm} }
 
-// findLimits lists the lengths, the int parameters and the grid's width, if indices or
-// branches are computed from them. A parameter such as a seed is thus left free.
+// findLimits returns a limit for each length, each int parameter and the grid's width, if an index or a branch
+// is computed from it. A parameter such as a seed therefore gets no limit.
 func findLimits(k *tree.Kernel, block [3]int) (limits []Limit) {
 	var pending []*tree.Node
 	assigned := map[*tree.Node][]*tree.Node{}
@@ -93,7 +94,8 @@ func findLimits(k *tree.Kernel, block [3]int) (limits []Limit) {
 		case n.Op == tree.Argument && n.Type == tree.I64:
 			limits = append(limits, Limit{n, smallSize})
 		case n.Op == tree.Builtin:
-			usesGrid = usesGrid || slices.Contains([]tree.Coordinate{tree.GlobalID, tree.BlockID, tree.GridDim}, n.Coordinate()) && n.Axis() == 0
+			growsWithGrid := slices.Contains([]tree.Coordinate{tree.GlobalID, tree.BlockID, tree.GridDim}, n.Coordinate())
+			usesGrid = usesGrid || (growsWithGrid && n.Axis() == 0)
 		case carriesSize(n):
 			pending = append(append(pending, n.Args...), assigned[n]...)
 		}
@@ -139,7 +141,7 @@ func cost(list []*tree.Node) (total int) {
 		case n.Op == tree.If && n.Imm == Unlikely:
 		case !n.Op.IsPure():
 			total += cost(n.Body) + cost(n.Tail)
-		case n.Op == tree.Convert || n.Args[len(n.Args)-1].Op == tree.Const && n.Op == tree.Offset:
+		case n.Op == tree.Convert, n.Op == tree.Offset && n.Args[len(n.Args)-1].Op == tree.Const:
 		case !slices.ContainsFunc(n.Args, func(arg *tree.Node) bool { return isWide(arg.Type) }):
 			total++
 		case n.Op == tree.Div || n.Op == tree.Rem:
