@@ -6,6 +6,14 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
+// memoryOrder says whether an atomic is sequentially consistent or relaxed.
+type memoryOrder uint8
+
+const (
+	sequential memoryOrder = iota
+	relaxed
+)
+
 func registerAtomics() {
 	for verb, op := range map[string]tree.Op{
 		"Load": tree.AtomicLoad, "Store": tree.AtomicStore, "Add": tree.AtomicAdd, "And": tree.AtomicAnd,
@@ -17,7 +25,7 @@ func registerAtomics() {
 	}
 	for name, op := range map[string]tree.Op{"Add": tree.AtomicAdd, "Xor": tree.AtomicXor, "Min": tree.AtomicMin, "Max": tree.AtomicMax} {
 		register("kernel.Atomic"+name, func(c *compiler, call invocation) []value {
-			return []value{{node: c.atomic(op, c.resultOf(call).scalar, false, call.args)}}
+			return []value{{node: c.atomic(op, c.resultOf(call).scalar, sequential, call.args)}}
 		})
 	}
 	for name, op := range map[string]tree.Op{
@@ -28,10 +36,10 @@ func registerAtomics() {
 	}
 }
 
-// goAtomic is a function of sync/atomic.
+// goAtomic compiles a call of a function of sync/atomic.
 func (c *compiler) goAtomic(op tree.Op, call invocation) []value {
 	t := c.goTypeOf(call.function.Signature().Params().At(0).Type()).element().scalar
-	result := c.atomic(op, t, false, call.args)
+	result := c.atomic(op, t, sequential, call.args)
 	switch op {
 	case tree.AtomicStore:
 		return nil
@@ -43,9 +51,9 @@ func (c *compiler) goAtomic(op tree.Op, call invocation) []value {
 	return []value{{node: result}}
 }
 
-// relaxedAtomic is one of package kernel's Relaxed functions.
+// relaxedAtomic compiles a call of one of package kernel's Relaxed functions.
 func (c *compiler) relaxedAtomic(op tree.Op, call invocation) []value {
-	result := c.atomic(op, call.typeArgs[0].completed().scalar, true, call.args)
+	result := c.atomic(op, call.typeArgs[0].completed().scalar, relaxed, call.args)
 	switch op {
 	case tree.AtomicStore:
 		return nil
@@ -56,7 +64,7 @@ func (c *compiler) relaxedAtomic(op tree.Op, call invocation) []value {
 }
 
 // atomic emits an atomic operation, and returns the old value.
-func (c *compiler) atomic(op tree.Op, t tree.Type, relaxed bool, args []value) *tree.Node {
+func (c *compiler) atomic(op tree.Op, t tree.Type, order memoryOrder, args []value) *tree.Node {
 	p := c.dereference(args[0].pointer, token.NoPos)
 	if op != tree.AtomicLoad {
 		c.requireWritable(p)
@@ -73,7 +81,7 @@ func (c *compiler) atomic(op tree.Op, t tree.Type, relaxed bool, args []value) *
 		if to.cell != nil {
 			return c.privateAtomic(op, to.cell.node, operands[1:])
 		}
-		return c.b.Atomic(op, result, relaxed, operands...)
+		return c.b.Atomic(op, result, order == relaxed, operands...)
 	})
 }
 

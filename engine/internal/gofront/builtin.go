@@ -54,7 +54,7 @@ func (c *compiler) builtin(e *ast.CallExpr, name string) []value {
 	return nil
 }
 
-// lenOrCap is len or cap.
+// lenOrCap compiles len(o), or cap(o) if capacity is set.
 func (c *compiler) lenOrCap(o operand, capacity bool) *tree.Node {
 	switch {
 	case o.typ.kind == arrayKind:
@@ -72,7 +72,7 @@ func (c *compiler) lenOrCap(o operand, capacity bool) *tree.Node {
 	}
 }
 
-// copySlice runs backwards if dst starts within src.
+// copySlice compiles copy(dst, src). The loop runs backwards if dst starts within src.
 func (c *compiler) copySlice(dst, src sequence) (count *tree.Node) {
 	count = c.b.Binary(tree.Min, dst.length, src.length)
 	to := dst.start().notNil()

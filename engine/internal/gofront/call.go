@@ -10,7 +10,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// frame is one function, at one place where it is inlined.
+// frame is the state of compiling one inlined call of a function.
 type frame struct {
 	*unit
 	decl *ast.FuncDecl // nil unless the function has a name
@@ -19,35 +19,36 @@ type frame struct {
 	caller  *frame // nil for the kernel
 	// isKernel means that a return ends the thread.
 	isKernel bool
-	// initialises marks the initial value of a package-level variable.
+	// initialises is set in the frame that computes the initial value of a package-level variable.
 	initialises bool
-	arguments   *typeArguments
+	typeArgs    *typeArguments
 	variables   map[types.Object]operand
 	// exit is the block that a return leaves, after it has assigned to results.
 	exit           *tree.Node
 	results        []operand
-	entryLoopStart int
-	targets        []jumpTarget
-	depth          int // of the expression being compiled
+	entryLoopStart int          // compiler.loopStart when the function was entered
+	targets        []jumpTarget // the enclosing loops and switches, innermost last
+	depth          int          // of the expression being compiled
 }
 
 func newFrame(u *unit, decl *ast.FuncDecl, caller *frame) *frame {
 	return &frame{
 		unit: u, decl: decl, caller: caller, isKernel: caller == nil, variables: map[types.Object]operand{},
-		arguments: &typeArguments{of: map[*types.TypeParam]*goType{}, known: map[types.Type]*goType{}},
+		typeArgs: &typeArguments{of: map[*types.TypeParam]*goType{}, known: map[types.Type]*goType{}},
 	}
 }
 
 const recursionFix = "use a loop, with an array for a stack"
 
-// enter makes f the present frame, until its result is called.
+// enter makes f the current frame. Call leave to go back to the caller's.
 func (c *compiler) enter(f *frame, pos token.Pos) (leave func()) {
 	// A closure can call the function that called it, as nested loops over one iterator do.
 	calls, throughClosure := 0, false
 	for outer := f.caller; outer != nil; outer = outer.caller {
 		calls++
 		throughClosure = throughClosure || outer.closure != nil
-		if !throughClosure && f.decl != nil && f.closure == nil && outer.decl == f.decl && outer.arguments.key == f.arguments.key {
+		sameInstance := f.decl != nil && outer.decl == f.decl && outer.typeArgs.key == f.typeArgs.key
+		if sameInstance && f.closure == nil && !throughClosure {
 			c.unsupported(pos, "recursion, as in this call of "+brief(f.decl.Name.Name)+",", recursionFix)
 		}
 	}
@@ -56,7 +57,8 @@ func (c *compiler) enter(f *frame, pos token.Pos) (leave func()) {
 	}
 	c.setPosition(pos)
 	at := c.b.At
-	c.frame, f.entryLoopStart = f, c.loopStart
+	c.frame = f
+	f.entryLoopStart = c.loopStart
 	return func() { c.frame, c.b.At = f.caller, at }
 }
 
@@ -85,7 +87,7 @@ func (c *compiler) call(e *ast.CallExpr) []value {
 		call.args = c.values(e.Args)
 		return c.invoke(call)
 	case nil:
-		if name, ok := callee.(*ast.Ident); ok { // of a package that is imported with a dot
+		if name, ok := callee.(*ast.Ident); ok { // perhaps from a package that is imported with a dot
 			c.require(c.goTypeOf(c.typeOf(name)), e.Pos())
 		}
 	}
@@ -97,7 +99,7 @@ func (c *compiler) functionCall(e *ast.CallExpr, f *types.Func) invocation {
 	call := invocation{syntax: e, function: f.Origin()}
 	c.implementation(call) // to refuse the function before its arguments
 	for arg := range c.info.Instances[nameOf(withoutTypeArguments(e.Fun))].TypeArgs.Types() {
-		call.typeArgs = append(call.typeArgs, c.intern(arg, c.arguments))
+		call.typeArgs = append(call.typeArgs, c.intern(arg, c.typeArgs))
 	}
 	return call
 }
@@ -119,8 +121,8 @@ func (c *compiler) method(call invocation, callee *ast.SelectorExpr) invocation 
 	return call
 }
 
-// bindReceiver finds the method that the receiver's type has, since the syntax may name
-// that of a type parameter. It returns the receiver as that method takes it.
+// bindReceiver finds the method of the receiver's concrete type, since the syntax may name a method of a type
+// parameter. It also returns the receiver, as a pointer or a value according to what that method takes.
 func (c *compiler) bindReceiver(call invocation, receiver operand, pos token.Pos) (bound invocation, first operand) {
 	owner := func() *goType {
 		if receiver.typ.kind == pointerKind {
@@ -142,7 +144,8 @@ func (c *compiler) bindReceiver(call invocation, receiver operand, pos token.Pos
 	return call, operand{typ: receiver.typ, value: c.snapshot(c.read(receiver), receiver.typ)}
 }
 
-// implementation returns the Go to inline, which is nil for an intrinsic.
+// implementation returns the declaration to inline for a call, and the unit that holds it. Both are nil for an
+// intrinsic. It refuses a function that has neither a body nor a version in package portable.
 func (c *compiler) implementation(call invocation) (*unit, *ast.FuncDecl) {
 	f, home := types.Object(call.function), c.user
 	switch {
@@ -162,14 +165,15 @@ func (c *compiler) implementation(call invocation) (*unit, *ast.FuncDecl) {
 	}
 	home = libraries[portablePath]()
 	name, _ := precisionOf(f)
-	if twin := home.pkg.Scope().Lookup(name); twin != nil && f.Pkg().Path() != complexPath {
-		return home, home.declarations[twin][0].(*ast.FuncDecl)
+	if portableVersion := home.pkg.Scope().Lookup(name); portableVersion != nil && f.Pkg().Path() != complexPath {
+		return home, home.declarations[portableVersion][0].(*ast.FuncDecl)
 	}
 	c.unsupported(call.syntax.Pos(), f.Pkg().Name()+"."+f.Name(), "compute it in a function of your own, or on the host")
 	return nil, nil
 }
 
-// precisionOf takes apart a name such as Exp, Exp32 or Log2F32.
+// precisionOf splits a name such as Exp, Exp32 or Log2F32 into the function's name in package math, and its
+// float type.
 func precisionOf(f types.Object) (name string, float types.BasicKind) {
 	if name, single := strings.CutSuffix(f.Name(), "32"); single {
 		return strings.TrimSuffix(name, "F"), types.Float32
@@ -201,7 +205,7 @@ func (c *compiler) inline(call invocation, home *unit, decl *ast.FuncDecl) []val
 		call.typeArgs = []*goType{c.goTypeOf(types.Typ[float])}
 	}
 	for i, arg := range call.typeArgs {
-		f.arguments.bind(typeParams.At(i), arg)
+		f.typeArgs.bind(typeParams.At(i), arg)
 	}
 	defer c.enter(f, call.syntax.Pos())()
 	return c.compileFunction(signature, decl.Body, call.syntax, call.args)
@@ -247,11 +251,13 @@ func (c *compiler) body(body *ast.BlockStmt, results *types.Tuple) []value {
 	for result := range results.Variables() {
 		c.require(c.goTypeOf(result.Type()), result.Pos())
 	}
-	switch first := c.firstReturn(body); {
+	first := c.firstReturn(body)
+	returnsOnlyAtEnd := first != nil && list[len(list)-1] == ast.Stmt(first)
+	switch {
 	case first == nil && results.Len() == 0:
 		c.statements(list)
 		return nil
-	case first != nil && list[len(list)-1] == ast.Stmt(first) && results.Len() > 0 && results.At(0).Name() == "":
+	case returnsOnlyAtEnd && results.Len() > 0 && results.At(0).Name() == "":
 		c.statements(list[:len(list)-1])
 		return c.values(first.Results)
 	}
@@ -292,5 +298,5 @@ func (c *compiler) returnStatement(s *ast.ReturnStmt) {
 		c.setPosition(s.Pos())
 		c.store(c.results[i].locate(), c.results[i].typ, v.asResult(c.entryLoopStart))
 	}
-	c.jump(tree.Return, -1)
+	c.jump(tree.Return, noTarget)
 }

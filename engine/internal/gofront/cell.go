@@ -9,26 +9,27 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// cell is a variable, or a part of one. Cells are numbered in the order of their
-// declaration, each before its parts, and get the same numbers in every pass.
+// cell is a Go variable, or a field or an element of one. Cells are numbered in the order of their declaration,
+// each before its parts. They get the same numbers in every pass, so a pointer to a variable can be a cell's
+// number.
 type cell struct {
 	id, root int // root is the cell of the whole variable
 	// loopStart is [compiler.loopStart] at the cell's declaration.
 	loopStart int
 	// node is the IR's variable for a scalar, and the address of an array in memory.
 	node *tree.Node
-	// pointer holds the IR's variables for a pointer or the start of a slice, and
-	// sizes those for a slice's length and capacity.
+	// pointer holds the IR variables of a pointer, or of the start of a slice. sizes holds the IR variables of
+	// a slice's length and capacity.
 	pointer pointer
 	sizes   []*tree.Node
 	// function is set in the cell that a function value points to.
 	function function
 }
 
-// pointerFacts is what the passes so far have found out about pointers. A pass finds it too late to use, so the next
-// pass starts with it.
+// pointerFacts is what the passes so far have found out about pointers. A pass can find a fact after it has
+// written the code that the fact affects, so the next pass starts with the facts of the last.
 type pointerFacts struct {
-	// targets holds all that the cell of each pointer and slice can point to.
+	// targets holds, for the cell of each pointer and slice, every place that it can point to.
 	targets map[int]pointsTo
 	// escapes holds the variables that can be reached from outside their scope.
 	escapes map[int]bool
@@ -68,13 +69,13 @@ func (c *compiler) variable(s *goType, initial value) operand {
 	}}
 }
 
-// temporary points to a new variable.
+// temporary declares a new variable, and returns a pointer to it.
 func (c *compiler) temporary(s *goType, initial value) pointer {
 	return c.variable(s, initial).locate()
 }
 
-// inPlace is temporary for a large array that is only read, and so needs no copy. It still takes a cell, so that
-// later cells have the same numbers in a pass that does make a copy.
+// inPlace is like temporary, for a large array that is only read and so needs no copy. It still takes a cell,
+// so that later cells have the same numbers in a pass that does make a copy.
 func (c *compiler) inPlace(array value) pointer {
 	c.cells = append(c.cells, &cell{id: len(c.cells)})
 	return array.pointer
@@ -138,8 +139,11 @@ func (c *compiler) noteEscapes(holder *cell, p pointer) {
 		if id >= len(c.cells) {
 			break // The cell is not declared yet. The pass that added it to p has noted it.
 		}
-		if root := c.cells[id].root; !c.facts.escapes[root] && (root > holder.root || c.facts.escapes[holder.root]) {
-			c.facts.escapes[root], c.facts.changed = true, true
+		root := c.cells[id].root
+		holderOutlives := root > holder.root || c.facts.escapes[holder.root]
+		if holderOutlives && !c.facts.escapes[root] {
+			c.facts.escapes[root] = true
+			c.facts.changed = true
 		}
 	}
 }
@@ -168,7 +172,8 @@ func (c *compiler) writePointerCell(x *cell, v value) {
 	}
 	c.noteEscapes(x, p)
 	if wider := x.pointer.union(p.pointsTo); !wider.equal(x.pointer.pointsTo) {
-		c.facts.targets[x.id], c.facts.changed = wider, true
+		c.facts.targets[x.id] = wider
+		c.facts.changed = true
 		c.extendCell(x, wider, p)
 	}
 	if x.pointer.spaceTag != nil {

@@ -12,13 +12,13 @@ import (
 type compiler struct {
 	*frame // of the function being compiled
 	b      *tree.Builder
-	user   *unit
+	user   *unit // the user's source, as opposed to the library's
 	facts  *pointerFacts
 	// prologue runs before the kernel's body, so all of the body can use its values.
 	prologue []*tree.Node
 	cells    []*cell
-	// loopStart is the number of cells that existed when the innermost loop began. Cells from there on last for one
-	// iteration.
+	// loopStart is the number of cells that existed when the innermost loop began. A cell with that number or a
+	// higher one lasts for only one iteration.
 	loopStart int
 	goTypes   map[string]*goType
 	globals   map[types.Object]operand
@@ -45,7 +45,8 @@ func newCompiler(u *unit, spec kernelSpec, facts *pointerFacts) *compiler {
 	}
 }
 
-// setPosition gives the nodes and errors that follow a position. Code from the library keeps its caller's position.
+// setPosition sets the source position of the nodes and errors that are made next. Code from the library keeps
+// its caller's position.
 func (c *compiler) setPosition(pos token.Pos) {
 	if c.unit == c.user && pos.IsValid() {
 		c.b.At = c.user.position(pos)
@@ -80,7 +81,7 @@ func (c *compiler) unsupported(pos token.Pos, construct, fix string) {
 	c.refuse(pos, construct+" is not supported in a kernel", fix)
 }
 
-// pass compiles the kernel once. It returns false if [restartPass] abandoned that.
+// pass compiles the kernel once. It returns false if the pass was abandoned: see [restartPass].
 func (c *compiler) pass(spec kernelSpec) (completed bool) {
 	defer func() {
 		if failure := recover(); failure != nil && failure != (restartPass{}) {
@@ -98,7 +99,7 @@ func (c *compiler) kernel(spec kernelSpec) {
 		c.unsupported(spec.decl.Pos(), "a function without a body", "write it in Go")
 	}
 	for i, arg := range spec.typeArgs {
-		c.arguments.bind(signature.TypeParams().At(i), c.intern(arg, c.arguments))
+		c.typeArgs.bind(signature.TypeParams().At(i), c.intern(arg, c.typeArgs))
 	}
 	if spec.block != [3]int{} {
 		c.b.RequireBlock(spec.block)
@@ -109,7 +110,8 @@ func (c *compiler) kernel(spec kernelSpec) {
 	c.statements(spec.decl.Body.List)
 }
 
-// thread returns the kernel's first argument. The block is zero unless it is declared.
+// thread returns the kernel's first argument, a *kernel.Thread. The block is zero unless the kernel declares
+// one.
 func (c *compiler) thread(s *goType, block [3]int) value {
 	v := c.uninitialised(s)
 	for coordinate := range tree.Coordinates {

@@ -30,7 +30,7 @@ func (c *compiler) convertComplex(v value, part tree.Type) value {
 func (c *compiler) operateOnComplex(op token.Token, pos token.Pos, x, y value) value {
 	c.setPosition(pos)
 	part := x.items[0].node.Type
-	if op == token.QUO || op == token.MUL && !c.fastMath {
+	if op == token.QUO || (op == token.MUL && !c.fastMath) {
 		x, y = c.convertComplex(x, tree.F64), c.convertComplex(y, tree.F64)
 	}
 	combine := func(op tree.Op, i, j int) *tree.Node { return c.b.Binary(op, x.items[i].node, y.items[j].node) }

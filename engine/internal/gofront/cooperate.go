@@ -29,7 +29,7 @@ func (c *compiler) shuffle(v value, s *goType, lane *tree.Node) (moved value) {
 // sharedSite is a call of kernel.Shared in the source, however often it is inlined.
 type sharedSite struct {
 	call *ast.CallExpr
-	typ  *goType // since a generic function has one variable for each
+	typ  *goType // A generic function has a separate variable for each type.
 }
 
 func (c *compiler) sharedVariable(call invocation) []value {
@@ -46,7 +46,8 @@ func (c *compiler) sharedVariable(call invocation) []value {
 // reductions is indexed by the values of kernel.Reduction.
 var reductions = []tree.Op{tree.Add, tree.Min, tree.Max}
 
-// collective takes a thread, a group, perhaps a reduction or a root, and slices.
+// collective compiles a call of a collective. Its arguments are a thread, a group, a reduction or a root if it
+// has one, and then its slices.
 func (c *compiler) collective(kind tree.CollectiveKind, call invocation) {
 	known := func(v value, what string) uint64 {
 		if v.node.Op != tree.Const {
@@ -70,7 +71,8 @@ func (c *compiler) collective(kind tree.CollectiveKind, call invocation) {
 	}
 	dst, src := buffers[0], buffers[len(buffers)-1]
 	for _, buffer := range buffers {
-		if buffer.pointer.spaces&^(1<<inGlobal|1<<nilSpace) != 0 || buffer.pointer.readOnlyName != "" || x.Element == tree.Void {
+		isGlobal := buffer.pointer.spaces&^(1<<inGlobal|1<<nilSpace) == 0
+		if !isGlobal || buffer.pointer.readOnlyName != "" || x.Element == tree.Void {
 			c.unsupported(token.NoPos, "a collective on anything but a slice parameter of numbers", "pass the data to the kernel in one")
 		}
 	}

@@ -31,7 +31,7 @@ func ReadOutline(files []File) (outline Outline, err error) {
 type Description struct {
 	// Package is the kernel's own.
 	Package *types.Package
-	// Params are those after the thread, with the type arguments put in.
+	// Params are the parameters after the thread, with the type arguments substituted.
 	Params []*types.Var
 	// Files are the files that the kernel cannot be compiled without.
 	Files []NeededFile
@@ -48,7 +48,7 @@ type NeededFile struct {
 func Describe(r Request) (d Description, err error) {
 	defer recoverRefusal(r, &err)
 	u, entry := load(r)
-	spec := u.specify(entry, r)
+	spec := u.resolveKernel(entry, r)
 	u.compile(spec, r.FastMath)
 
 	signature := u.signature(spec.decl)

@@ -23,7 +23,7 @@ type blockDirective struct {
 	problem string
 }
 
-// blockOf returns nil if a function has no directive.
+// blockOf returns a function's //vyre:block directive, or nil if it has none.
 func (u *unit) blockOf(decl *ast.FuncDecl) *blockDirective {
 	if known, found := u.blocks[decl]; found || decl.Doc == nil {
 		return known

@@ -24,7 +24,7 @@ type entryName struct {
 	instance ast.Expr
 }
 
-// parseFragment returns nil if text is not a short expression.
+// parseFragment parses a short expression. It returns nil if text is not one.
 func (u *unit) parseFragment(file, text string) ast.Expr {
 	if len(text) > maxFragmentBytes || strings.Contains(text, "{") {
 		return nil
@@ -48,7 +48,8 @@ func (u *unit) parseEntry(entry string) entryName {
 	return entryName{name.Name, instance}
 }
 
-// typeArguments returns those that the entry gives to the kernel, with any that they imply.
+// typeArguments returns the type arguments that the entry gives the kernel, including any that are inferred
+// from them.
 func (u *unit) typeArguments(decl *ast.FuncDecl, entry entryName) (arguments []types.Type) {
 	at := u.position(decl.Name.Pos())
 	name := brief(decl.Name.Name)
@@ -87,7 +88,7 @@ func (u *unit) requireValidNamesIn(e ast.Expr) {
 	}
 }
 
-// functions returns the functions that are not methods, nor in a sibling.
+// functions returns the functions that the files declare. It leaves out methods, and sibling files.
 func functions(files []*source) (decls []*ast.FuncDecl) {
 	for _, f := range files {
 		for _, d := range f.syntax.Decls {
@@ -114,7 +115,7 @@ func (u *unit) findKernel(entry string) *ast.FuncDecl {
 			if decl.Name.Name == entry {
 				return decl
 			}
-		} else if decl.Name.Name == entry || entry == "" && (nearMiss == nil || kernelScore(decl) > kernelScore(nearMiss)) {
+		} else if decl.Name.Name == entry || (entry == "" && looksMoreLikeKernel(decl, nearMiss)) {
 			nearMiss = decl
 		}
 	}
@@ -138,6 +139,11 @@ func (u *unit) findKernel(entry string) *ast.FuncDecl {
 		refuse(file, fmt.Sprintf("the %s has %d kernels", what, len(kernels)), choices)
 	}
 	return kernels[0]
+}
+
+// looksMoreLikeKernel reports whether decl has a higher kernelScore than other, which can be nil.
+func looksMoreLikeKernel(decl, other *ast.FuncDecl) bool {
+	return other == nil || kernelScore(decl) > kernelScore(other)
 }
 
 // kernelScore rates from its syntax how much a function looks like a kernel.

@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// descend counts one level of an expression, until its result is called.
+// descend enters one more level of an expression, and enforces the limit on depth. Call ascend to leave it.
 func (c *compiler) descend(e ast.Expr) (ascend func()) {
 	c.step(e.Pos())
 	f := c.frame
@@ -47,11 +47,11 @@ func (c *compiler) values(list []ast.Expr) (values []value) {
 	return values
 }
 
-// evaluate computes an expression that is not a place.
+// evaluate computes an expression that does not name a place in memory or a variable.
 func (c *compiler) evaluate(e ast.Expr) value {
 	known := c.info.Types[e].Value
 	if call, ok := e.(*ast.CallExpr); ok && known == nil {
-		return c.call(call)[0] // which names what it refuses better than its type would
+		return c.call(call)[0] // An error about the callee is clearer than one about the result's type.
 	}
 	s := c.require(c.goTypeOf(c.typeOf(e)), e.Pos())
 	if known != nil {
@@ -177,7 +177,7 @@ func (c *compiler) shortCircuit(op tree.Op, left *tree.Node, evaluate func() *tr
 	var right *tree.Node
 	work := c.b.Collect(func() { right = evaluate() })
 	c.stopOnError()
-	if onlyComputes(work) {
+	if isSpeculable(work) {
 		c.b.Append(work...)
 		return c.b.Binary(op, left, right)
 	}
@@ -192,8 +192,9 @@ func (c *compiler) shortCircuit(op tree.Op, left *tree.Node, evaluate func() *tr
 	return c.b.Get(result)
 }
 
-// onlyComputes reports whether code can run even where its result is not wanted.
-func onlyComputes(code []*tree.Node) bool {
+// isSpeculable reports whether code has no effect and cannot trap, and so can run even if its result is not
+// wanted.
+func isSpeculable(code []*tree.Node) bool {
 	return !slices.ContainsFunc(code, func(n *tree.Node) bool { return !n.Op.IsPure() && n.Op != tree.Get })
 }
 
@@ -211,7 +212,7 @@ func (c *compiler) conversion(e *ast.CallExpr) value {
 	v := c.read(from)
 	switch {
 	case to.kind == scalarKind && to.scalar == v.node.Type && to.scalar.IsFloat():
-		keepRounded(v.node)
+		preventFusion(v.node)
 		return value{node: v.node}
 	case to.kind == scalarKind && to.scalar == tree.F32 && isExactInFloat32(v.node):
 		return value{node: c.b.Unary(v.node.Op, v.node.Args[0].Args[0])}
@@ -237,8 +238,8 @@ func (c *compiler) conversion(e *ast.CallExpr) value {
 	return c.snapshot(c.load(v.pointer.notNil(), array), array)
 }
 
-// isExactInFloat32 reports whether n is like math.Sqrt(float64(x)) for a float32 x, which
-// rounds to just what the operation gives in float32.
+// isExactInFloat32 reports whether n is an operation such as math.Sqrt(float64(x)), where x is a float32.
+// Rounding its result to float32 gives the same bits as doing the operation in float32.
 func isExactInFloat32(n *tree.Node) bool {
 	switch n.Op {
 	case tree.Abs, tree.Sqrt, tree.Floor, tree.Ceil, tree.Trunc, tree.RoundEven:

@@ -132,7 +132,8 @@ func (c *compiler) fastNarrowedCall(operand ast.Expr) (result value, ok bool) {
 	return c.approximate(f.Name(), args)[0], true
 }
 
-// beforeWidening returns a constant itself, the x of float64(x) for a float32 x, or nil.
+// beforeWidening returns x if e is float64(x) for a float32 x, and e itself if it is a constant. Otherwise it
+// returns nil.
 func (c *compiler) beforeWidening(e ast.Expr) ast.Expr {
 	if c.info.Types[e].Value != nil {
 		return e
@@ -144,8 +145,9 @@ func (c *compiler) beforeWidening(e ast.Expr) ast.Expr {
 	return conversion.Args[0]
 }
 
-// keepRounded follows Go, in which an explicit conversion of a product forbids fusing it.
-func keepRounded(n *tree.Node) {
+// preventFusion stops fast math from fusing n into a multiply-add. In Go, an explicit conversion of a product
+// has that effect.
+func preventFusion(n *tree.Node) {
 	if n.Op == tree.Mul || n.Op == tree.Neg || n.Op == tree.Get {
 		n.Precise = true
 	}

@@ -17,6 +17,9 @@ type jumpTarget struct {
 	rangeFunc *rangeFuncLoop
 }
 
+// noTarget is the index in frame.targets for a Return, which leaves all of them.
+const noTarget = -1
+
 func (t jumpTarget) isLoop() bool { return t.rangeFunc != nil || t.node.Op == tree.Loop }
 
 func (c *compiler) compileBodyOf(t jumpTarget, body []ast.Stmt) {
@@ -43,8 +46,8 @@ func (c *compiler) branch(s *ast.BranchStmt) {
 	}
 }
 
-// jump is a Break or a Continue of one of the targets, or a Return with -1 for the target.
-// A range over a function on the way has to let its iterator return first.
+// jump emits a Break or a Continue of c.targets[to], or a Return if to is noTarget. If the jump leaves a range
+// over a function, it is delayed until that iterator has returned.
 func (c *compiler) jump(op tree.Op, to int) {
 	for _, t := range slices.Backward(c.targets[to+1:]) {
 		if t.rangeFunc != nil {
@@ -73,7 +76,7 @@ func (c *compiler) ifStatement(s *ast.IfStmt) {
 		switch condition := c.scalar(s.Cond); {
 		case c.unit == c.user || condition.Op != tree.Const:
 			c.b.If(condition, func() { c.statement(s.Body) }, func() { c.statement(s.Else) })
-		case condition.Imm != 0: // the library's choice by type costs no nodes
+		case condition.Imm != 0: // In the library, only the live arm of a constant test is compiled.
 			c.statement(s.Body)
 		default:
 			c.statement(s.Else)

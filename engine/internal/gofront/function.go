@@ -14,11 +14,11 @@ import (
 // function compiles a call of the function value that self points to.
 type function func(self pointer, syntax *ast.CallExpr, args []value) []value
 
-// capture is a value that a function value holds.
+// capture is a value that a closure or a method value has captured.
 type capture struct {
 	typ   *goType
 	value value
-	// offset counts the cells from that of the function.
+	// offset is the distance from the function's cell to the capture's first cell.
 	offset int64
 }
 
@@ -40,7 +40,8 @@ func pointerTo(s *goType) *goType {
 	return &goType{source: types.NewPointer(s.source), kind: pointerKind, elem: s, cells: 1, parts: 1, scalars: 1}
 }
 
-// functionLiteral makes a closure, which holds a copy of each variable that never changes, and the address of each other.
+// functionLiteral makes a closure. It captures a variable by value if the variable never changes, and by
+// address otherwise.
 func (c *compiler) functionLiteral(literal *ast.FuncLit) value {
 	var variables []types.Object
 	var captures []capture
@@ -64,7 +65,8 @@ func (c *compiler) functionLiteral(literal *ast.FuncLit) value {
 	}
 	return c.newFunction(func(self pointer, syntax *ast.CallExpr, args []value) []value {
 		f := newFrame(home.unit, nil, c.frame)
-		f.arguments, f.closure = home.arguments, c.cells[self.cells[0]]
+		f.typeArgs = home.typeArgs
+		f.closure = c.cells[self.cells[0]]
 		if c.closure == f.closure {
 			c.unsupported(syntax.Pos(), "recursion, as in this call of a closure,", recursionFix)
 		}

@@ -30,7 +30,8 @@ const (
 type File struct {
 	Name   string
 	Source []byte
-	// Sibling marks a file that serves only to supply what the others lack.
+	// Sibling marks a file that is read only for the declarations that the other files use. Kernels are not
+	// looked for in it.
 	Sibling bool
 }
 
@@ -44,7 +45,8 @@ type Request struct {
 	Importer Importer
 	// Constants holds the values of the parameters that are fixed, by name.
 	Constants map[string]any
-	// FastMath is for a kernel that optimize.FastMath takes next.
+	// FastMath replaces math functions with the hardware's approximations. The caller then has to pass the
+	// kernel to optimize.FastMath.
 	FastMath bool
 }
 
@@ -52,12 +54,12 @@ type Request struct {
 func Compile(r Request) (k *tree.Kernel, file string, err error) {
 	defer recoverRefusal(r, &err)
 	u, entry := load(r)
-	spec := u.specify(entry, r)
+	spec := u.resolveKernel(entry, r)
 	return u.compile(spec, r.FastMath), u.position(spec.decl.Name.Pos()).File, nil
 }
 
-// specify finds the kernel that a request names.
-func (u *unit) specify(entry entryName, r Request) kernelSpec {
+// resolveKernel finds the kernel that a request names, with its type arguments and its block.
+func (u *unit) resolveKernel(entry entryName, r Request) kernelSpec {
 	decl := u.findKernel(entry.name)
 	u.requireValid(u.info.Defs[decl.Name])
 	spec := kernelSpec{
@@ -100,7 +102,7 @@ func (u *unit) compile(spec kernelSpec, fastMath bool) *tree.Kernel {
 	return nil
 }
 
-// kernelSpec is what makes a kernel of a function.
+// kernelSpec is a kernel's function, and everything else that is needed to compile it.
 type kernelSpec struct {
 	decl      *ast.FuncDecl
 	name      string

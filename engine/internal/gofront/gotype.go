@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// maxParts bounds the fields of a type, with those of the types in it, and
-	// counting each element of an array that holds pointers or slices.
+	// maxParts bounds the fields of a type, including those of the types nested in it. Each element of an array
+	// that holds pointers or slices counts separately.
 	maxParts = 4096
-	// maxUnpacked is the most scalars of an array that are copied without a loop.
+	// maxUnpacked is the most scalars that an array can have and still be copied without a loop.
 	maxUnpacked = 16
 )
 
@@ -47,7 +47,7 @@ type goType struct {
 	// unsupported is the first type within this one that is outside the subset.
 	unsupported types.Type
 	holdsArray  bool
-	// isComplex marks a complex number, whose kind is that of a struct.
+	// isComplex marks a complex number, whose kind is structKind.
 	isComplex bool
 	// These count the cells of a variable of this type, the parts that maxParts bounds, and the scalars. Each is
 	// capped by saturate.
@@ -104,7 +104,7 @@ func (a *typeArguments) bind(param *types.TypeParam, arg *goType) {
 	a.key += strconv.Itoa(arg.id) + " "
 }
 
-func (c *compiler) goTypeOf(t types.Type) *goType { return c.intern(t, c.arguments).completed() }
+func (c *compiler) goTypeOf(t types.Type) *goType { return c.intern(t, c.typeArgs).completed() }
 
 // intern returns the one goType for t, given the type arguments in scope. It may not be complete yet.
 func (c *compiler) intern(t types.Type, in *typeArguments) *goType {
@@ -156,7 +156,8 @@ func (c *compiler) internUncached(t types.Type, in *typeArguments) *goType {
 	}
 	if c.goTypes[key] == nil {
 		s := &goType{id: len(c.goTypes), source: t, args: args, unsupported: t, cells: 1, parts: 1, scalars: 1}
-		s.complete, c.goTypes[key] = func() { c.fillIn(s, in) }, s
+		s.complete = func() { c.fillIn(s, in) }
+		c.goTypes[key] = s
 	}
 	return c.goTypes[key]
 }
@@ -178,7 +179,7 @@ var scalarTypes = map[types.BasicKind]tree.Type{
 
 var complexParts = map[types.BasicKind]types.BasicKind{types.Complex64: types.Float32, types.Complex128: types.Float64}
 
-// halfFields tells the 16-bit floats of package kernel by their only field.
+// halfFields identifies package kernel's 16-bit float types by the name of their only field.
 var halfFields = map[string]tree.Type{"float16": tree.F16, "bfloat16": tree.BF16}
 
 func (c *compiler) fillIn(s *goType, in *typeArguments) {
@@ -186,7 +187,8 @@ func (c *compiler) fillIn(s *goType, in *typeArguments) {
 	case *types.Basic:
 		s.setScalar(scalarTypes[under.Kind()])
 		if under.Kind() == types.UntypedNil {
-			s.kind, s.unsupported = pointerKind, nil
+			s.kind = pointerKind
+			s.unsupported = nil
 		}
 		if part, isComplex := complexParts[under.Kind()]; isComplex {
 			float := c.intern(types.Typ[part], in).completed()
@@ -194,12 +196,15 @@ func (c *compiler) fillIn(s *goType, in *typeArguments) {
 			s.isComplex = true
 		}
 	case *types.Signature:
-		s.kind, s.unsupported = functionKind, nil
+		s.kind = functionKind
+		s.unsupported = nil
 	case *types.Pointer:
-		s.kind, s.unsupported = pointerKind, nil
+		s.kind = pointerKind
+		s.unsupported = nil
 		s.elem = c.intern(under.Elem(), in)
 	case *types.Slice:
-		s.kind, s.unsupported = sliceKind, nil
+		s.kind = sliceKind
+		s.unsupported = nil
 		s.elem = c.intern(under.Elem(), in)
 	case *types.Array:
 		s.setArray(c.intern(under.Elem(), in).completed(), under.Len())
@@ -218,7 +223,8 @@ func (c *compiler) fillIn(s *goType, in *typeArguments) {
 
 func (s *goType) setScalar(t tree.Type) {
 	if t != tree.Void {
-		s.kind, s.unsupported = scalarKind, nil
+		s.kind = scalarKind
+		s.unsupported = nil
 		s.scalar = t
 		s.layout = tree.ScalarOf(t)
 	}
@@ -227,7 +233,9 @@ func (s *goType) setScalar(t tree.Type) {
 func saturate(n int64) int64 { return min(n, 1<<30) }
 
 func (s *goType) setArray(elem *goType, count int64) *goType {
-	s.kind, s.elem, s.count = arrayKind, elem, count
+	s.kind = arrayKind
+	s.elem = elem
+	s.count = count
 	s.unsupported = elem.unsupported
 	s.holdsArray = true
 	s.scalars = saturate(1 + saturate(count)*elem.scalars)

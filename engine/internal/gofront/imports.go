@@ -25,7 +25,7 @@ type userPackage struct {
 	path, name string
 	// unread holds an imported package's files until the kernel turns out to use it.
 	unread []File
-	// failure is why it cannot be used.
+	// failure is why the package cannot be used, or nil.
 	failure error
 
 	types    *types.Package
@@ -62,7 +62,7 @@ func (u *unit) importsOf(f *source, name string) (packages []*userPackage) {
 	return f.imports[name]
 }
 
-// findPackage returns nil if the importer has no such package.
+// findPackage asks the importer for a package, once for each path. It returns nil if there is no such package.
 func (u *unit) findPackage(importPath string) *userPackage {
 	if p, asked := u.packages[importPath]; asked || u.importer == nil {
 		return p
@@ -102,12 +102,13 @@ func (u *unit) open(p *userPackage) (opened []*source) {
 	if len(opened) == 0 {
 		p.failure = cmp.Or(p.failure, firstFailure)
 	}
-	p.unread, u.skipped = nil, cmp.Or(u.skipped, firstFailure)
+	p.unread = nil
+	u.skipped = cmp.Or(u.skipped, firstFailure)
 	return opened
 }
 
-// Import implements [types.Importer]. It fails for a package that is not at hand. go/types
-// then lets every use of that package pass, and the compiler refuses those that a kernel reaches.
+// Import implements [types.Importer]. It fails for a package whose source is not available. go/types then
+// accepts every use of that package, and the compiler refuses only the uses that a kernel reaches.
 func (u *unit) Import(importPath string) (*types.Package, error) {
 	switch {
 	case isImportable(importPath):

@@ -8,8 +8,8 @@ import (
 
 // index is what the compiler looks up about a package.
 type index struct {
-	// declarations holds the syntax of each method and package-level name: its
-	// declaration, and for a constant the one whose values it repeats.
+	// declarations holds the declaration of each method and package-level name. For a constant that implicitly
+	// repeats the values of an earlier one, it holds that earlier declaration too.
 	declarations map[types.Object][]ast.Node
 	// mutable holds the variables that are assigned to, or pointed at.
 	mutable map[types.Object]bool
@@ -26,15 +26,15 @@ func (u *unit) buildIndex() {
 	u.validated = map[types.Object]bool{}
 	for _, f := range u.files {
 		for _, d := range f.syntax.Decls {
-			setsUp := false
+			isInitOrMain := false
 			switch d := d.(type) {
 			case *ast.FuncDecl:
 				u.declarations[u.info.Defs[d.Name]] = []ast.Node{d}
-				setsUp = d.Recv == nil && (d.Name.Name == "init" || d.Name.Name == "main")
+				isInitOrMain = d.Recv == nil && (d.Name.Name == "init" || d.Name.Name == "main")
 			case *ast.GenDecl:
 				u.indexSpecs(d)
 			}
-			u.indexWrites(d, setsUp)
+			u.indexWrites(d, isInitOrMain)
 		}
 	}
 	delete(u.declarations, nil)
@@ -60,33 +60,34 @@ func (u *unit) indexSpecs(d *ast.GenDecl) {
 	}
 }
 
-// indexWrites notes the variables that a declaration may change. setsUp is true for init and main, which are assumed
-// to change whatever they take the address of.
-func (u *unit) indexWrites(d ast.Decl, setsUp bool) {
+// indexWrites records the variables that a declaration may change. isInitOrMain is true for those two
+// functions, which are assumed to change whatever they take the address of.
+func (u *unit) indexWrites(d ast.Decl, isInitOrMain bool) {
+	const changes = true
 	for node := range ast.Preorder(d) {
 		switch node := node.(type) {
 		case *ast.AssignStmt:
 			for _, target := range node.Lhs {
-				u.noteWrite(target, true)
+				u.noteWrite(target, changes)
 			}
 		case *ast.IncDecStmt:
-			u.noteWrite(node.X, true)
+			u.noteWrite(node.X, changes)
 		case *ast.RangeStmt:
-			u.noteWrite(node.Key, true)
-			u.noteWrite(node.Value, true)
+			u.noteWrite(node.Key, changes)
+			u.noteWrite(node.Value, changes)
 		case *ast.UnaryExpr:
 			if node.Op == token.AND {
-				u.noteWrite(node.X, setsUp)
+				u.noteWrite(node.X, isInitOrMain)
 			}
 		case *ast.SliceExpr:
-			u.noteWrite(node, setsUp)
+			u.noteWrite(node, isInitOrMain)
 		case *ast.SelectorExpr:
 			if s := u.info.Selections[node]; s != nil && s.Kind() == types.MethodVal && hasPointerReceiver(s.Obj().(*types.Func)) {
-				u.noteWrite(node, setsUp)
+				u.noteWrite(node, isInitOrMain)
 			}
 		case *ast.CallExpr:
 			if f, ok := u.objectOf(node.Fun).(*types.Builtin); ok && len(node.Args) > 0 && (f.Name() == "copy" || f.Name() == "clear") {
-				u.noteWrite(node.Args[0], true)
+				u.noteWrite(node.Args[0], changes)
 			}
 		}
 	}
@@ -106,7 +107,9 @@ func isPackageLevel(object types.Object) bool {
 	return object != nil && object.Pkg() != nil && object.Parent() == object.Pkg().Scope()
 }
 
-// noteWrite finds the variable from which e is reached.
+// noteWrite records that e is assigned to, or has its address taken. The variable that e starts from is marked
+// as mutable, unless e reaches through a pointer or a slice. If changes is set and the variable is at package
+// level, the position is recorded in u.changes.
 func (u *unit) noteWrite(e ast.Expr, changes bool) {
 	for direct := true; ; {
 		switch outer := e.(type) {

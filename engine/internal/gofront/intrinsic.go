@@ -11,7 +11,7 @@ import (
 // intrinsic compiles a function of the library that has no Go to inline.
 type intrinsic func(c *compiler, call invocation) []value
 
-// intrinsics goes by the last part of a package's path, and a function's name.
+// intrinsics is keyed by the last part of a package's path and a function's name, as in "bits.reverse".
 var intrinsics = map[string]intrinsic{}
 
 func intrinsicFor(f *types.Func) intrinsic { return intrinsics[path.Base(f.Pkg().Path())+"."+f.Name()] }

@@ -23,10 +23,11 @@ const (
 //go:embed library
 var libraryFiles embed.FS
 
-// standardLibrary lists, for messages, what the library has of Go's own.
+// standardLibrary lists the standard packages that a kernel can import, for use in messages.
 const standardLibrary = "math, math/bits, math/cmplx, cmp, iter and sync/atomic"
 
-// libraries are checked once, on first use, and only read after that.
+// libraries holds a loader for each package of the library. A package is type-checked on first use, and only
+// read after that.
 var libraries = map[string]func() *unit{}
 
 func init() {

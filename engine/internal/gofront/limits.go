@@ -48,8 +48,8 @@ func (u *unit) limitSyntaxDepth(file *ast.File) {
 	})
 }
 
-// expansion measures syntax with each constant and type replaced by its definition. It goes by names and ignores
-// scopes, so it overestimates.
+// expansion measures the size that syntax would have with each constant and type replaced by its definition. It
+// matches by name and ignores scopes, so it overestimates.
 type expansion struct {
 	*unit
 	generics
@@ -59,7 +59,7 @@ type expansion struct {
 }
 
 func definitions(decl *ast.GenDecl, visit func(name string, definition ast.Node)) {
-	var values []ast.Expr // a constant without any repeats those before it
+	var values []ast.Expr // A constant with no values repeats the previous ones.
 	for _, spec := range decl.Specs {
 		switch spec := spec.(type) {
 		case *ast.TypeSpec:
@@ -103,7 +103,7 @@ func (e *expansion) size(root ast.Node) (total float64) {
 		case *ast.BasicLit:
 			add(node, float64(len(node.Value)))
 		case *ast.InterfaceType:
-			add(node, 64) // since each that is embedded is walked in full
+			add(node, 64) // go/types walks every embedded interface in full.
 		case *ast.Ident:
 			add(node, 1+e.sizeOfName(node.Name))
 		case *ast.Field:

@@ -10,15 +10,16 @@ import (
 // maxInferred bounds the parts of a type that inference builds, call by call.
 const maxInferred = 1 << 12
 
-// generics measures how much larger than its arguments an instance can be.
+// generics estimates how much larger an instance of a generic type can be than its type arguments.
 type generics struct {
 	specs  map[string][]*ast.TypeSpec
 	counts map[string]float64
 	// growth is, for each function, method and field, the most times that one of
 	// its results names a type parameter.
 	growth map[string]float64
-	// open holds the types being counted, each with the number of enlarged
-	// arguments that led to it, and enlarged holds that number now.
+	// enlarged counts the type arguments, on the path to the current type, that mention type parameters more
+	// than once. open holds the generic types being measured, each with the value of enlarged when it was
+	// entered. Reaching an open type again with a higher count means that it grows without bound.
 	open     map[string]int
 	enlarged int
 }
@@ -35,7 +36,8 @@ func findGenerics(files []*source) generics {
 	return g
 }
 
-// instance takes apart a use of a generic type.
+// instance returns the name and the type arguments if node instantiates a generic type. Otherwise the name is
+// "".
 func (g *generics) instance(node ast.Node) (name string, args []ast.Expr) {
 	var generic ast.Expr
 	switch node := node.(type) {
@@ -51,14 +53,17 @@ func (g *generics) instance(node ast.Node) (name string, args []ast.Expr) {
 	return "", nil
 }
 
-// copies returns how often a generic type, written out, holds one argument.
+// copies returns how many times a generic type's definition mentions its type parameters, when written out in
+// full.
 func (g *generics) copies(name string) float64 {
 	before, cycle := g.open[name]
 	switch {
 	case cycle && g.enlarged > before, len(g.open) > maxSyntaxDepth:
 		return 2 * maxExpansion // it holds ever larger instances of itself
 	case g.counts[name] == 0:
-		g.counts[name], g.open[name] = 1, g.enlarged // first, since a type can refer to itself
+		// These are set first, since a type can refer to itself.
+		g.counts[name] = 1
+		g.open[name] = g.enlarged
 		for _, spec := range g.specs[name] {
 			g.counts[name] = max(g.counts[name], g.mentions(spec.Type, namesIn(spec.TypeParams), true))
 		}
@@ -79,7 +84,8 @@ func namesIn(list *ast.FieldList) map[string]bool {
 	return names
 }
 
-// mentions counts the names in a type, with its generic types written out or not.
+// mentions counts how often a type mentions any of the names. If writtenOut is set, the generic types in it
+// count as their definitions. Generic aliases always do.
 func (g *generics) mentions(root ast.Node, names map[string]bool, writtenOut bool) (total float64) {
 	ast.Inspect(root, func(node ast.Node) bool {
 		if name, args := g.instance(node); name != "" {
@@ -96,7 +102,8 @@ func (g *generics) mentions(root ast.Node, names map[string]bool, writtenOut boo
 			if count > 0 && (writtenOut || g.specs[name][0].Assign.IsValid()) {
 				count *= g.copies(name)
 			}
-			g.enlarged, total = outer, min(total+count, 2*maxExpansion)
+			g.enlarged = outer
+			total = min(total+count, 2*maxExpansion)
 			return false
 		}
 		switch node := node.(type) {
@@ -169,8 +176,8 @@ func (e *expansion) limitInference() {
 	}
 }
 
-// builtByConstraints is the growth by which inference can build one type parameter
-// from others, as in [T any, U struct{ a, b T }].
+// builtByConstraints returns the factor by which a type can grow when inference builds one type parameter from
+// others, as in [T any, U struct{ a, b T }].
 func (g *generics) builtByConstraints(params *ast.FieldList) float64 {
 	growth, names := 1.0, namesIn(params)
 	for i := 0; len(names) > 0 && i < len(params.List); i++ {

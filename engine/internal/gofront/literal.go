@@ -44,7 +44,7 @@ func (c *compiler) keyIndex(key ast.Expr, s *goType) (index int64) {
 
 func (c *compiler) literal(e *ast.CompositeLit, s *goType) value {
 	switch {
-	case s.kind == pointerKind: // an element that leaves out its &T
+	case s.kind == pointerKind: // an element of an outer literal, with its &T elided
 		return value{pointer: c.temporary(s.element(), c.literal(e, c.require(s.element(), e.Pos())))}
 	case s.kind == sliceKind:
 		var count int64
@@ -109,7 +109,7 @@ func (c *compiler) largeArrayLiteral(e *ast.CompositeLit, s *goType) value {
 	return value{pointer: p, isPrivateCopy: true}
 }
 
-// table returns an array that lies in a table with this content.
+// table returns an array value that is stored in a constant table with the given bytes.
 func (c *compiler) table(data []byte) value {
 	if c.tables[string(data)] == nil {
 		c.tables[string(data)] = c.b.Table(data)
@@ -138,7 +138,7 @@ func encodeValue(data []byte, v value, s *goType) bool {
 	return len(v.items) == s.items()
 }
 
-// isConstant reports whether e, which is plain data, is written in constants.
+// isConstant reports whether e, which is plain data, consists only of constants.
 func (c *compiler) isConstant(e ast.Expr, s *goType) bool {
 	literal, ok := ast.Unparen(e).(*ast.CompositeLit)
 	if !ok {

@@ -36,16 +36,16 @@ type unit struct {
 	info  *types.Info
 
 	importer Importer
-	// packages holds the imported ones by path, with nil where there is none.
+	// packages holds the imported packages by path. The value is nil if the importer has no such package.
 	packages map[string]*userPackage
 	// ownPackages holds the packages that were checked as part of this unit.
 	ownPackages map[*types.Package]bool
 	blocks      map[*ast.FuncDecl]*blockDirective
 
 	index
-	// typeErrors are the type errors, in order. They count only in what a kernel uses.
+	// typeErrors are the type errors, in source order. Only those in code that a kernel uses are reported.
 	typeErrors []types.Error
-	// skipped is why the first sibling that could not be read was left out.
+	// skipped is the error of the first sibling file that had to be left out.
 	skipped error
 }
 
@@ -142,11 +142,12 @@ func (u *unit) parse(f File) *source {
 	return &source{File: f, syntax: syntax, pkg: u.root}
 }
 
-// add parses a file, and keeps it if it belongs to the root package.
+// add parses a file, and keeps it if it belongs to the root package. A file with "//go:build ignore" is kept
+// only if it is the first, and either is the only file or seems to hold a kernel.
 func (u *unit) add(f File, oneOfMany bool) {
 	parsed := u.parse(f)
 	switch syntax := parsed.syntax; {
-	case len(u.files) == 0 && (!oneOfMany || len(functions([]*source{parsed})) > 0 && hasThread(parsed)):
+	case len(u.files) == 0 && (!oneOfMany || seemsToHoldKernel(parsed)):
 		u.files = append(u.files, parsed)
 	case isIgnored(syntax):
 	case len(u.files) == 0 || syntax.Name.Name == u.files[0].syntax.Name.Name:
@@ -157,8 +158,8 @@ func (u *unit) add(f File, oneOfMany bool) {
 	}
 }
 
-// hasThread reports whether a file seems to hold a kernel.
-func hasThread(f *source) bool {
+// seemsToHoldKernel reports whether a file seems to hold a kernel.
+func seemsToHoldKernel(f *source) bool {
 	return slices.ContainsFunc(functions([]*source{f}), func(decl *ast.FuncDecl) bool { return kernelScore(decl) >= 2 })
 }
 
@@ -174,7 +175,7 @@ func isIgnored(file *ast.File) bool {
 	return false
 }
 
-// position ignores //line comments, which would name other files.
+// position converts pos. It ignores //line comments, which would name other files.
 func (u *unit) position(pos token.Pos) tree.Position {
 	p := u.fset.PositionFor(pos, false)
 	return tree.Position{File: p.Filename, Line: p.Line, Column: p.Column}

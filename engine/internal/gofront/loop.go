@@ -8,7 +8,8 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// beginLoop marks the variables that follow as lasting for one iteration, until its result is called.
+// beginLoop marks the variables that are declared from now on as lasting for one iteration. Call end after the
+// loop's body.
 func (c *compiler) beginLoop() (end func()) {
 	outer := c.loopStart
 	c.loopStart = len(c.cells)
@@ -45,7 +46,7 @@ func (c *compiler) loopCondition(e ast.Expr, loop *tree.Node) *tree.Node {
 	var right *tree.Node
 	work := c.b.Collect(func() { right = c.scalar(both.Y) })
 	c.stopOnError()
-	if onlyComputes(work) {
+	if isSpeculable(work) {
 		c.b.Append(work...)
 		return c.b.Binary(tree.And, left, right)
 	}

@@ -40,7 +40,8 @@ func (c *compiler) loadTile(call invocation) []value {
 	rows, columns := tile.Extent()
 	c.b.SliceBound(stride, c.b.Int(maxStride))
 	last := c.b.Binary(tree.Add, c.b.Binary(tree.Mul, stride, c.b.Int(rows-1)), c.b.Int(columns-1))
-	c.b.CheckIndex(last, from.items[0].node, false)
+	const hintSharedArray = false // The hint about a block's size does not apply to a tile.
+	c.b.CheckIndex(last, from.items[0].node, hintSharedArray)
 	return []value{valueOfNodes(c.b.LoadTile(tile, c.destinations(start)[0].address, stride))}
 }
 
@@ -72,7 +73,8 @@ func (c *compiler) multiplyAdd(call invocation) []value {
 	return nil
 }
 
-// dynamicShared gives every call the same memory, and clears that before the kernel's body.
+// dynamicShared compiles kernel.DynamicShared. Every call gets the same memory, which is cleared before the
+// kernel's body.
 func (c *compiler) dynamicShared(call invocation) []value {
 	element := call.typeArgs[0].completed()
 	switch {

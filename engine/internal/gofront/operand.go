@@ -8,13 +8,13 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// operand is an expression that is evaluated but not yet read: a place if it has
-// locate, and otherwise a value. The zero operand is the blank identifier.
+// operand is an expression that has been evaluated but not yet read. If locate is set, it is a place, such as a
+// variable or x[i]. Otherwise it is a value. The zero operand is the blank identifier.
 type operand struct {
 	typ   *goType
 	value value
-	// locate emits the checks of bounds and of nil, which Go makes only after it
-	// has evaluated both sides of an assignment.
+	// locate returns a pointer to the place, and emits its bounds and nil checks. It is a separate step because
+	// Go makes those checks only after it has evaluated both sides of an assignment.
 	locate func() pointer
 	root   *cell // of a whole variable
 }
@@ -30,7 +30,7 @@ func (c *compiler) read(o operand) value {
 	return c.load(o.locate(), o.typ)
 }
 
-// addressOf puts a value that is in no variable into a new one.
+// addressOf returns a pointer to an operand. A value that is not a place is first copied to a new variable.
 func (c *compiler) addressOf(o operand) pointer {
 	if o.locate == nil {
 		return c.temporary(o.typ, o.value)
@@ -87,7 +87,7 @@ func (c *compiler) named(name *ast.Ident) operand {
 	}
 }
 
-// pointee is what a pointer points to.
+// pointee returns the place that the pointer o points to.
 func (c *compiler) pointee(o operand, pos token.Pos) operand {
 	p := c.read(o).pointer
 	return operand{typ: c.require(o.typ.element(), pos), locate: func() pointer { return c.dereference(p, pos) }}
@@ -100,7 +100,7 @@ func (c *compiler) selected(o operand, path []int, pos token.Pos) operand {
 			o = c.pointee(o, pos)
 		}
 		whole := o
-		o = (operand{typ: whole.typ.fields[i]})
+		o = operand{typ: whole.typ.fields[i]}
 		if whole.locate == nil {
 			o.value = whole.value.items[i]
 		} else {

@@ -12,7 +12,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// parameters declares those of the kernel that follow the thread.
+// parameters declares the kernel's parameters, apart from the thread.
 func (c *compiler) parameters(params *types.Tuple, constants map[string]any) {
 	unused := maps.Clone(constants)
 	for i := 1; i < params.Len(); i++ {
@@ -34,8 +34,8 @@ func (c *compiler) parameters(params *types.Tuple, constants map[string]any) {
 	}
 }
 
-// parameter gives each field of a struct that holds slices a parameter of its own, and
-// likewise each element of such an array.
+// parameter declares one parameter. A struct or an array that holds slices is split into one parameter for each
+// field or element.
 func (c *compiler) parameter(name string, s *goType, pos token.Pos) (v value) {
 	c.step(pos)
 	if s.layout == nil && (s.kind == structKind || s.kind == arrayKind) && s.parts <= maxParts {

@@ -25,12 +25,12 @@ var addressTypes = [spaces]tree.Type{inCells: tree.I64, inGlobal: tree.Global, i
 
 // pointsTo is the set of places that a pointer can point to.
 type pointsTo struct {
-	spaces uint8 // a set
+	spaces uint8 // a bit for each space
 	cells  []int // sorted
 	// loopStart is the highest [cell.loopStart] among the places. A cell with a lower number outlives that loop's
 	// iteration, and so cannot hold the pointer.
 	loopStart int
-	// readOnlyName is set if one of the places must not be written, and names that one for messages.
+	// readOnlyName is set if one of the places must not be written. It describes that place, for messages.
 	readOnlyName string
 }
 
@@ -60,12 +60,14 @@ func (r pointsTo) equal(other pointsTo) bool {
 	return r.spaces == other.spaces && r.loopStart == other.loopStart && r.readOnlyName == other.readOnlyName && slices.Equal(r.cells, other.cells)
 }
 
-// pointer is a place, or a choice among places that is made at run time.
+// pointer is the compile-time form of a Go pointer: the places that it can point to, and the IR values that
+// choose among them at run time.
 type pointer struct {
 	pointsTo
 	// spaceTag holds the space at run time. It is read only if the pointer can be in several.
 	spaceTag *tree.Node
-	// address has no meaning in the spaces that the pointer is not in.
+	// address holds the pointer's address in each space. Only the one for the space that it points into at run
+	// time is meaningful.
 	address [spaces]*tree.Node
 }
 
@@ -101,7 +103,7 @@ func (c *compiler) addressIn(p pointer, s space) *tree.Node {
 	}
 }
 
-// dereference traps if p is nil.
+// dereference emits a nil check if p can be nil, and returns p without that possibility.
 func (c *compiler) dereference(p pointer, pos token.Pos) pointer {
 	c.setPosition(pos)
 	if p.has(nilSpace) {
@@ -115,7 +117,7 @@ func (p pointer) notNil() pointer {
 	return p
 }
 
-// choosePointer is a if the condition holds, and otherwise b.
+// choosePointer returns a pointer that equals a if the condition holds, and b otherwise.
 func (c *compiler) choosePointer(condition *tree.Node, a, b pointer) pointer {
 	p := pointer{pointsTo: a.union(b.pointsTo)}
 	if p.isMixed() {
@@ -149,7 +151,7 @@ func (c *compiler) samePointer(a, b pointer) *tree.Node {
 	return same
 }
 
-// moveCells moves a pointer to cells by a number of them that is known.
+// moveCells adds a constant to the number of each cell that p can point to.
 func (c *compiler) moveCells(p pointer, by int64) pointer {
 	moved := make([]int, len(p.cells))
 	for i, id := range p.cells {
@@ -165,7 +167,7 @@ func (c *compiler) moveCells(p pointer, by int64) pointer {
 	return p
 }
 
-// fieldOf points to a field of the struct at p.
+// fieldOf returns a pointer to a field of the struct at p.
 func (c *compiler) fieldOf(p pointer, s *goType, field int) pointer {
 	for in := inGlobal; in < spaces; in++ {
 		if p.has(in) {
@@ -205,7 +207,7 @@ func (c *compiler) resolveArrayCell(p pointer, s *goType) pointer {
 	return rest
 }
 
-// firstOf points to the start of the array at p, as a slice of it does.
+// firstOf returns a pointer to the first element of the array at p, for use as the start of a slice.
 func (c *compiler) firstOf(p pointer, array *goType) pointer {
 	if array.layout != nil {
 		return p
@@ -244,7 +246,7 @@ func (c *compiler) advance(p pointer, elem *goType, index *tree.Node) pointer {
 	return p
 }
 
-// elementOf points to an element of a slice, at an index that is in bounds.
+// elementOf returns a pointer to an element of a slice. The index must be in bounds.
 func (c *compiler) elementOf(start pointer, elem *goType, index *tree.Node) pointer {
 	p := c.advance(start.notNil(), elem, index)
 	if at := p.address[inCells]; at != nil && at.Op == tree.Const {
@@ -259,7 +261,7 @@ func (c *compiler) elementOf(start pointer, elem *goType, index *tree.Node) poin
 type destination struct {
 	cell    *cell
 	address *tree.Node
-	// isChosen emits the test of whether it does.
+	// isChosen emits the test of whether the pointer points here at run time.
 	isChosen func() *tree.Node
 }
 
@@ -282,8 +284,8 @@ func (c *compiler) destinations(p pointer) (list []destination) {
 	return list
 }
 
-// access runs act on the place that p points to, and returns its result, which is
-// of type t.
+// access calls act for each place that p can point to, under a branch if there are several. It returns the
+// result for the place that is chosen at run time, which is of type t.
 func (c *compiler) access(p pointer, t tree.Type, act func(destination) *tree.Node) *tree.Node {
 	list := c.destinations(p)
 	if len(list) == 1 {

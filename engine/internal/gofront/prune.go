@@ -7,14 +7,14 @@ import (
 	"slices"
 )
 
-// go/types takes more than linear time in these, so they are bounded.
+// go/types takes more than linear time in the number of these declarations, so they are bounded.
 const (
 	maxFunctions = 1000 // that have to be checked
 	maxMethods   = 2000 // of one type
 	maxVariables = 5000 // at package level
 )
 
-// qualifiedName is a package-level name, or that of a method if it has no package.
+// qualifiedName is a package-level name. If pkg is nil, it is the name of a method of any type.
 type qualifiedName struct {
 	pkg  *userPackage
 	name string
@@ -31,7 +31,7 @@ type pruner struct {
 	*unit
 	declared  map[qualifiedName][]located
 	functions []*ast.FuncDecl
-	// methods counts those of each type, and variables holds those at package level.
+	// methods counts the methods of each type, and variables holds the package-level variables.
 	methods   map[qualifiedName]int
 	variables map[qualifiedName]bool
 
@@ -51,8 +51,9 @@ func (u *unit) prune(entry entryName) {
 	p.declare(u.files)
 	for _, f := range u.files {
 		for _, decl := range functions([]*source{f}) {
-			if decl.Name.Name == entry.name || entry.name == "" && decl.Name.IsExported() && decl.Type.Params.NumFields() > 0 {
-				p.start(decl, f, entry)
+			mayBeKernel := decl.Name.IsExported() && decl.Type.Params.NumFields() > 0
+			if decl.Name.Name == entry.name || (entry.name == "" && mayBeKernel) {
+				p.addRoot(decl, f, entry)
 			}
 		}
 	}
@@ -82,8 +83,9 @@ func (u *unit) prune(entry entryName) {
 	}
 }
 
-// start takes a function that may be the kernel, with its type arguments and its block.
-func (p *pruner) start(decl *ast.FuncDecl, f *source, entry entryName) {
+// addRoot starts the search from a function that may be the kernel, and from its type arguments and its block
+// directive.
+func (p *pruner) addRoot(decl *ast.FuncDecl, f *source, entry entryName) {
 	p.pending = append(p.pending, located{decl, f})
 	if entry.instance != nil {
 		p.pending = append(p.pending, located{entry.instance, f})

@@ -10,10 +10,10 @@ import (
 
 // rangeFuncLoop is a range over a function, whose body is the function that the iterator calls.
 type rangeFuncLoop struct {
-	// body is the block that the body leaves in order to return to the iterator.
+	// body is the Block around the loop's body. Leaving it returns to the iterator.
 	body *tree.Node
-	// exit is a variable. It is 0 until the body leaves the loop, and then counts from 1
-	// among the jumps, which are made once the iterator has returned.
+	// exit is an IR variable. It is 0 until the body jumps out of the loop, and then 1 more than that jump's
+	// index in jumps. The jump is made once the iterator has returned.
 	exit  *tree.Node
 	jumps []func()
 }
@@ -44,20 +44,20 @@ func (c *compiler) rangeOverFunction(s *ast.RangeStmt, variables []ast.Expr, lab
 		f.entryLoopStart = home.entryLoopStart
 
 		jumps, running := len(r.jumps), exitIs(0)
-		pass := c.b.Node(tree.Block, tree.Void, 0)
-		r.body = pass
-		pass.Body = c.b.Collect(func() {
+		iteration := c.b.Node(tree.Block, tree.Void, 0)
+		r.body = iteration
+		iteration.Body = c.b.Collect(func() {
 			c.assign(variables, func() []value { return args })
 			c.compileBodyOf(jumpTarget{label: label, rangeFunc: r}, s.Body.List)
 		})
 		r.body = nil
 		if len(r.jumps) == jumps {
-			c.b.Append(pass)
+			c.b.Append(iteration)
 			return []value{{node: c.b.Bool(true)}}
 		}
 		c.setPosition(s.For)
 		c.b.Check(running, tree.Trap{Cause: tree.RangeContinued})
-		c.b.Append(pass)
+		c.b.Append(iteration)
 		return []value{{node: exitIs(0)}}
 	}, nil)
 

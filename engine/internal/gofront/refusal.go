@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// refusal unwinds the compiler from the first thing that it cannot accept.
+// refusal is the panic value that carries a compile error up to recoverRefusal or catchRefusal.
 type refusal struct{ err error }
 
 func refuse(at tree.Position, message, fix string) { panic(refusal{at.Error(message, fix)}) }
@@ -38,7 +38,7 @@ func catchRefusal(work func()) (err error) {
 	return nil
 }
 
-// brief makes one bounded line of a message that can quote the source.
+// brief shortens text that comes from the user's source to one line of bounded length, for a message.
 func brief(message string) string {
 	message = strings.Join(strings.Fields(message), " ")
 	if len(message) > maxMessageBytes {

@@ -64,7 +64,7 @@ func (c *compiler) labelled(s ast.Stmt, label types.Object) {
 	}
 }
 
-// declaration has nothing to do for constants and types, which go/types resolves.
+// declaration compiles a var declaration. Constants and types need no code, since go/types resolves them.
 func (c *compiler) declaration(decl *ast.GenDecl) {
 	if decl.Tok != token.VAR {
 		return
@@ -95,7 +95,7 @@ func (c *compiler) assignment(s *ast.AssignStmt) {
 		return
 	}
 	c.assign(s.Lhs, func() []value {
-		if len(s.Lhs) == 1 { // so an array needs no copy to keep it from changing
+		if len(s.Lhs) == 1 { // With one target, the right side needs no snapshot.
 			return []value{c.expr(s.Rhs[0])}
 		}
 		return c.values(s.Rhs)
@@ -127,7 +127,7 @@ func (c *compiler) assign(targets []ast.Expr, evaluate func() []value) {
 	}
 }
 
-// update is "target op= operand".
+// update compiles "target op= operand".
 func (c *compiler) update(target ast.Expr, op token.Token, pos token.Pos, operand func(of *goType) value) {
 	o := c.operand(target)
 	y := operand(o.typ)

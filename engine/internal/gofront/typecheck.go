@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// check gives the unit its types.
+// check type-checks the unit, and builds its index.
 func (u *unit) check() {
 	u.info = &types.Info{
 		Types:      map[ast.Expr]types.TypeAndValue{},
@@ -27,7 +27,7 @@ func (u *unit) check() {
 
 func (u *unit) checkPackage(p *userPackage) {
 	var syntax []*ast.File
-	siblings := token.Pos(u.fset.Base()) // where they start
+	siblings := token.Pos(u.fset.Base()) // the position at which the sibling files start
 	for _, f := range u.files {
 		if f.pkg != p {
 			continue
@@ -54,7 +54,8 @@ func (u *unit) checkPackage(p *userPackage) {
 	}}
 	p.checking = true
 	p.types, _ = config.Check(p.path, u.fset, syntax, u.info) // every error went to config.Error
-	p.checking, u.ownPackages[p.types] = false, true
+	p.checking = false
+	u.ownPackages[p.types] = true
 }
 
 // objectOf returns what a name or a selector refers to, or nil.
@@ -72,7 +73,7 @@ func nameOf(e ast.Expr) *ast.Ident {
 	}
 }
 
-// signature is nil for a function whose name was taken.
+// signature returns a function's signature, or nil if its name was already declared.
 func (u *unit) signature(decl *ast.FuncDecl) (signature *types.Signature) {
 	if f := u.info.Defs[decl.Name]; f != nil {
 		signature, _ = f.Type().(*types.Signature)
@@ -80,7 +81,7 @@ func (u *unit) signature(decl *ast.FuncDecl) (signature *types.Signature) {
 	return signature
 }
 
-// typeOf gives an untyped expression its default type.
+// typeOf returns the type of an expression. An untyped expression gets its default type.
 func (u *unit) typeOf(e ast.Expr) types.Type {
 	if t := u.info.TypeOf(e); t != nil {
 		return types.Default(t)

@@ -14,7 +14,7 @@ import (
 //	function        pointer to its cell
 //	slice           pointer, and its length and capacity as items
 //	struct, array   items, as are the parts of a complex number
-//	bulky array     pointer to its elements, or no place at all if they are zero
+//	large array     pointer to its elements, or no place at all if they are zero
 type value struct {
 	node    *tree.Node
 	pointer pointer
@@ -39,7 +39,8 @@ func (v value) markedPrivate() value {
 // zero returns the zero value of a type.
 func (c *compiler) zero(s *goType) value { return c.filled(s, nilPointer) }
 
-// uninitialised is zero for a variable that is assigned before it is read, and so is never nil.
+// uninitialised is like zero, for a variable that is always assigned before it is read. Its pointers point
+// nowhere rather than to nil, so they need no nil check.
 func (c *compiler) uninitialised(s *goType) value { return c.filled(s, pointer{}) }
 
 func (c *compiler) filled(s *goType, p pointer) (v value) {
@@ -57,7 +58,7 @@ func (c *compiler) filled(s *goType, p pointer) (v value) {
 	return v
 }
 
-// itemOf points to a field, or to an element of an array that is not a large array.
+// itemOf returns a pointer to a field, or to an element of an array that is not a large array.
 func (c *compiler) itemOf(p pointer, s *goType, i int) pointer {
 	switch {
 	case s.kind == structKind:
@@ -176,7 +177,7 @@ func (c *compiler) snapshot(v value, s *goType) value {
 func (c *compiler) equal(x, y value, s *goType) *tree.Node {
 	c.step(token.NoPos)
 	switch {
-	case s.scalar.IsHalf(): // which is a struct to Go
+	case s.scalar.IsHalf(): // Go sees a struct here, and compares the bits.
 		return c.b.Binary(tree.Eq, c.b.Emit(tree.Bitcast, tree.U16, x.node), c.b.Emit(tree.Bitcast, tree.U16, y.node))
 	case s.kind == scalarKind:
 		return c.b.Binary(tree.Eq, x.node, y.node)
