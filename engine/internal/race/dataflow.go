@@ -2,14 +2,14 @@ package race
 
 import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
-// dataflow is what is known of a kernel before its values are followed.
+// dataflow holds the facts about a kernel that are computed before its symbolic execution.
 type dataflow struct {
 	// sets holds the assignments to each variable.
 	sets map[*tree.Node][]*tree.Node
-	// forwarded holds the value that some loads from local memory are sure to find.
+	// forwarded maps a load from local memory to the stored value that it is sure to read, if that is known.
 	forwarded map[*tree.Node]*tree.Node
-	// varies marks, by Node.ID, the values on which a scope's threads can differ, and
-	// the statements that only some of them may run.
+	// varies marks, for each scope and by Node.ID, the values that can differ between the two threads, and the
+	// statements that only one of them may run.
 	varies [scopes][]bool
 }
 
@@ -68,8 +68,8 @@ func newDataflow(k *tree.Kernel, l Launch) dataflow {
 	return s
 }
 
-// variesByItself reports whether n can differ between threads even if its arguments do not.
-// Threads that load from one address agree, unless there is a race, which is then found.
+// variesByItself reports whether n can differ between threads even if its arguments do not. Threads that load
+// from one address get the same value. That is false if there is a race, but the proof then fails anyway.
 func (s *dataflow) variesByItself(n *tree.Node, in scope, l Launch) bool {
 	switch n.Op {
 	case tree.Builtin:
@@ -86,13 +86,13 @@ func (s *dataflow) variesByItself(n *tree.Node, in scope, l Launch) bool {
 		return false
 	case tree.Load:
 		space := n.Args[0].Type
-		return s.forwarded[n] == nil && (space == tree.Local || space == tree.Shared && in == otherBlock)
+		return s.forwarded[n] == nil && (space == tree.Local || (space == tree.Shared && in == otherBlock))
 	}
 	return n.Op == tree.Lane || n.Op.IsAtomic() || n.Op.IsWarp()
 }
 
-// forwardLocals follows local memory through straight code, which is how a kernel reads a
-// parameter that is a struct.
+// forwardLocals matches loads from local memory with earlier stores in straight-line code. A kernel reads a
+// struct parameter that way.
 func forwardLocals(list []*tree.Node) map[*tree.Node]*tree.Node {
 	type cell struct {
 		storage uint64

@@ -6,15 +6,15 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// facts is what holds for one thread at an access.
+// facts is what is known to be true for one thread at an access.
 type facts struct {
-	// Each of the bounds is known to be at least zero, and each of the zeros to be zero.
+	// Each polynomial in bounds is at least zero, and each in zeros is zero.
 	bounds, zeros []polynomial
-	// symbols holds all that they and the access mention.
+	// symbols holds every symbol that those polynomials and the access mention.
 	symbols []symbolID
 }
 
-// factCollector is the state of finding facts.
+// factCollector holds the working state of gather.
 type factCollector struct {
 	*analysis
 	facts
@@ -23,10 +23,11 @@ type factCollector struct {
 	keys      map[string]bool
 }
 
-// maxConditions bounds the conditions of a path that a proof uses. It takes the first and the last.
+// maxConditions bounds how many of a path's conditions a proof uses. Half come from the start of the path, and
+// half from its end.
 const maxConditions = 128
 
-// factsAt returns what holds at an access.
+// factsAt returns the facts at an access.
 func (a *analysis) factsAt(at *access) *facts {
 	if at.known == nil {
 		at.known = a.gather(at, at.path)
@@ -34,7 +35,7 @@ func (a *analysis) factsAt(at *access) *facts {
 	return at.known
 }
 
-// launchFacts returns what holds of the coordinates.
+// launchFacts returns the facts about the thread's coordinates, which hold everywhere.
 func (a *analysis) launchFacts() *facts {
 	if a.cachedLaunchFacts == nil {
 		a.cachedLaunchFacts = a.gather(&access{}, nil)
@@ -42,7 +43,7 @@ func (a *analysis) launchFacts() *facts {
 	return a.cachedLaunchFacts
 }
 
-// gather returns what holds of an access's symbols on a path.
+// gather returns the facts about an access's symbols that hold on a path.
 func (a *analysis) gather(at *access, on *path) *facts {
 	g := &factCollector{analysis: a, mentioned: map[symbolID]bool{}, keys: map[string]bool{}}
 	for _, id := range slices.Concat(a.coordinates[sameBlock], a.coordinates[otherBlock]) {
@@ -53,13 +54,14 @@ func (a *analysis) gather(at *access, on *path) *facts {
 	}
 	for step := on; step != nil; step = step.before {
 		if step.length <= maxConditions/2 || on.length-step.length < maxConditions/2 {
-			g.take(step.condition, true, tree.MaxNesting/4)
+			g.addCondition(step.condition, true, tree.MaxNesting/4)
 		}
 	}
 	g.applyLemmas()
 	return &g.facts
 }
 
+// mention adds the symbols of p, and their lemmas.
 func (g *factCollector) mention(p polynomial) {
 	for _, t := range p {
 		for _, id := range t.factors() {
@@ -69,35 +71,35 @@ func (g *factCollector) mention(p polynomial) {
 			g.mentioned[id] = true
 			g.facts.symbols = append(g.facts.symbols, id)
 			for _, l := range g.symbol(id).lemmas {
-				g.note(l)
+				g.addLemma(l)
 			}
 		}
 	}
 }
 
-func (g *factCollector) note(l lemma) {
+func (g *factCollector) addLemma(l lemma) {
 	g.lemmas = append(g.lemmas, l)
 	for _, p := range slices.Concat(l.premises, l.conclusions) {
 		g.mention(p)
 	}
 }
 
-// take notes what follows from a condition's being true, or false.
-func (g *factCollector) take(c *condition, holds bool, depth int) {
+// addCondition adds the lemmas that follow from c having the given value.
+func (g *factCollector) addCondition(c *condition, holds bool, depth int) {
 	g.steps++
 	switch {
 	case c == nil || depth == 0:
 	case c.op == tree.Not:
-		g.take(c.left, !holds, depth-1)
+		g.addCondition(c.left, !holds, depth-1)
 	case c.op == tree.And && holds:
-		g.take(c.left, true, depth-1)
-		g.take(c.right, true, depth-1)
+		g.addCondition(c.left, true, depth-1)
+		g.addCondition(c.right, true, depth-1)
 	case c.op == tree.Eq && holds:
 		g.zeros = append(g.zeros, c.x.minus(c.y))
-		g.note(always(c.x.minus(c.y), c.y.minus(c.x)))
+		g.addLemma(always(c.x.minus(c.y), c.y.minus(c.x)))
 	case c.op == tree.Eq:
-		g.note(given(c.x.minus(c.y), below(c.y, c.x)))
-		g.note(given(c.y.minus(c.x), below(c.x, c.y)))
+		g.addLemma(given(c.x.minus(c.y), below(c.y, c.x)))
+		g.addLemma(given(c.y.minus(c.x), below(c.x, c.y)))
 	case c.op == tree.Lt || c.op == tree.Le:
 		low, high, strict := c.x, c.y, c.op == tree.Lt
 		if !holds {
@@ -108,14 +110,14 @@ func (g *factCollector) take(c *condition, holds bool, depth int) {
 			gap = below(low, high)
 		}
 		if c.unsigned {
-			g.note(given(high, low, gap))
+			g.addLemma(given(high, low, gap))
 		} else {
-			g.note(always(gap))
+			g.addLemma(always(gap))
 		}
 	}
 }
 
-// applyLemmas takes the conclusions of each lemma whose premises can be proved.
+// applyLemmas adds to the bounds the conclusions of each lemma whose premises can be proved.
 func (g *factCollector) applyLemmas() {
 	p := &prover{analysis: g.analysis}
 	plainly := func(premise polynomial) bool { return g.isNatural(premise) }
@@ -128,14 +130,14 @@ func (g *factCollector) applyLemmas() {
 				return false
 			}
 			for _, conclusion := range l.conclusions {
-				g.conclude(conclusion)
+				g.addBound(conclusion)
 			}
 			return true
 		})
 	}
 }
 
-func (g *factCollector) conclude(bound polynomial) {
+func (g *factCollector) addBound(bound polynomial) {
 	key := string(bound.appendKey(nil))
 	if !g.keys[key] && !g.isNatural(bound) && bound.fits() {
 		g.keys[key] = true

@@ -6,9 +6,9 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// This file follows one thread through the kernel, and notes each of its accesses.
+// This file executes the kernel symbolically for one thread, and records each of its accesses.
 
-// path is the conditions that hold at a point, the latest first.
+// path is a linked list of the conditions that hold at a point, the latest first.
 type path struct {
 	*condition
 	before *path
@@ -24,7 +24,7 @@ func (p *path) size() int {
 
 func (a *analysis) assume(c *condition) { a.path = &path{c, a.path, a.path.size() + 1} }
 
-// common returns what holds on both paths.
+// common returns the conditions that two paths share.
 func common(p, q *path) *path {
 	for p != q {
 		if p.size() > q.size() {
@@ -36,7 +36,7 @@ func common(p, q *path) *path {
 	return p
 }
 
-// access is a load, a store or an atomic, of memory that threads share and write.
+// access is a load, a store or an atomic on memory that threads share, and that the kernel may write.
 type access struct {
 	*tree.Node
 	address value
@@ -46,7 +46,7 @@ type access struct {
 	known *facts
 }
 
-// statements follows a list, and reports whether control can reach its end.
+// statements executes a list symbolically, and reports whether control can reach its end.
 func (a *analysis) statements(list []*tree.Node) (reachesEnd bool) {
 	for _, n := range list {
 		if !a.statement(n) {
@@ -56,7 +56,7 @@ func (a *analysis) statements(list []*tree.Node) (reachesEnd bool) {
 	return true
 }
 
-func (a *analysis) statement(n *tree.Node) (goesOn bool) {
+func (a *analysis) statement(n *tree.Node) (reachesEnd bool) {
 	switch {
 	case n.Op.IsPure():
 		a.values[n.ID] = a.compute(n, a.valueOf)
@@ -67,7 +67,7 @@ func (a *analysis) statement(n *tree.Node) (goesOn bool) {
 	case n.Op == tree.Load || n.Op == tree.Store || n.Op.IsAtomic():
 		a.access(n)
 	case n.Op == tree.MatrixLoad:
-		// It reads somewhere in the array.
+		// A tile load counts as a read of an unknown place in the array.
 		a.accesses[n] = &access{Node: n, address: a.unknownAddressIn(n.Args[0]), path: a.path}
 		a.values[n.ID] = a.unknownValue(n)
 	case n.Op == tree.Check:
@@ -77,7 +77,7 @@ func (a *analysis) statement(n *tree.Node) (goesOn bool) {
 	case n.Op == tree.Block || n.Op == tree.CollectiveOp:
 		return a.block(n)
 	case n.Op == tree.Loop:
-		a.followLoop(n)
+		a.executeLoop(n)
 	case n.Op == tree.Break || n.Op == tree.Continue:
 		a.exits[n.Target] = append(a.exits[n.Target], a.path)
 	case n.Type != tree.Void:
@@ -140,13 +140,15 @@ func (a *analysis) forget(variables []*tree.Node) {
 }
 
 func (a *analysis) branch(n *tree.Node) (reachesEnd bool) {
-	test, start := a.valueOf(n.Args[0]).condition, a.path
+	test := a.valueOf(n.Args[0]).condition
+	start := a.path
 	variables, _ := assignedIn(n.Body, n.Tail)
 	before := a.snapshot(variables)
 
 	a.assume(test)
 	bodyEnds := a.statements(n.Body)
-	afterBody, bodyPath := a.snapshot(variables), a.path
+	afterBody := a.snapshot(variables)
+	bodyPath := a.path
 
 	a.restore(variables, before)
 	a.path = start
@@ -196,10 +198,11 @@ func (a *analysis) block(n *tree.Node) (reachesEnd bool) {
 	return true
 }
 
-// followLoop follows an arbitrary iteration of a loop.
-func (a *analysis) followLoop(n *tree.Node) {
+// executeLoop executes one arbitrary iteration of a loop, which stands for them all.
+func (a *analysis) executeLoop(n *tree.Node) {
 	variables, sets := assignedIn(n.Body, n.Tail)
-	start, initial := a.path, a.snapshot(variables)
+	start := a.path
+	initial := a.snapshot(variables)
 	body := newLoopBody(n, sets)
 	vary := func() {
 		a.restore(variables, initial)
@@ -218,6 +221,7 @@ func (a *analysis) followLoop(n *tree.Node) {
 	if reachesTail || body.continues {
 		a.statements(n.Tail)
 	}
-	a.loop, a.path = a.loop.outer, start
+	a.loop = a.loop.outer
+	a.path = start
 	vary()
 }

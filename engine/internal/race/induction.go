@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// loopBody is what a loop does to its variables.
+// loopBody is a loop, with the assignments that it makes to variables.
 type loopBody struct {
 	*tree.Node
 	inside    map[*tree.Node]bool
@@ -18,7 +18,7 @@ func newLoopBody(loop *tree.Node, sets map[*tree.Node][]*tree.Node) *loopBody {
 	body := &loopBody{Node: loop, inside: map[*tree.Node]bool{}, sets: sets}
 	for n := range tree.Walk([]*tree.Node{loop}) {
 		body.inside[n] = true
-		body.continues = body.continues || n.Op == tree.Continue && n.Target == loop
+		body.continues = body.continues || (n.Op == tree.Continue && n.Target == loop)
 	}
 	return body
 }
@@ -26,7 +26,7 @@ func newLoopBody(loop *tree.Node, sets map[*tree.Node][]*tree.Node) *loopBody {
 // onAnyIteration returns the values of a loop's variables after any number of iterations.
 func (a *analysis) onAnyIteration(body *loopBody, variables []*tree.Node) []value {
 	values := make([]value, len(variables))
-	turns := map[*tree.Node]symbolID{}
+	choices := map[*tree.Node]symbolID{}
 	for i, v := range variables {
 		own := a.values[v.ID]
 		if counter, ok := a.counter(body, v); ok {
@@ -38,11 +38,11 @@ func (a *analysis) onAnyIteration(body *loopBody, variables []*tree.Node) []valu
 			values[i] = a.unknownValue(v)
 			continue
 		}
-		turns[v] = turns[other]
-		if turns[v] == 0 {
-			turns[v] = a.unknown(v)
+		choices[v] = choices[other]
+		if choices[v] == 0 {
+			choices[v] = a.unknown(v)
 		}
-		values[i] = value{places: slices.Concat(own.places, a.values[other.ID].places), choice: turns[v]}
+		values[i] = value{places: slices.Concat(own.places, a.values[other.ID].places), choice: choices[v]}
 	}
 	return values
 }
@@ -53,7 +53,8 @@ func (a *analysis) counter(body *loopBody, v *tree.Node) (counter polynomial, ok
 		return nil, false
 	}
 	next := body.sets[v][0].Args[1]
-	if next.Op != tree.Add && (next.Op != tree.Sub || !v.Type.IsSigned()) || !body.reads(next.Args[0], v) {
+	isStep := next.Op == tree.Add || (next.Op == tree.Sub && v.Type.IsSigned())
+	if !isStep || !body.reads(next.Args[0], v) {
 		return nil, false
 	}
 	step, ok := a.invariant(body, next.Args[1], tree.MaxNesting/8)

@@ -6,25 +6,25 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// pair is two accesses, each by a thread of its own, that no barrier separates.
+// pair is two accesses, made by different threads, that no barrier separates.
 type pair struct {
 	first, second *access
 	scope         scope
-	// lockstep is the innermost loop of which both threads are in the same iteration.
+	// lockstep is the innermost loop in which both threads are known to be in the same iteration.
 	lockstep *loop
 }
 
 // cannotRace reports whether the two accesses cannot race.
 func (a *analysis) cannotRace(both pair) bool {
 	x, y := both.first.address, both.second.address
-	chooseAlike := x.choice != 0 && x.choice == y.choice && a.newCollision(both).agrees(x.choice)
+	sameChoice := x.choice != 0 && x.choice == y.choice && a.newCollision(both).agrees(x.choice)
 	for i, first := range x.places {
 		for j, second := range y.places {
-			if chooseAlike && i != j {
+			if sameChoice && i != j {
 				continue
 			}
-			meet, aligned := a.rootsOverlap(first.root, second.root)
-			if meet && (!aligned || !a.offsetsAreDisjoint(both, first.offset, second.offset)) {
+			overlap, aligned := a.rootsOverlap(first.root, second.root)
+			if overlap && (!aligned || !a.offsetsAreDisjoint(both, first.offset, second.offset)) {
 				return false
 			}
 		}
@@ -34,7 +34,7 @@ func (a *analysis) cannotRace(both pair) bool {
 
 // rootsOverlap reports whether two roots can share memory. aligned means that two accesses to them then overlap only
 // if their offsets are equal.
-func (a *analysis) rootsOverlap(x, y root) (meet, aligned bool) {
+func (a *analysis) rootsOverlap(x, y root) (overlap, aligned bool) {
 	if x == y {
 		return a.isWritten(x), true
 	}
@@ -46,11 +46,15 @@ func (a *analysis) rootsOverlap(x, y root) (meet, aligned bool) {
 	return true, a.kernel.Overlap == tree.Identical && first.String() == second.String()
 }
 
-// offsetsAreDisjoint tries first without the conditions of the accesses. That proves the commonest
-// indices quickly, and once for all the accesses that share them.
+// offsetsAreDisjoint reports whether the offsets x and y cannot be equal in the two threads. Two stores of the
+// same value also pass, since they do not race.
+//
+// It first tries without the conditions of the accesses. That proves the commonest indices quickly, and the
+// result can be reused for every access with the same offsets.
 func (a *analysis) offsetsAreDisjoint(both pair, x, y polynomial) bool {
 	c := a.newCollision(both)
-	if both.first.Op == tree.Store && both.second.Op == tree.Store && len(c.difference(both.first.stored, both.second.stored)) == 0 {
+	bothStore := both.first.Op == tree.Store && both.second.Op == tree.Store
+	if bothStore && len(c.difference(both.first.stored, both.second.stored)) == 0 {
 		return true
 	}
 	difference := c.difference(x, y)
@@ -58,14 +62,14 @@ func (a *analysis) offsetsAreDisjoint(both pair, x, y polynomial) bool {
 	if a.provedDisjoint[key] {
 		return true
 	}
-	c.learn(a.launchFacts(), a.launchFacts())
+	c.addFacts(a.launchFacts(), a.launchFacts())
 	if c.isImpossible(difference) {
 		// With a loop in lockstep, the proof can rest on symbols that are equal only in this pair.
 		a.provedDisjoint[key] = both.lockstep == nil
 		return true
 	}
 	c = a.newCollision(both)
-	c.learn(a.factsAt(both.first), a.factsAt(both.second))
+	c.addFacts(a.factsAt(both.first), a.factsAt(both.second))
 	return c.isImpossible(c.difference(x, y))
 }
 
@@ -74,7 +78,7 @@ func (a *analysis) offsetsAreDisjoint(both pair, x, y polynomial) bool {
 type collision struct {
 	prover
 	pair
-	// agreed holds whether the threads are known to have the same value of a symbol.
+	// agreed caches the results of agrees.
 	agreed map[symbolID]bool
 	// equations are polynomials that are known to be zero.
 	equations []polynomial
@@ -84,6 +88,7 @@ func (a *analysis) newCollision(both pair) *collision {
 	return &collision{prover: prover{analysis: a}, pair: both, agreed: map[symbolID]bool{}}
 }
 
+// agrees reports whether the two threads are known to have the same value of a symbol.
 func (c *collision) agrees(id symbolID) bool {
 	id &^= 1
 	s := c.symbol(id)
@@ -104,7 +109,7 @@ func (c *collision) agrees(id symbolID) bool {
 	return agreed
 }
 
-// inSecond returns a polynomial of the first thread's symbols as the second thread has it.
+// inSecond rewrites a polynomial in the first thread's symbols into the second thread's.
 func (c *collision) inSecond(p polynomial) polynomial {
 	return p.renamed(func(id symbolID) symbolID {
 		if c.agrees(id) {
@@ -118,7 +123,8 @@ func (c *collision) difference(first, second polynomial) polynomial {
 	return first.minus(c.inSecond(second))
 }
 
-func (c *collision) learn(first, second *facts) {
+// addFacts adds the facts at the first thread's access, and at the second's.
+func (c *collision) addFacts(first, second *facts) {
 	c.steps += len(first.bounds) + len(second.bounds)
 	c.bounds = slices.Clone(first.bounds)
 	for _, bound := range second.bounds {
@@ -147,7 +153,7 @@ func (c *collision) dropRepeatedBounds() {
 	})
 }
 
-// unify notes that the threads agree on a symbol, and what follows from that.
+// unify records that the threads agree on a symbol, and updates the bounds and equations to match.
 func (c *collision) unify(id symbolID) {
 	for other, agreed := range c.agreed {
 		if !agreed {
@@ -178,15 +184,15 @@ func (c *collision) isOneThread() bool {
 	return !slices.ContainsFunc(c.coordinates[c.scope], func(id symbolID) bool { return !c.agrees(id) })
 }
 
-// isImpossible reports whether a difference of addresses can be zero only within one thread,
-// or for threads of different blocks, only within one block.
+// isImpossible reports whether a difference of addresses cannot be zero for two distinct threads. In the scope
+// otherBlock, distinct means in different blocks.
 func (c *collision) isImpossible(difference polynomial) bool {
 	c.equations = append([]polynomial{difference}, c.equations...)
 	for c.steps < maxSteps && !c.isOneThread() {
-		if slices.ContainsFunc(c.equations, hasNoWholeSolution) {
+		if slices.ContainsFunc(c.equations, hasNoIntegerSolution) {
 			return true
 		}
-		if c.unifySome() || c.splitSome() {
+		if c.unifyByEquation() || c.splitEquation() {
 			continue
 		}
 		if slices.ContainsFunc(c.equations, c.isNonzero) {
@@ -199,7 +205,7 @@ func (c *collision) isImpossible(difference polynomial) bool {
 	return c.isOneThread()
 }
 
-func hasNoWholeSolution(equation polynomial) bool {
+func hasNoIntegerSolution(equation polynomial) bool {
 	c, isConstant := equation.asConstant()
 	if isConstant {
 		return c != 0
@@ -211,8 +217,9 @@ func (c *collision) isNonzero(p polynomial) bool {
 	return len(p) > 0 && (c.proves(below(nil, p)) || c.proves(below(p, nil)))
 }
 
-// unifySome looks for an equation stride*(x1 - x2) = 0, with a stride that is not zero.
-func (c *collision) unifySome() bool {
+// unifyByEquation looks for an equation stride*(x1 - x2) = 0 with a stride that is not zero, and unifies x. It
+// reports whether it found one.
+func (c *collision) unifyByEquation() bool {
 	for _, e := range c.equations {
 		if len(e) != 2 || e[0].coefficient != -e[1].coefficient {
 			continue
@@ -229,7 +236,8 @@ func (c *collision) unifySome() bool {
 	return false
 }
 
-// unifyBounded looks for a coordinate that the conditions leave one value, as in "if i < 1".
+// unifyBounded looks for a coordinate that the conditions limit to one value, as in "if i < 1", and unifies it.
+// It reports whether it found one.
 func (c *collision) unifyBounded() bool {
 	for _, id := range c.coordinates[c.scope] {
 		gap := c.difference(variable(id), variable(id))
@@ -241,12 +249,12 @@ func (c *collision) unifyBounded() bool {
 	return false
 }
 
-// splitSome looks for an equation stride*rows + columns = 0 in which the columns are within
-// one stride of zero. The rows and the columns then are both zero.
-func (c *collision) splitSome() bool {
+// splitEquation looks for an equation stride*rows + columns = 0 in which |columns| < stride. It replaces that
+// with the two equations rows = 0 and columns = 0, and reports whether it found one.
+func (c *collision) splitEquation() bool {
 	for i, e := range c.equations {
 		if factor := e.commonFactor(); factor > 1 {
-			e, _ = e.divide(term{coefficient: factor}) // which divides the constant too
+			e, _ = e.divide(term{coefficient: factor}) // isImpossible has checked that the factor divides the constant term.
 		}
 		for _, stride := range c.strides(e) {
 			if rows, columns, ok := c.split(e, stride); ok {
@@ -259,7 +267,8 @@ func (c *collision) splitSome() bool {
 	return false
 }
 
-// strides returns what the threads' own symbols are multiplied by, the simplest first.
+// strides returns the candidate strides of an equation, the simplest first. They are the factors that multiply
+// the symbols in which the threads can differ.
 func (c *collision) strides(equation polynomial) (strides []term) {
 	for _, t := range equation {
 		stride := term{coefficient: abs(t.coefficient)}

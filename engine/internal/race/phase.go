@@ -11,18 +11,18 @@ import (
 // pending is an access that some thread can have made since the last barrier.
 type pending struct {
 	*access
-	// loop is the innermost one that has not begun another iteration since.
+	// loop is the innermost loop that has not begun another iteration since the access.
 	loop *loop
 }
 
-// phases is the state of pairing the accesses of one scope.
+// phases pairs up the accesses of one scope. A phase is the code between two barriers.
 type phases struct {
 	*analysis
 	scope scope
 	// holdsBarrier marks the barriers, and the nodes that they are nested in.
 	holdsBarrier map[*tree.Node]bool
 	pending      []pending
-	// jumped holds what was pending at the jumps to each target.
+	// jumped holds the accesses that were pending at the jumps to each target.
 	jumped map[jump][]pending
 	// lockstep is the innermost loop in which the threads wait for each other.
 	lockstep *loop
@@ -52,8 +52,10 @@ func (p *phases) markBarriers(list []*tree.Node) (found bool) {
 	for _, n := range list {
 		inBody := p.markBarriers(n.Body)
 		inTail := p.markBarriers(n.Tail)
-		if inBody || inTail || n.Op == tree.GridBarrier || n.Op == tree.Barrier && p.scope == sameBlock {
-			p.holdsBarrier[n], found = true, true
+		isBarrier := n.Op == tree.GridBarrier || (n.Op == tree.Barrier && p.scope == sameBlock)
+		if isBarrier || inBody || inTail {
+			p.holdsBarrier[n] = true
+			found = true
 		}
 	}
 	return found
@@ -78,7 +80,7 @@ func (p *phases) list(list []*tree.Node) {
 			p.joinJumps(tree.Break, n)
 		case n.Op == tree.Loop:
 			p.pairLoop(n)
-		default:
+		default: // a barrier
 			p.pending = nil
 		}
 	}

@@ -6,14 +6,14 @@ import (
 	"slices"
 )
 
-// The size of a polynomial, beyond which arithmetic on it fails.
+// The limits on a polynomial. A multiplication that would exceed them fails.
 const (
 	maxDegree      = 6
 	maxTerms       = 40
 	maxCoefficient = 1<<31 - 1
 )
 
-// monomial is a product of symbols, from the highest to the lowest, and then zeros.
+// monomial is a product of symbols, sorted from the highest ID to the lowest, and padded with zeros.
 type monomial [maxDegree]symbolID
 
 func (m monomial) factors() []symbolID {
@@ -132,7 +132,8 @@ func (p polynomial) times(q polynomial) (product polynomial, ok bool) {
 	return product, product.fits()
 }
 
-// divide returns the terms that are multiples of the divisor, divided by it, and the others.
+// divide splits p into quotient*divisor + rest, where rest holds the terms that are not multiples of the
+// divisor.
 func (p polynomial) divide(divisor term) (quotient, rest polynomial) {
 	for _, t := range p {
 		if m, ok := t.over(divisor.monomial); ok && t.coefficient%divisor.coefficient == 0 {
@@ -169,7 +170,7 @@ func (p polynomial) renamed(rename func(symbolID) symbolID) polynomial {
 	return collect(terms)
 }
 
-// every reports whether something holds of each symbol.
+// every reports whether holds is true for every symbol of p.
 func (p polynomial) every(holds func(symbolID) bool) bool {
 	for _, t := range p {
 		if !t.every(holds) {
@@ -188,7 +189,7 @@ func (m monomial) every(holds func(symbolID) bool) bool {
 	return true
 }
 
-// appendKey appends bytes that no other polynomial has.
+// appendKey appends an encoding of p that differs from that of every other polynomial.
 func (p polynomial) appendKey(key []byte) []byte {
 	key = append(key, byte(len(p)))
 	for _, t := range p {

@@ -2,18 +2,18 @@ package race
 
 import "slices"
 
-// prover shows that a polynomial is not negative, by subtracting from it multiples of others that are known not to
-// be. Each step cancels one term, until no term that is left can be negative.
+// prover shows that a polynomial is not negative. It subtracts multiples of other polynomials that are known
+// not to be negative. Each step cancels one term, until none of the remaining terms can be negative.
 type prover struct {
 	*analysis
-	// bounds are not negative, and nor are the symbols in naturals.
+	// The polynomials in bounds and the symbols in naturals are known not to be negative.
 	bounds   []polynomial
 	naturals []symbolID
 	// tries is how many more goals the present proof may visit.
 	tries int
 }
 
-// The size of a proof.
+// The limits on one proof.
 const (
 	maxProofDepth = 7
 	maxTries      = 60
@@ -39,8 +39,8 @@ func (p *prover) canBeNegative(t term) bool {
 	return !t.isConstant() && (t.coefficient < 0 || !t.every(p.isNaturalSymbol))
 }
 
-// obstacles returns the terms of which at least one has to be cancelled. There is none if the
-// goal plainly holds, or is a negative constant.
+// obstacles returns the terms of which at least one has to be cancelled to prove the goal. There are none if
+// the goal obviously holds, or is a negative constant.
 func (p *prover) obstacles(goal polynomial) (terms []term, holds bool) {
 	if i := slices.IndexFunc(goal, p.canBeNegative); i >= 0 {
 		// A multiple of the term can outweigh it, as in blocks*threads - threads.
@@ -88,7 +88,7 @@ func (p *prover) search(goal polynomial, taken []int) bool {
 	return slices.ContainsFunc(steps, func(s step) bool { return p.search(s.rest, append(taken, s.bound)) })
 }
 
-// difficulty guesses how far a goal is from holding plainly.
+// difficulty estimates how much work is left to prove a goal.
 func (p *prover) difficulty(goal polynomial) (score int) {
 	for _, t := range goal {
 		score++
@@ -99,10 +99,11 @@ func (p *prover) difficulty(goal polynomial) (score int) {
 	return score
 }
 
-// cancel returns a goal without the term t, which together with the bound implies the old one.
+// cancel uses a bound to eliminate the term t from a goal. The new goal and the bound together imply the old
+// goal.
 func (p *prover) cancel(goal polynomial, t term, bound polynomial) (rest polynomial, ok bool) {
 	for _, b := range bound {
-		if b.isConstant() || b.coefficient < 0 != (t.coefficient < 0) {
+		if b.isConstant() || (b.coefficient < 0) != (t.coefficient < 0) {
 			continue
 		}
 		shared := gcd(abs(t.coefficient), abs(b.coefficient))
@@ -116,7 +117,7 @@ func (p *prover) cancel(goal polynomial, t term, bound polynomial) (rest polynom
 			continue
 		}
 		p.steps++
-		// An integer is not negative if some natural multiple of one more than it is positive.
+		// For an integer, goal >= 0 follows from k*(goal+1) > 0 for any natural k.
 		scaledGoal, goalFits := goal.plusConstant(1).times(polynomial{goalScale})
 		scaledBound, boundFits := bound.times(polynomial{boundScale})
 		return below(scaledBound, scaledGoal), goalFits && boundFits

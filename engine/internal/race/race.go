@@ -11,7 +11,7 @@ package race
 
 import "github.com/vyre-runtime/vyre/engine/internal/tree"
 
-// Launch is what is known of a launch's shape. The zero Launch is any.
+// Launch describes a set of launch shapes. The zero Launch includes every shape.
 type Launch struct {
 	// Block and Grid hold the size of each axis, or 0 if it can be any.
 	Block, Grid [3]int
@@ -22,15 +22,17 @@ type Launch struct {
 // Includes reports whether a launch of this grid and block is one of those that l describes.
 func (l Launch) Includes(grid, block [3]int) bool {
 	for axis := range 3 {
-		if l.Block[axis] != 0 && l.Block[axis] != block[axis] || l.Grid[axis] != 0 && l.Grid[axis] != grid[axis] {
+		blockMatches := l.Block[axis] == 0 || l.Block[axis] == block[axis]
+		gridMatches := l.Grid[axis] == 0 || l.Grid[axis] == grid[axis]
+		if !blockMatches || !gridMatches {
 			return false
 		}
 	}
 	return !l.WholeWarps || block[0]%tree.WarpSize == 0
 }
 
-// Intended returns the launches that a kernel seems to be written for. They do not extend
-// along y or z unless it reads that axis, and a block along x alone has whole warps.
+// Intended returns the launches that a kernel seems to be written for. They have size 1 along y and z, unless
+// the kernel reads that axis. A one-dimensional block has whole warps.
 func Intended(k *tree.Kernel) Launch {
 	var reads [tree.Coordinates][3]bool
 	used := k.Used()
@@ -45,7 +47,7 @@ func Intended(k *tree.Kernel) Launch {
 	onlyNumbers := reads[tree.LocalID][2] && reads[tree.BlockDim][1]
 	l := Launch{Block: k.Block}
 	for axis := 1; axis < 3; axis++ {
-		if reads[tree.GlobalID][axis] || reads[tree.LocalID][axis] && !onlyNumbers {
+		if reads[tree.GlobalID][axis] || (reads[tree.LocalID][axis] && !onlyNumbers) {
 			continue
 		}
 		if k.Block[axis] == 0 {
@@ -62,8 +64,8 @@ func Intended(k *tree.Kernel) Launch {
 // maxSteps bounds the work of a proof. A kernel that needs more counts as having a race.
 const maxSteps = 200_000
 
-// Free reports whether a kernel that has passed [tree.Verify] is seen to have no data
-// race in such launches.
+// Free reports whether a kernel can be proved to have no data race in any of the launches l. The kernel must
+// have passed [tree.Verify].
 func Free(k *tree.Kernel, l Launch) bool {
 	a := newAnalysis(k, l)
 	a.statements(k.Body)
@@ -94,8 +96,8 @@ type analysis struct {
 
 	symbols  []symbol
 	interned map[string]symbolID
-	// builtins holds the value of each coordinate, and coordinates the symbols that tell
-	// the two threads of a scope apart.
+	// builtins holds the value of each coordinate. coordinates holds, for each scope, the symbols that
+	// distinguish its two threads.
 	builtins    [tree.Coordinates][3]polynomial
 	coordinates [scopes][]symbolID
 

@@ -6,15 +6,15 @@ import (
 	"github.com/vyre-runtime/vyre/engine/internal/tree"
 )
 
-// symbolID names an unknown integer. It is even for the first thread of a proof, and one
-// more for the same symbol in the second. Zero names none.
+// symbolID names an unknown integer. It is even for the first thread of a proof, and one more for the same
+// symbol in the second thread. Zero means no symbol.
 type symbolID uint32
 
 // symbol is what is known of an unknown integer.
 type symbol struct {
-	// fixed means that it has one value throughout the launch.
+	// fixed means that the symbol has one value throughout the launch.
 	fixed bool
-	// natural means that it is not negative. If limit is not 0, it is also below that.
+	// natural means that the symbol is not negative. If limit is not 0, the symbol is also less than limit.
 	natural bool
 	limit   int64
 	// lemmas hold wherever the symbol has a value.
@@ -22,12 +22,12 @@ type symbol struct {
 
 	// A symbol with arguments is a function of them.
 	arguments []polynomial
-	// If two threads agree on this symbol, on its partner and on all the arguments but the
-	// first, they agree on the first too. A quotient and a remainder are partners.
+	// partner is the symbol that, together with this one, determines the first argument. A quotient and a
+	// remainder are partners: threads that agree on both, and on the divisor, agree on the dividend.
 	partner symbolID
 
-	// One without arguments can be uniform: the same for a scope's threads while they are
-	// in one iteration of the loop that makes it.
+	// A symbol without arguments can be uniform in a scope. It is then the same in both threads while they are
+	// in the same iteration of loop, the loop in which the symbol was declared.
 	uniform [scopes]bool
 	loop    *loop
 }
@@ -64,7 +64,7 @@ func (a *analysis) declare(s symbol) symbolID {
 
 func (a *analysis) isFixed(id symbolID) bool { return a.symbol(id).fixed }
 
-// isNatural reports whether p is plainly not negative.
+// isNatural reports whether p is obviously not negative: no coefficient or symbol is.
 func (a *analysis) isNatural(p polynomial) bool {
 	for _, t := range p {
 		if t.coefficient < 0 {
@@ -74,7 +74,7 @@ func (a *analysis) isNatural(p polynomial) bool {
 	return p.every(func(id symbolID) bool { return a.symbol(id).natural })
 }
 
-// isBelow reports whether p is plainly from 0 to below limit.
+// isBelow reports whether the limits of p's symbols show that 0 <= p < limit.
 func (a *analysis) isBelow(p polynomial, limit int64) bool {
 	most := 0.0
 	for _, t := range p {
@@ -118,7 +118,8 @@ func (a *analysis) function(op tree.Op, t tree.Type, imm uint64, arguments ...po
 	return id, true
 }
 
-// declareCoordinates writes the thread's position in terms of its block and its place in that.
+// declareCoordinates declares the symbols for the launch's shape and the thread's position. The global position
+// is BlockID*BlockDim + LocalID.
 func (a *analysis) declareCoordinates() {
 	for axis := range 3 {
 		blockDim := a.size(a.launch.Block[axis])

@@ -9,7 +9,7 @@ import (
 
 // value is what is known of a node's value.
 type value struct {
-	// number is an integer itself. For a float or a bool it is a symbol for the bits.
+	// number is the value of an integer. For a float or a bool, it is a symbol that stands for the bits.
 	number polynomial
 	// condition is set for a bool.
 	condition *condition
@@ -24,13 +24,14 @@ type place struct {
 	offset polynomial
 }
 
+// root identifies a buffer, a table or a variable, by the Op and the Imm of its leaf.
 type root struct {
 	op    tree.Op
 	index uint64
 }
 
-// condition is a comparison of x with y, the And of left and right, or the Not of left.
-// Of any other, nothing is known.
+// condition is a comparison of x with y, the And of left and right, or the Not of left. The zero condition is
+// one about which nothing is known.
 type condition struct {
 	op          tree.Op
 	x, y        polynomial
@@ -71,7 +72,7 @@ func (a *analysis) valueOf(n *tree.Node) value {
 }
 
 func isSmallConstant(c *tree.Node) bool {
-	return c.Imm <= maxCoefficient || c.Type.IsSigned() && -c.Imm <= maxCoefficient
+	return c.Imm <= maxCoefficient || (c.Type.IsSigned() && -c.Imm <= maxCoefficient)
 }
 
 func (a *analysis) lane() polynomial {
@@ -99,7 +100,7 @@ func (a *analysis) unknownValue(n *tree.Node) value {
 	return v
 }
 
-// unknownAddressIn returns an address in the same memory as another, which each thread picks freely.
+// unknownAddressIn returns an arbitrary address in the same memory as another. It can differ in every thread.
 func (a *analysis) unknownAddressIn(address *tree.Node) value {
 	v := a.valueOf(address)
 	offset := variable(a.declare(symbol{}))
@@ -110,7 +111,7 @@ func (a *analysis) unknownAddressIn(address *tree.Node) value {
 	return v
 }
 
-// rootsOf returns all that an address can point into.
+// rootsOf returns every root that an address can point into.
 func (a *analysis) rootsOf(address *tree.Node) (roots []root) {
 	seen := map[*tree.Node]bool{}
 	for pending := []*tree.Node{address}; len(pending) > 0 && a.steps < maxSteps; pending = pending[1:] {
@@ -150,7 +151,7 @@ func (a *analysis) compute(n *tree.Node, valueOf func(*tree.Node) value) value {
 	}
 	id, isNew := a.function(n.Op, n.Type, 0, operands...)
 	if isNew {
-		a.describe(id, n.Op, operands)
+		a.addBounds(id, n.Op, operands)
 	}
 	return value{number: variable(id)}
 }
@@ -246,7 +247,7 @@ func (a *analysis) arithmetic(n *tree.Node, operands []polynomial) (result polyn
 	return a.wrapped(n.Type, result), true
 }
 
-// wrapped returns x as an unsigned type has it.
+// wrapped returns a symbol for x converted to the unsigned type t. It equals x if x is not negative.
 func (a *analysis) wrapped(t tree.Type, x polynomial) polynomial {
 	id, isNew := a.function(tree.Convert, t, 1, x)
 	if isNew {
@@ -256,7 +257,8 @@ func (a *analysis) wrapped(t tree.Type, x polynomial) polynomial {
 	return variable(id)
 }
 
-// asStride gives a name to a factor such as width+2, so that a product shows it as a stride.
+// asStride replaces a factor such as width+2 with one symbol. The product is then not multiplied out, and the
+// factor can still be recognised as a stride.
 func (a *analysis) asStride(factor, other polynomial) polynomial {
 	if _, scales := other.asConstant(); scales || len(factor) < 2 || !factor.every(a.isFixed) {
 		return factor
@@ -308,8 +310,8 @@ func (a *analysis) divide(t tree.Type, x, d polynomial) (quotient, remainder pol
 	return whole.plus(quotient), remainder
 }
 
-// describe notes the bounds of an operation that has no polynomial.
-func (a *analysis) describe(id symbolID, op tree.Op, operands []polynomial) {
+// addBounds gives lemmas to the symbol for an operation that has no polynomial.
+func (a *analysis) addBounds(id symbolID, op tree.Op, operands []polynomial) {
 	s, v := a.symbol(id), variable(id)
 	x, y := operands[0], operands[len(operands)-1]
 	switch op {
