@@ -39,7 +39,8 @@ func update[T wideNumber](p *T, change func(T) T) T {
 	return updateWord(p, change, atomic.LoadUint64, atomic.CompareAndSwapUint64)
 }
 
-// updateWord compares bits, since a NaN does not equal itself.
+// updateWord applies change to *p in a compare-and-swap loop. It compares bits, since a NaN does not equal
+// itself.
 func updateWord[T, Word any](p *T, change func(T) T, load func(*Word) Word, swap func(*Word, Word, Word) bool) T {
 	for word := (*Word)(unsafe.Pointer(p)); ; {
 		seen := load(word)

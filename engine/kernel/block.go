@@ -8,7 +8,8 @@ type gridBlock struct {
 	// all is the block's barrier, and grid the block's part of the grid's.
 	all, grid barrier
 	warps     []warp
-	// waiting counts the threads at any barrier. allWaiting tells Run when that is all the running threads.
+	// waiting counts the threads at any barrier. allWaiting is signalled, for Run, when all the running threads
+	// are waiting.
 	waiting      int
 	allWaiting   sync.Cond
 	isDeadlocked bool

@@ -1,8 +1,8 @@
 package kernel
 
-// Group is a set of ranks, where a rank is a launch on one device. A collective
-// exchanges slice parameters among them. Every thread of the grid calls it, with
-// a constant group, reduction and root, and it is no barrier.
+// Group is a set of ranks, where a rank is a launch on one device. A collective exchanges slice parameters
+// among them. Every thread of the grid has to call it, with a constant group, reduction and root. A collective
+// is not a barrier.
 //
 // A device with no distributed collectives is the only rank of [World]. So is
 // [Run]. They refuse any other group, and any root but 0.
@@ -26,12 +26,12 @@ func AllReduce[T Number](t *Thread, group Group, how Reduction, data []T) {
 	runOnOneRank[T](t, group, how, 0, nil, data)
 }
 
-// Broadcast replaces data with that of the rank root.
+// Broadcast replaces data with the root rank's data.
 func Broadcast[T Number](t *Thread, group Group, root int, data []T) {
 	runOnOneRank[T](t, group, Sum, root, nil, data)
 }
 
-// AllGather fills dst with the src of each rank in turn, as far as they go.
+// AllGather fills dst with the src of each rank in turn, until dst is full or the ranks run out.
 func AllGather[T Number](t *Thread, group Group, dst, src []T) {
 	runOnOneRank(t, group, Sum, 0, dst, src)
 }

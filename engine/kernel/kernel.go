@@ -44,7 +44,7 @@ type Thread struct {
 
 	block *gridBlock // nil in a Thread that Run did not make
 	rank  int        // among the goroutines of the block
-	alone bool
+	alone bool       // made by a test, and so the only thread of its grid
 }
 
 // Sync waits until every other thread of the block has called Sync, returned
@@ -82,7 +82,8 @@ func DynamicShared[T any](t *Thread) []T {
 // is then alone in a new block.
 func (t *Thread) ownBlock() *gridBlock {
 	if t.block == nil {
-		t.block, t.alone = newBlock(1), true
+		t.block = newBlock(1)
+		t.alone = true
 	}
 	return t.block
 }

@@ -132,7 +132,7 @@ func MultiplyAdd[S MatrixSum, T MatrixElement](t *Thread, c *Accumulator[S], a M
 	}
 }
 
-// factor returns an element as the tensor cores take it.
+// factor returns the value that tensor cores use for an element. A float32 is rounded to TF32.
 func factor[T MatrixElement](element T) (value float64, isInteger bool) {
 	switch v := any(element).(type) {
 	case Float16:

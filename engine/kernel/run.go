@@ -15,15 +15,15 @@ import (
 // maxThreadsPerBlock is the limit of every CUDA device.
 const maxThreadsPerBlock = 1024
 
-// Run runs a kernel as plain Go: one block after another, with a goroutine for
-// each thread. A block at the grid's barrier makes way for the next. An axis of 0
-// counts as 1. It is for debugging and testing, and is far slower than the CPU device.
+// Run runs a kernel as plain Go: one block after another, with a goroutine for each thread. When a block waits
+// at the grid's barrier, the next block starts. An axis of 0 counts as 1. Run is for debugging and testing, and
+// is far slower than the CPU device.
 //
-// A thread that panics ends alone. Run then starts no further block, unless
-// one waits at the grid's barrier, and returns the first panic as a [*PanicError].
+// A panic ends only its own thread. Run then starts no further block, unless one waits at the grid's barrier,
+// and returns the first panic as a [*PanicError].
 func Run(grid, block Dim, kernel func(*Thread)) error { return RunShared(grid, block, 0, kernel) }
 
-// RunShared is [Run] with so many bytes for [DynamicShared] in each block.
+// RunShared is like [Run], but gives each block sharedBytes of memory for [DynamicShared].
 func RunShared(grid, block Dim, sharedBytes int, kernel func(*Thread)) error {
 	if sharedBytes < 0 {
 		return diag.New(fmt.Sprintf("a block cannot have %d bytes of shared memory", sharedBytes), "ask for 0 or more")
@@ -40,8 +40,9 @@ func RunShared(grid, block Dim, sharedBytes int, kernel func(*Thread)) error {
 	var group sync.WaitGroup
 	var parked []*gridBlock
 	for at := range grid.positions() {
-		running, rank := newBlock(threads), 0
+		running := newBlock(threads)
 		running.dynamicBytes = sharedBytes
+		rank := 0
 		for local := range block.positions() {
 			t := &Thread{
 				Global: Dim{at.X*block.X + local.X, at.Y*block.Y + local.Y, at.Z*block.Z + local.Z},
@@ -113,11 +114,11 @@ func (e *PanicError) Explain() (problem, fix string) {
 	return diag.At(e.File, e.Line, message, "correct the kernel or its arguments").Explain()
 }
 
-// libraries are the packages whose panics belong to their callers.
+// libraries are the packages whose panics are reported at their caller's line.
 var libraries = []string{"runtime", "math/bits", "sync/atomic", "github.com/vyre-runtime/vyre/engine/kernel"}
 
-// panicSite is called by a deferred function, while the stack that panicked is
-// still there.
+// panicSite returns the line that panicked. It must be called by a deferred function, while that stack still
+// exists.
 func panicSite() (file string, line int) {
 	var counters [16]uintptr
 	frames := runtime.CallersFrames(counters[:runtime.Callers(3, counters[:])])

@@ -7,7 +7,7 @@ package kernel
 // all have to reach it.
 const WarpSize = 32
 
-// rankInBlock counts with X fastest.
+// rankInBlock returns the thread's linear index in its block, with X varying fastest.
 func (t *Thread) rankInBlock() int { return t.Local.rankIn(t.BlockDim) }
 
 func (d Dim) rankIn(size Dim) int { return (d.Z*size.Y+d.Y)*size.X + d.X }
@@ -37,8 +37,8 @@ func (t *Thread) Any(condition bool) bool { return t.Ballot(condition) != 0 }
 // All reports whether the condition holds in every lane that has not ended.
 func (t *Thread) All(condition bool) bool { return t.Ballot(!condition) == 0 }
 
-// Shuffle returns v as another lane has it. A lane that does not exist, or has
-// ended, gives the thread its own v. T holds no pointer or slice.
+// Shuffle returns the v of another lane. If that lane does not exist or has ended, it returns the thread's own
+// v. T must not hold a pointer or a slice.
 func Shuffle[T any](t *Thread, v T, lane int) T {
 	offered := t.ownBlock().exchange(t.rank, v)
 	if lane >= 0 && lane < WarpSize {

@@ -13,9 +13,9 @@ func clamp[F Float](x, low, high F) F {
 	return x
 }
 
-// nearestExponent rounds a small x to the nearest whole number, or the even one of two.
-// It also returns that as an integer, plus exponentOffset. In float32 an addition leaves
-// that integer in the bits of the sum, which is cheaper than two conversions.
+// nearestExponent rounds a small x to the nearest whole number, with ties to even. It also returns that number
+// as an integer, plus exponentOffset. In float32 an addition leaves that integer in the bits of the sum, which
+// is cheaper than two conversions.
 func nearestExponent[F Float](x F) (whole F, offset int32) {
 	if single[F]() {
 		rounder := math.Float32frombits(uint32(exponentOffset[F]()))
@@ -37,8 +37,8 @@ func exponentOffset[F Float]() (offset int32) {
 	return offset
 }
 
-// scaleOnePlus returns (1 + m) * 2**k, given k plus exponentOffset. It multiplies by each
-// half of the power in turn, since the whole may be out of range.
+// scaleOnePlus returns (1 + m) * 2**k, given k plus exponentOffset. It multiplies by 2**k in two steps, since
+// 2**k itself may be out of range.
 func scaleOnePlus[F Float](m F, offset int32) (scaled F) {
 	if single[F]() {
 		half := uint32(offset) << 22 & (0xff << 23)
@@ -122,8 +122,8 @@ func Tanh[F Float](x F) F {
 	return Copysign(1-2/(Exp(2*a)+1), x)
 }
 
-// logParts returns e and log(m), where x = m * 2**e and m is near 1. For an x that
-// has no finite logarithm, the second is the whole answer.
+// logParts returns e and log(m), where x = m * 2**e and m is near 1. If x has no finite logarithm, the second
+// result is log(x) itself: an infinity or a NaN.
 func logParts[F Float](x F) (F, F) {
 	m, e := split(x, math.Sqrt2/2)
 	f := m - 1
@@ -199,7 +199,7 @@ func Atanh[F Float](x F) F {
 // Pow returns x**y. For float32 it works in float64.
 func Pow[F Float](x, y F) F {
 	switch {
-	case y == 2: // the commonest, which a constant y reduces to one instruction
+	case y == 2: // The commonest case. With a constant y, it compiles to one instruction.
 		return x * x
 	case y == 0 || x == 1 || x == -1 && IsInf(y, 0):
 		return 1
@@ -211,7 +211,7 @@ func Pow[F Float](x, y F) F {
 	case a == 1:
 	case !isOrdinary(a) || abs(y) >= 0x1p63:
 		power = 0
-		if a > 1 == (y > 0) {
+		if (a > 1) == (y > 0) {
 			power = infinity[F]()
 		}
 	default:
@@ -227,8 +227,8 @@ func Pow[F Float](x, y F) F {
 	return power
 }
 
-// ordinaryPow raises a to the whole part of y by squaring. That is exact for small
-// integers, and for a large y its error grows in step with that of Go's Pow.
+// ordinaryPow returns a**y for a finite, positive a. It handles the whole part of y by repeated squaring. That
+// is exact for small integers, and for a large y its error grows like that of Go's Pow.
 func ordinaryPow(a, y float64) float64 {
 	whole := trunc(abs(y))
 	if abs(y)-whole > 0.5 {
@@ -261,7 +261,7 @@ var exactTens = [...]float64{
 	1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 }
 
-// tenStrides steps by the length of exactTens, from the middle.
+// tenStrides holds every 23rd power of ten, since exactTens has 23 elements. Element 14 is 1.
 var tenStrides = [...]float64{
 	1e-322, 1e-299, 1e-276, 1e-253, 1e-230, 1e-207, 1e-184, 1e-161, 1e-138, 1e-115, 1e-92, 1e-69, 1e-46, 1e-23,
 	1, 1e23, 1e46, 1e69, 1e92, 1e115, 1e138, 1e161, 1e184, 1e207, 1e230, 1e253, 1e276, 1e299,

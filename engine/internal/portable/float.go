@@ -51,7 +51,7 @@ func powerOfTwo[F Float](n int32) F {
 	return pick[F](math.Float32frombits(uint32(n+127)<<23), math.Float64frombits(uint64(n+1023)<<52))
 }
 
-// scale returns x * 2**n, for an x near 1 and an n that may be out of range by half.
+// scale returns x * 2**n, for an x near 1. n can be up to twice the exponent range.
 func scale[F Float](x F, n int32) F { return x * powerOfTwo[F](n>>1) * powerOfTwo[F](n-n>>1) }
 
 // split returns the m in [from, 2*from) and the e for which x = m * 2**e. x has to be positive and finite.
@@ -153,7 +153,7 @@ func Nextafter[F Float](x, y F) F {
 		return x
 	case x == 0:
 		x = Copysign(0, y)
-	case x < y != (x > 0):
+	case (x < y) != (x > 0):
 		step = -1
 	}
 	return pick[F](math.Float32frombits(math.Float32bits(float32(x))+uint32(step)), math.Float64frombits(math.Float64bits(float64(x))+uint64(step)))
@@ -179,7 +179,7 @@ func Mod[F Float](x, y F) F {
 	return Copysign(rest, x)
 }
 
-// Remainder returns x less the nearest multiple of y, or the even one of two.
+// Remainder returns x minus the nearest multiple of y, with ties to the even multiple.
 func Remainder[F Float](x, y F) F {
 	unit := abs(y)
 	rest := Mod(abs(x), 2*unit)
@@ -206,7 +206,7 @@ func Hypot[F Float](x, y F) F {
 	}
 }
 
-// Cbrt returns the cube root of x: a polynomial's, after one step of Newton's method.
+// Cbrt returns the cube root of x. It refines a polynomial estimate with one step of Newton's method.
 func Cbrt[F Float](x F) F {
 	if !isOrdinary(x) {
 		return x

@@ -29,8 +29,8 @@ func fma[F Float](x, y, z F) F {
 	return F(math.FMA(float64(x), float64(y), float64(z)))
 }
 
-// FMA32 returns x*y + z, rounded once. An inexact float64 sum is made odd first,
-// so that it cannot pass for a tie when it is rounded again.
+// FMA32 returns x*y + z, rounded once. An inexact float64 sum is first rounded to odd, so that the rounding to
+// float32 cannot mistake it for a tie.
 func FMA32(x, y, z float32) float32 {
 	product := float64(x) * float64(y)
 	addend := float64(z)

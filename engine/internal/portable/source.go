@@ -5,7 +5,7 @@
 // only correctly rounded operations, so every device gives the same bits. Each
 // exported function has the special cases of its namesake in package math.
 //
-// Every call is inlined, so a function calls each of its larger helpers once.
+// Every call is inlined, so to keep kernels small each function calls a large helper at most once.
 package portable
 
 import "embed"

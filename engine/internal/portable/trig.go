@@ -17,8 +17,9 @@ func quarterTurns[F Float](a F) (F, int32) {
 	return fma(-k, low, fma(-k, middle, fma(-k, high, a))), int32(k)
 }
 
-// hugeQuarterTurns multiplies the 53 bits of a by 192 bits of 2/π: those before
-// them would add whole turns, and those after them too little to matter.
+// hugeQuarterTurns is quarterTurns for a large angle, by Payne-Hanek reduction. It multiplies the 53 bits of a
+// by 192 bits of 2/π. The earlier bits of 2/π would add only whole turns, and the later ones too little to
+// matter.
 func hugeQuarterTurns(a float64) (float64, int32) {
 	word := math.Float64bits(a)
 	digits := word&(1<<52-1) | 1<<52
@@ -108,8 +109,7 @@ func Atan2[F Float](y, x F) F {
 	return Copysign(result, y)
 }
 
-// otherLeg returns sqrt(1 - x²). In float64 it rounds the square, so that near 1
-// the inverse sine and cosine follow Go's.
+// otherLeg returns sqrt(1 - x²). In float64 it rounds the square, so that Asin and Acos match Go's near 1.
 func otherLeg[F Float](x F) F {
 	return sqrt(pick[F](float32(fma(-x, x, 1)), float64(1-F(x*x)))) //nolint:unconvert // it forbids fusing
 }
