@@ -19,7 +19,8 @@ type operand interface {
 	Overlaps(vyre.AnyBuffer) bool
 }
 
-// callKey is all that the sequence of a plain call depends on.
+// callKey identifies the cached sequence of a plain call, which is a call such as [Sum] as opposed to
+// [RecordSum]. It holds everything that the sequence depends on.
 type callKey struct {
 	name     string
 	settings any
@@ -35,8 +36,9 @@ type operandKey struct {
 	overlaps [maxOperands]bool
 }
 
-// call runs the sequence of a plain call, which the runtime keeps for the next one like it.
-// The buffers come first among args. settings is comparable, and has whatever else record depends on.
+// call runs the sequence of a plain call. The runtime caches the sequence, so record is called only for a new
+// callKey. The buffers come first in args. settings must be comparable, and must hold everything else that
+// record depends on.
 func call(ctx context.Context, name string, settings any, record func(*vyre.Recorder), args ...any) error {
 	key := callKey{name: name, settings: settings}
 	for i, arg := range args {
@@ -56,14 +58,15 @@ func call(ctx context.Context, name string, settings any, record func(*vyre.Reco
 		r.SetName("algo." + name)
 		record(r)
 	}, args...)
-	// The caller recorded no steps, and the line would be that of the first call with this key.
+	// Drop the step's position. The caller recorded no steps, and the line would belong to the first call with
+	// this key.
 	if step, ok := errors.AsType[*vyre.StepError](err); ok {
 		return step.Err
 	}
 	return err
 }
 
-// param stands for b, as the ith argument of a plain call.
+// param returns a placeholder for b, which is argument i of a plain call.
 func param[E any](r *vyre.Recorder, i int, b *vyre.Buffer[E]) *vyre.Buffer[E] {
 	return vyre.ParamBuffer[E](r, i, b.Len())
 }
@@ -76,8 +79,9 @@ func inputParam[E any](r *vyre.Recorder, i int, input *vyre.Buffer[E], output op
 	return param(r, i, input)
 }
 
-// apart returns an input, or a copy if it overlaps an output. An overlap that only a run can see fails that run.
-func apart[E any](r *vyre.Recorder, input *vyre.Buffer[E], outputs ...operand) *vyre.Buffer[E] {
+// separateInput returns input, or a copy of it if it overlaps an output. If an overlap appears only in the
+// arguments of a run, that run fails.
+func separateInput[E any](r *vyre.Recorder, input *vyre.Buffer[E], outputs ...operand) *vyre.Buffer[E] {
 	for _, output := range outputs {
 		if input.Overlaps(output) {
 			return copyOf(r, input)
@@ -95,8 +99,8 @@ func copyOf[E any](r *vyre.Recorder, b *vyre.Buffer[E]) *vyre.Buffer[E] {
 	return temp
 }
 
-// canRecord reports whether a recording is under way and the operands pass the checks so far.
-// If not, it fails the recording.
+// canRecord reports whether a recording is under way, the operands are usable and every check is nil. If an
+// operand or a check has an error, it fails the recording with that error.
 func canRecord(r *vyre.Recorder, operands []operand, checks ...error) bool {
 	if r == nil || r.Runtime() == nil {
 		return false

@@ -9,8 +9,8 @@
 // An output may overlap an input: the result is as if the input had been copied first. Kernels are
 // compiled at their first use and kept by the runtime. All functions are safe for concurrent use.
 //
-// Each algorithm also has a form, such as [RecordSum], that adds its steps to a caller's
-// [vyre.Sequence]. That form puts its results in buffers, and its mistakes are returned by
-// [vyre.Runtime.Record]. It cannot see what a run will be given, so a run's arguments must not
-// overlap another operand of the same algorithm, if either is written.
+// Each algorithm also has a recorded form, such as [RecordSum], that adds its steps to a caller's
+// [vyre.Sequence]. That form puts its results in buffers, and [vyre.Runtime.Record] returns its errors. It
+// cannot see the arguments of a later run. So an argument of a run must not overlap another operand of the same
+// algorithm, if either is written.
 package algo

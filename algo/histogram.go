@@ -9,9 +9,9 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// Histogram splits the range from low up to, but not including, high into a bin for each element of
-// counts, and sets each to the number of elements of x in its bin. It leaves out NaNs and whatever
-// is outside the range. Elements are compared as float64.
+// Histogram splits the range [low, high) into len(counts) equal bins, and sets each element of counts to the
+// number of elements of x in its bin. It ignores NaNs and values outside the range. Elements are compared as
+// float64.
 func Histogram[E kernel.Number](ctx context.Context, counts *vyre.Buffer[uint32], x *vyre.Buffer[E], low, high float64) error {
 	if err := checkBins(counts, low, high); err != nil {
 		return err
@@ -46,12 +46,12 @@ func recordHistogram[E kernel.Number](r *vyre.Recorder, counts *vyre.Buffer[uint
 	t := targetOf(r)
 	// The CPU device gives each core its own counters by itself.
 	name, n := "Histogram", x.Len()
-	if !t.isCPU && counts.Len() <= kernels.MostSharedBins {
-		const blocksForUnit = 8
+	if !t.isCPU && counts.Len() <= kernels.MaxSharedBins {
+		const blocksPerUnit = 8
 		name = "HistogramInShared"
-		n = min(n, blocksForUnit*t.units*blockThreads)
+		n = min(n, blocksPerUnit*t.units*blockThreads)
 	}
-	x = apart(r, x, counts)
+	x = separateInput(r, x, counts)
 	r.Fill(counts, uint32(0))
 	dispatch(r, instance(name, typeName[E]()), threads(n), counts, x, low, high)
 }

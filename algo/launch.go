@@ -27,10 +27,11 @@ func typeName[E kernel.Number]() string { return reflect.TypeFor[E]().Kind().Str
 
 // dispatch records a launch of a repeatable kernel, which is compiled once for each runtime.
 func dispatch(r *vyre.Recorder, name entry, shape vyre.Shape, args ...any) {
-	dispatchDeclaring(r, true, name, shape, args...)
+	dispatchWithRepeatable(r, true, name, shape, args...)
 }
 
-func dispatchDeclaring(r *vyre.Recorder, isRepeatable bool, name entry, shape vyre.Shape, args ...any) {
+// dispatchWithRepeatable is dispatch for a kernel that may not be repeatable.
+func dispatchWithRepeatable(r *vyre.Recorder, isRepeatable bool, name entry, shape vyre.Shape, args ...any) {
 	rt := r.Runtime()
 	r.DispatchCached(name, func(ctx context.Context) (*vyre.Pipeline, error) {
 		const folder = "internal/kernels"
@@ -42,18 +43,19 @@ func dispatchDeclaring(r *vyre.Recorder, isRepeatable bool, name entry, shape vy
 	}, shape, args...)
 }
 
-// target is what the algorithms are chosen by. A kernel that was chosen for one kind of device is right on the other too.
+// target describes the runtime's devices, for choosing among kernels. The choice affects only speed: a kernel
+// that was chosen for a CPU is also correct on a GPU, and the reverse.
 type target struct {
 	// isCPU means that the runtime has no GPU.
 	isCPU bool
-	// tensorCores has the matrix operations that each of its GPUs has hardware for.
+	// tensorCores holds the matrix operations that every GPU of the runtime has hardware for.
 	tensorCores devices.Capabilities
 	// units counts the cores or the multiprocessors of the largest device.
 	units int
 }
 
-// unknownGPU is the target while there is no GPU yet, but one may open or join. A sequence can outlive that
-// wait, and the kernels for a CPU would leave most of a GPU idle.
+// unknownGPU is the target while there is no GPU yet, but one may open or join. A sequence that is recorded now
+// may later run on that GPU, where the kernels for a CPU would leave most of it idle.
 var unknownGPU = target{units: 64}
 
 func targetOf(r *vyre.Recorder) target {
@@ -97,7 +99,7 @@ func warps(r *vyre.Recorder, n int) vyre.Shape {
 	return shape.Block(4 * kernel.WarpSize)
 }
 
-// spansIn returns the number of warps that share out n elements.
+// spansIn returns the number of spans in n elements. One warp takes each: see [kernels.Span].
 func spansIn(n int) int { return divideUp(n, kernels.Span) }
 
 func divideUp(a, b int) int { return (a + b - 1) / b }

@@ -13,7 +13,7 @@ type Ordered interface {
 	kernel.Number | kernel.Float16 | kernel.BFloat16
 }
 
-// order is a [kernels.Order] of any size of word.
+// order is a [kernels.Order] that does not yet have a word size: see orderOfWords.
 type order struct {
 	flip, infinity, nan uint64
 	// hasSignedZeros puts -0 before +0.
@@ -68,8 +68,8 @@ func orderOfWords[W kernels.Word](o order) kernels.Order[W] {
 	return kernels.Order[W]{Flip: W(o.flip), Infinity: W(o.infinity), NaN: W(o.nan), NegativeZero: negativeZero}
 }
 
-// forWordOf picks the instance of a generic function for the widest word that E is made of.
-// A number is one word.
+// forWordOf picks one of four instances of a generic function: the one for the widest unsigned integer that E
+// can be handled as an array of. A number is always a single word.
 func forWordOf[E, F any](of8, of16, of32, of64 F) F {
 	t := reflect.TypeFor[E]()
 	if t.Size() == 8 && t.Kind() <= reflect.Float64 {

@@ -14,8 +14,8 @@ type Seed interface {
 	int | uint64 | vyre.Placeholder
 }
 
-// Uniform fills dst with random numbers: floats from 0 up to, but not including, 1, or integers of
-// any value. An element depends only on the seed and its index. It is not for secrets.
+// Uniform fills dst with random numbers: floats in [0, 1), or integers of any value. An element depends only on
+// the seed and its index. The numbers are not cryptographically secure.
 func Uniform[E kernel.Number](ctx context.Context, dst *vyre.Buffer[E], seed uint64) error {
 	return call(ctx, "Uniform", nil, func(r *vyre.Recorder) {
 		RecordUniform(r, param(r, 0, dst), vyre.Param(1))

@@ -68,5 +68,5 @@ func recordReduce[E kernel.Number](r *vyre.Recorder, name string, result, x *vyr
 		dispatch(r, reduceSpans, warps(r, partial.Len()), partial, x)
 		x = partial
 	}
-	dispatch(r, reduceSpans, warps(r, 1), result, apart(r, x, result))
+	dispatch(r, reduceSpans, warps(r, 1), result, separateInput(r, x, result))
 }

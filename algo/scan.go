@@ -8,9 +8,9 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// Scan sets each element of dst to the sum of those of src up to and including its index.
-// The lengths are equal, and dst can be src. Integers wrap. A sum of floats never falls at an element
-// that is positive, and stays the same at a zero, so the result can be searched as a distribution.
+// Scan sets each element of dst to the sum of the elements of src up to and including its index. The lengths
+// must be equal, and dst can be src. Integers wrap. Despite rounding, a sum of floats never decreases at a
+// positive element, and does not change at a zero. So the result can be searched as a cumulative distribution.
 func Scan[E kernel.Number](ctx context.Context, dst, src *vyre.Buffer[E]) error {
 	return scan(ctx, "Scan", dst, src)
 }
@@ -87,14 +87,14 @@ func recordScanOnCPU[E kernel.Number](r *vyre.Recorder, name string, dst, src *v
 		dispatch(r, scan, shape, dst, src, recordSpanStarts(r, src), totals)
 		return
 	}
-	// A total that is rounded as the scan rounds it costs a processor as much as the scan.
-	// So each span is scanned from zero, and gets its start afterwards.
+	// On a CPU, computing a span's total with the scan's own rounding costs as much as the scan. So each span
+	// is scanned from zero, and its start is added afterwards.
 	dispatch(r, scan, shape, dst, src, vyre.Temp[E](r, spans), totals)
 	dispatch(r, instance("AddStarts", typeName[E]()), warps(r, spans), dst, recordGroupStarts(r, totals), totals, spansInGroup)
 }
 
-// recordSpanStarts returns, for each span, the sum of the spans before it. It adds in the fastest
-// order, which would let a scan of floats fall where two spans meet.
+// recordSpanStarts returns, for each span, the sum of the spans before it. It adds in the fastest order. That
+// does not suit floats, whose scan could then decrease where two spans meet.
 func recordSpanStarts[E kernel.Number](r *vyre.Recorder, src *vyre.Buffer[E]) *vyre.Buffer[E] {
 	starts := vyre.Temp[E](r, spansIn(src.Len()))
 	if starts.Len() > 1 {
@@ -104,7 +104,7 @@ func recordSpanStarts[E kernel.Number](r *vyre.Recorder, src *vyre.Buffer[E]) *v
 	return starts
 }
 
-// spansInGroup keeps short the runs of floats that are added from left to right.
+// spansInGroup limits how many floats are added from left to right, which limits the rounding error.
 const spansInGroup = 64
 
 // recordGroupStarts returns, for each group of spans, the sum of the groups before it.

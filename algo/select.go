@@ -11,8 +11,8 @@ import (
 // Flag is a type that marks elements, by being true or not zero.
 type Flag interface{ ~bool | kernel.Integer }
 
-// Select copies the elements of src whose flags are set to the start of dst, in order, and returns
-// their number. The rest of dst is unchanged. There is a flag for each element, and dst is at least as long as src.
+// Select copies the elements of src whose flags are set to the start of dst, in order, and returns how many
+// there are. The rest of dst is unchanged. flags must be as long as src, and dst at least as long.
 func Select[E any, F Flag](ctx context.Context, dst, src *vyre.Buffer[E], flags *vyre.Buffer[F]) (int, error) {
 	count := make([]int64, 1)
 	err := call(ctx, "Select", nil, func(r *vyre.Recorder) {
@@ -33,13 +33,13 @@ func RecordSelect[E any, F Flag, I Index](r *vyre.Recorder, count *vyre.Buffer[I
 	}
 	r.RequireSeparate(count, dst)
 	countFlags := forWordOf[F](countKept[uint8, F], countKept[uint16, F], countKept[uint32, F], countKept[uint64, F])
-	starts, flagWords, flagType := countFlags(r, apart(r, flags, dst))
+	starts, flagWords, flagType := countFlags(r, separateInput(r, flags, dst))
 	// One more count, of zero, makes the scan end with the total.
 	RecordExclusiveScan(r, starts, starts)
 	spans := starts.Len() - 1
 
 	compact := forWordOf[E](compactWords[uint8, E], compactWords[uint16, E], compactWords[uint32, E], compactWords[uint64, E])
-	compact(r, dst.Slice(0, src.Len()), apart(r, src, dst), flagWords, flagType, starts.Slice(0, spans))
+	compact(r, dst.Slice(0, src.Len()), separateInput(r, src, dst), flagWords, flagType, starts.Slice(0, spans))
 	r.Copy(vyre.As[int64](count), starts.Slice(spans, spans+1))
 }
 

@@ -60,8 +60,8 @@ func sortOrder[K Ordered](options []SortOption) order {
 	return ascending[K]()
 }
 
-// sortPairs sorts with values that are made of words W. A value of several words is moved only
-// once, after its index has been sorted.
+// sortPairs sorts keys with values that are made of words of type W. For values of several words, it sorts
+// their indices instead, and then moves each value once.
 func sortPairs[W kernels.Word, K Ordered, V any](r *vyre.Recorder, keys *vyre.Buffer[K], values *vyre.Buffer[V], o order) {
 	words := vyre.As[W](values)
 	width := sizeOf[V]() / sizeOf[W]()
@@ -69,13 +69,13 @@ func sortPairs[W kernels.Word, K Ordered, V any](r *vyre.Recorder, keys *vyre.Bu
 		recordSort(r, keys, words, o)
 		return
 	}
-	indices := countingUp(r, keys.Len())
+	indices := recordIndices(r, keys.Len())
 	recordSort(r, keys, indices, o)
 	dispatch(r, instance("Gather", typeName[W]()), threads(words.Len()), words, copyOf(r, words), indices, width)
 }
 
-// countingUp returns a temporary in which each element is its index.
-func countingUp(r *vyre.Recorder, n int) *vyre.Buffer[uint32] {
+// recordIndices returns a temporary in which each element is its index.
+func recordIndices(r *vyre.Recorder, n int) *vyre.Buffer[uint32] {
 	indices := vyre.Temp[uint32](r, n)
 	dispatch(r, "Iota", threads(n), indices)
 	return indices
@@ -128,9 +128,9 @@ func radixSort[W kernels.Word, K Ordered, V kernels.Word](r *vyre.Recorder, type
 	}
 }
 
-// sortParts is how the keys are shared out: as long runs for a processor, or as tiles for a GPU.
+// sortParts says how the keys are divided among blocks: into long runs for a CPU, or into tiles for a GPU.
 type sortParts struct {
-	// name ends the names of the kernels.
+	// name is the suffix of the kernels' names.
 	name  string
 	count int
 	shape vyre.Shape
@@ -142,7 +142,7 @@ func splitForSort(r *vyre.Recorder, n int) sortParts {
 		tiles := divideUp(n, kernels.SortTile)
 		return sortParts{name: "Tiles", count: tiles, shape: vyre.Grid(tiles).Block(kernels.Digits)}
 	}
-	const fewestKeysInRun, runsForCore = 1 << 16, 4
-	runs := min(divideUp(n, fewestKeysInRun), runsForCore*t.units)
+	const minKeysPerRun, runsPerCore = 1 << 16, 4
+	runs := min(divideUp(n, minKeysPerRun), runsPerCore*t.units)
 	return sortParts{name: "Runs", count: runs, shape: vyre.Grid(runs).Block(kernels.RunThreads)}
 }

@@ -53,7 +53,8 @@ func TopKRows[E Ordered](ctx context.Context, scores *vyre.Buffer[E], rows, k in
 	return best, indices, nil
 }
 
-// RecordTopK records a [TopK]. k is the length of best and of indices, and is at most that of scores.
+// RecordTopK records a [TopK]. k is the length of best and of indices, and must not exceed the length of
+// scores.
 func RecordTopK[E Ordered, I Index](r *vyre.Recorder, best *vyre.Buffer[E], indices *vyre.Buffer[I], scores *vyre.Buffer[E], options ...TopOption) {
 	RecordTopKRows(r, best, indices, scores, 1, options...)
 }
@@ -124,13 +125,13 @@ func recordTop[E Ordered, I Index](r *vyre.Recorder, best *vyre.Buffer[E], indic
 	}
 	r.RequireSeparate(best, indices)
 	record := forWordOf[E](top[uint8, E], top[uint16, E], top[uint32, E], top[uint64, E])
-	record(r, best, vyre.As[int64](indices), apart(r, x, best, indices), rows, o)
+	record(r, best, vyre.As[int64](indices), separateInput(r, x, best, indices), rows, o)
 }
 
 func top[W kernels.Word, E Ordered](r *vyre.Recorder, best *vyre.Buffer[E], indices *vyre.Buffer[int64], x *vyre.Buffer[E], rows int, o order) {
 	switch {
 	case best.Len() == 0:
-	case best.Len()/rows <= kernels.MostInWarp:
+	case best.Len()/rows <= kernels.MaxTopInWarp:
 		topInWarps(r, vyre.As[W](best), indices, vyre.As[W](x), rows, o)
 	case best.Len() <= x.Len()/(2*kernels.Chunk):
 		topOfChunks(r, vyre.As[W](best), indices, vyre.As[W](x), rows, o)
@@ -142,7 +143,7 @@ func top[W kernels.Word, E Ordered](r *vyre.Recorder, best *vyre.Buffer[E], indi
 // topInWarps keeps the best k of each part of a row, until each row has one part.
 func topInWarps[W kernels.Word](r *vyre.Recorder, best *vyre.Buffer[W], indices *vyre.Buffer[int64], x *vyre.Buffer[W], rows int, o order) {
 	k := best.Len() / rows
-	// Each part fills a list of its own, which is slow on a processor. So that gets long ones.
+	// Each part fills a list of its own. That is slow on a CPU, so a CPU gets fewer and longer parts.
 	length := kernels.Span / 2
 	if targetOf(r).isCPU {
 		length = 8 * kernels.Span
@@ -161,8 +162,8 @@ func topInWarps[W kernels.Word](r *vyre.Recorder, best *vyre.Buffer[W], indices 
 	}
 }
 
-// topOfChunks first finds the k chunks of each row with the best maxima. The best k elements are in
-// those, since one of any other chunk is behind each of these maxima.
+// topOfChunks first finds the k chunks of each row with the best maxima. The best k elements are in those
+// chunks, since an element of any other chunk ranks behind all k of those maxima.
 func topOfChunks[W kernels.Word](r *vyre.Recorder, best *vyre.Buffer[W], indices *vyre.Buffer[int64], x *vyre.Buffer[W], rows int, o order) {
 	word := typeName[W]()
 	width := x.Len() / rows
@@ -185,7 +186,7 @@ func topOfChunks[W kernels.Word](r *vyre.Recorder, best *vyre.Buffer[W], indices
 // topBySorting sorts the indices of all elements, best first, and then by their rows.
 func topBySorting[W kernels.Word](r *vyre.Recorder, best *vyre.Buffer[W], indices *vyre.Buffer[int64], x *vyre.Buffer[W], rows int, o order) {
 	width := x.Len() / rows
-	sorted := countingUp(r, x.Len())
+	sorted := recordIndices(r, x.Len())
 	recordSort(r, copyOf(r, x), sorted, o.reversed())
 	if rows > 1 {
 		rowOf := vyre.Temp[uint32](r, x.Len())

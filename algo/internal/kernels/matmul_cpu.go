@@ -2,14 +2,14 @@ package kernels
 
 import "github.com/vyre-runtime/vyre/engine/kernel"
 
-// The tile of the product for a processor. A thread takes a column, so a vector of threads holds
-// part of a row, and multiplies it by one element of a.
+// The tile of the product for a CPU. A thread takes a column, so a SIMD vector of threads holds part of a row,
+// and multiplies it by one element of a.
 const (
 	CPUTileWidth  = 64
 	CPUTileHeight = cpuBands * cpuBand
 
-	// A tile is split into bands, whose rows of a are in shared memory together, and those into
-	// groups, whose sums are in registers together.
+	// A tile is split into bands, whose rows of a are in shared memory together. A band is split into groups,
+	// whose sums are in registers together.
 	cpuBands = 8
 	cpuBand  = 4 * cpuGroup
 	cpuGroup = 5
@@ -21,7 +21,7 @@ const (
 // MatMulCPU computes a tile of the product in each block of [CPUTileWidth] threads.
 // With transposeC it stores the product as N×M.
 func MatMulCPU[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, c []C, a, b []A, p Product, transposeC bool) {
-	var math M
+	var ops M
 	left := kernel.Shared[[cpuBand][cpuPitch]C](t)
 	right := kernel.Shared[[cpuDepth][CPUTileWidth]C](t)
 	top, leftmost := p.corner(t, CPUTileHeight, CPUTileWidth)
@@ -35,12 +35,12 @@ func MatMulCPU[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, c [
 			right[d][x] = 0
 		}
 		if x < width {
-			loadColumn(b, start, leftmost+x, depth, p.K, p.N, p.TransposeB, func(d int, v A) { right[d][x] = math.widen(v) })
+			loadColumn(b, start, leftmost+x, depth, p.K, p.N, p.TransposeB, func(d int, v A) { right[d][x] = ops.widen(v) })
 		}
 		for band := 0; band < height; band += cpuBand {
 			rows := min(height-band, cpuBand)
 			if x < depth {
-				loadColumn(a, top+band, start+x, rows, p.M, p.K, p.TransposeA, func(i int, v A) { left[i][x] = math.widen(v) })
+				loadColumn(a, top+band, start+x, rows, p.M, p.K, p.TransposeA, func(i int, v A) { left[i][x] = ops.widen(v) })
 			} else {
 				for i := range rows {
 					left[i][x] = 0
@@ -57,7 +57,7 @@ func MatMulCPU[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, c [
 						d := outer*16 + inner
 						fromB := right[d][x]
 						for i := range own {
-							own[i] = math.mulAdd(fromA[i][d], fromB, own[i])
+							own[i] = ops.mulAdd(fromA[i][d], fromB, own[i])
 						}
 					}
 				}

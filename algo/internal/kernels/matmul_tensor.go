@@ -2,7 +2,7 @@ package kernels
 
 import "github.com/vyre-runtime/vyre/engine/kernel"
 
-// The tile of the product on tensor cores is that of [MatMulGPU]. Each of eight warps sums 64×32 of it.
+// MatMulTensor uses the same tile as [MatMulGPU]. Each of eight warps sums 64×32 of it.
 const (
 	warpHeight, warpWidth = 64, 32
 	tensorDepth           = 64

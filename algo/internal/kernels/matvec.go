@@ -2,8 +2,8 @@ package kernels
 
 import "github.com/vyre-runtime/vyre/engine/kernel"
 
-// DotRows splits the rows of a into parts of a length, and writes a row of y for each part: the dot
-// product of that part of each row with the same part of x. A warp takes a part of a row.
+// DotRows splits each row of a into parts of the given length. For each part it writes one row of y: the dot
+// products of that part of every row of a with the same part of x. A warp takes one part of one row.
 func DotRows[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, y []C, a, x []A, rows, length int) {
 	if i := warpInGrid(t); i < len(y) {
 		row := a[i%rows*len(x):][:len(x)]
@@ -13,8 +13,8 @@ func DotRows[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, y []C
 	}
 }
 
-// DotRowsCPU is [DotRows] for whole rows. A block of one warp takes a row for each lane. The lanes work
-// on each row together, and then each adds up the parts of one. That needs no shuffles.
+// DotRowsCPU is [DotRows] for whole rows. A block is one warp, and takes 32 rows. The lanes work on each row
+// together, and then each lane adds up the partial sums of one row. That needs no shuffles.
 func DotRowsCPU[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, y []C, a, x []A) {
 	parts := kernel.Shared[[lanes][lanes]C](t)
 	first := t.Block.X * lanes
@@ -31,28 +31,28 @@ func DotRowsCPU[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, y 
 	}
 }
 
-// dotLane returns the part of a dot product that comes from every 32nd element, from the lane's own.
+// dotLane returns this lane's share of a dot product: every 32nd element, starting at the lane's index.
 func dotLane[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, row, x []A) C {
-	var math M
+	var ops M
 	const dotBatch = 4
 	var sum C
 	done := 0
 	for ; done+dotBatch*lanes <= len(x); done += dotBatch * lanes {
 		left, right := (*[dotBatch * lanes]A)(row[done:]), (*[dotBatch * lanes]A)(x[done:])
 		for j := range dotBatch {
-			sum = math.mulAdd(math.widen(left[j*lanes+t.Lane()]), math.widen(right[j*lanes+t.Lane()]), sum)
+			sum = ops.mulAdd(ops.widen(left[j*lanes+t.Lane()]), ops.widen(right[j*lanes+t.Lane()]), sum)
 		}
 	}
 	for j := done + t.Lane(); j < len(x); j += lanes {
-		sum = math.mulAdd(math.widen(row[j]), math.widen(x[j]), sum)
+		sum = ops.mulAdd(ops.widen(row[j]), ops.widen(x[j]), sum)
 	}
 	return sum
 }
 
-// DotColumns splits the rows of a into parts of a height, and writes a row of y for each part:
-// the sum of its rows, each times its element of x. A thread takes a column of a part.
+// DotColumns splits the rows of a into parts of the given height. For each part it writes one row of y: the sum
+// of the part's rows, each times its element of x. A thread takes one column of one part.
 func DotColumns[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, y []C, a, x []A, width, height int) {
-	var math M
+	var ops M
 	column, part := t.Global.X, t.Block.Y
 	if column >= width {
 		return
@@ -62,11 +62,11 @@ func DotColumns[C kernel.Number, A any, M Arithmetic[C, A]](t *kernel.Thread, y 
 	row, end := part*height, min((part+1)*height, len(x))
 	for ; row+dotBatch <= end; row += dotBatch {
 		for j := range dotBatch {
-			sum = math.mulAdd(math.widen(a[(row+j)*width+column]), math.widen(x[row+j]), sum)
+			sum = ops.mulAdd(ops.widen(a[(row+j)*width+column]), ops.widen(x[row+j]), sum)
 		}
 	}
 	for ; row < end; row++ {
-		sum = math.mulAdd(math.widen(a[row*width+column]), math.widen(x[row]), sum)
+		sum = ops.mulAdd(ops.widen(a[row*width+column]), ops.widen(x[row]), sum)
 	}
 	y[part*width+column] = sum
 }

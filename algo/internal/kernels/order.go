@@ -8,13 +8,15 @@ type Word interface {
 
 // Order maps the bits of a number to a rank, such that ranks compare as unsigned integers.
 type Order[W Word] struct {
-	// Flip has the bits that are inverted last: the sign of an integer, and all to reverse the order.
+	// Flip holds the bits that are inverted last: the sign bit for a signed integer. To reverse the order, all
+	// the bits of Flip are inverted.
 	Flip W
-	// Infinity has the bits of a float's, and is zero for an integer.
+	// Infinity is the bits of +Inf for a float, and zero for an integer.
 	Infinity W
 	// NaN is the rank of every NaN.
 	NaN W
-	// NegativeZero is the rank of -0 before Flip. That of +0 is the sign bit, and this is the same or one less.
+	// NegativeZero is the rank of -0 before Flip. The rank of +0 is the sign bit alone, and NegativeZero is the
+	// same or one less.
 	NegativeZero W
 }
 

@@ -6,8 +6,8 @@ import "github.com/vyre-runtime/vyre/engine/kernel"
 
 const (
 	lanes = kernel.WarpSize
-	// Span is how many consecutive elements a warp reduces, scans or selects from. Its lanes take
-	// neighbours, which suits a GPU's memory and a processor's vectors alike.
+	// Span is how many consecutive elements a warp reduces, scans or selects from. Adjacent lanes take adjacent
+	// elements, which suits both a GPU's memory and a CPU's vectors.
 	Span = 4096
 	// batch is how many elements a lane loads before it uses them.
 	batch = 8
@@ -56,7 +56,7 @@ func storeOnce[E any](t *kernel.Thread, to *E, v E) {
 	}
 }
 
-// reduceLane combines total with every 32nd element of x, from the lane's own.
+// reduceLane combines total with every 32nd element of x, starting at the lane's index.
 func reduceLane[E any](t *kernel.Thread, x []E, total E, combine func(a, b E) E) E {
 	for len(x) >= batch*lanes {
 		loaded := (*[batch * lanes]E)(x)

@@ -2,12 +2,12 @@ package kernels
 
 import "github.com/vyre-runtime/vyre/engine/kernel"
 
-// Every prefix sum of a scan comes from one and the same tree of additions, with zeros for the later
-// elements. Rounding is monotone, so a float sum never falls at an element that is not negative, and never
-// changes at a zero. For that to hold, the total of each part has to be exactly its last prefix sum.
+// Every prefix sum of a scan comes from the same tree of additions, with zeros for the later elements. Rounding
+// is monotonic, so a float sum never decreases at an element that is not negative, and never changes at a zero.
+// For that to hold, the total of each part has to be exactly its last prefix sum.
 //
-// The tree adds, from the inside: the elements of a window, the windows of a span, the spans of a group,
-// and the groups.
+// From the bottom up, the tree adds the elements of a window (one for each lane), the windows of a span, the
+// spans of a group, and the groups.
 
 // Starts holds what comes before each span of a scan.
 type Starts[E kernel.Number] struct {
@@ -26,7 +26,7 @@ func (s Starts[E]) of(span int) spanStart[E] {
 	return spanStart[E]{s.OfGroups[group], sumInOrder(s.SpanTotals, group*s.SpansInGroup, span)}
 }
 
-// plus turns a prefix sum within a span into one of the whole.
+// plus turns a prefix sum within a span into a prefix sum of the whole input.
 func (s spanStart[E]) plus(v E) E { return s.groups + (s.spans + v) }
 
 // sumInOrder adds the elements from start up to end, from left to right.
@@ -115,7 +115,8 @@ func scanWindow[E kernel.Number](t *kernel.Thread, v E) E {
 	return v
 }
 
-// forWindows has the whole warp visit x, 32 elements at a time. A lane past the end visits a zero.
+// forWindows calls visit in every lane of the warp, for 32 elements of x at a time. A lane past the end gets a
+// zero.
 func forWindows[E kernel.Number](t *kernel.Thread, x []E, visit func(i int, v E)) {
 	const scanBatch = 4
 	first := 0

@@ -18,7 +18,7 @@ type paddedPiece[E any] = [windowsInPiece * windowPitch]E
 
 // ScanCPU writes the inclusive prefix sums of each span of src, added to that span's element of starts. It
 // writes the span's own sum to totals. dst can be src. It has a block for each span, and no shuffles,
-// which are slow on a processor.
+// which are slow on a CPU.
 func ScanCPU[E kernel.Number](t *kernel.Thread, dst, src, starts, totals []E) {
 	scanOnCPU(t, dst, src, starts, totals, 0)
 }
@@ -28,8 +28,8 @@ func ExclusiveScanCPU[E kernel.Number](t *kernel.Thread, dst, src, starts, total
 	scanOnCPU(t, dst, src, starts, totals, 1)
 }
 
-// scanOnCPU leaves the last behind elements out of each sum.
-func scanOnCPU[E kernel.Number](t *kernel.Thread, dst, src, starts, totals []E, behind int) {
+// scanOnCPU leaves the last lag elements out of each sum: 0 for an inclusive scan, and 1 for an exclusive one.
+func scanOnCPU[E kernel.Number](t *kernel.Thread, dst, src, starts, totals []E, lag int) {
 	staged := kernel.Shared[paddedPiece[E]](t)
 	sums := kernel.Shared[paddedPiece[E]](t)
 	dst, src = spanOf(dst, t.Block.X), spanOf(src, t.Block.X)
@@ -41,7 +41,7 @@ func scanOnCPU[E kernel.Number](t *kernel.Thread, dst, src, starts, totals []E, 
 
 	var carried E
 	next := func(j int) E {
-		result := start + (carried + sums[j*windowPitch+ScanWindow+x-behind])
+		result := start + (carried + sums[j*windowPitch+ScanWindow+x-lag])
 		carried += sums[j*windowPitch+windowPitch-1]
 		return result
 	}
@@ -88,8 +88,8 @@ func stagePiece[E kernel.Number](t *kernel.Thread, staged *paddedPiece[E], src [
 	}
 }
 
-// sumWindows writes the prefix sums within each window. A thread adds the eight elements that end at
-// its own, of which those before the window are zeros.
+// sumWindows writes the prefix sums within each window. A thread adds the eight elements that end at its own.
+// The padding makes any of them that lie before the window zero.
 func sumWindows[E kernel.Number](t *kernel.Thread, sums, staged *paddedPiece[E]) {
 	var own [windowsInPiece]E
 	for j := range own {
@@ -99,7 +99,7 @@ func sumWindows[E kernel.Number](t *kernel.Thread, sums, staged *paddedPiece[E])
 	}
 }
 
-// AddStarts turns the prefix sums within each span of x into those of the whole. A warp takes a span.
+// AddStarts turns the prefix sums within each span of x into prefix sums of all of x. A warp takes a span.
 func AddStarts[E kernel.Number](t *kernel.Thread, x []E, starts Starts[E]) {
 	warp := warpInGrid(t)
 	if warp*Span >= len(x) {

@@ -13,7 +13,7 @@ const (
 	// DigitBits is the width of a digit, and Digits the number of them.
 	DigitBits = 8
 	Digits    = 1 << DigitBits
-	// SortTile is the part on a GPU, which a block of [Digits] threads takes.
+	// SortTile is the number of keys in a part on a GPU. A block of [Digits] threads takes one part.
 	SortTile = Digits * sortItems
 
 	sortItems = 16
@@ -94,16 +94,17 @@ func scatterTile[K Word](t *kernel.Thread, keys []K, places []uint32, order Orde
 	}
 }
 
-// claimRank counts each lane's digit, and returns how often it came before.
+// claimRank adds each lane's digit to counts. It returns how many of the warp's earlier keys have this lane's
+// digit.
 func claimRank(t *kernel.Thread, counts *[Digits]uint32, digit uint32) uint32 {
 	peers := ^uint32(0)
 	for bit := range DigitBits {
 		isSet := digit>>bit&1 != 0
-		alike := t.Ballot(isSet)
+		matching := t.Ballot(isSet)
 		if !isSet {
-			alike = ^alike
+			matching = ^matching
 		}
-		peers &= alike
+		peers &= matching
 	}
 	earlier, inWarp := counts[digit], countBelow(t, peers)
 	t.SyncWarp()
@@ -114,9 +115,9 @@ func claimRank(t *kernel.Thread, counts *[Digits]uint32, digit uint32) uint32 {
 	return earlier + inWarp
 }
 
-// countBelow returns how many of some lanes are lower than the thread's.
-func countBelow(t *kernel.Thread, some uint32) uint32 {
-	return uint32(bits.OnesCount32(some & (1<<t.Lane() - 1)))
+// countBelow returns how many of the lanes in a mask are lower than the thread's.
+func countBelow(t *kernel.Thread, mask uint32) uint32 {
+	return uint32(bits.OnesCount32(mask & (1<<t.Lane() - 1)))
 }
 
 // Iota sets each element to its index.

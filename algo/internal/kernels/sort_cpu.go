@@ -6,7 +6,7 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// RunThreads is the block of the radix sort for a processor, in which each block takes one long run of the keys.
+// RunThreads is the block size of the radix sort for a CPU, in which each block takes one long run of the keys.
 const RunThreads = lanes
 
 // runOf returns the bounds of the block's run.
@@ -15,8 +15,8 @@ func runOf(t *kernel.Thread, n int) (first, end int) {
 	return min(t.Block.X*length, n), min((t.Block.X+1)*length, n)
 }
 
-// runDigit returns a digit of a rank. To keep their loops short, the kernels take the digits of ranks
-// that lack the order's Flip, and flip the index of each counter instead.
+// runDigit returns a digit of a rank. To keep their loops short, the CPU kernels compute ranks without the
+// order's Flip, and apply it to the index of each counter instead.
 func runDigit[K Word](rank K, shift uint32) uint32 {
 	width := uint32(bits.Len64(uint64(^K(0))))
 	return uint32(rank>>(shift%width)) % Digits
@@ -73,8 +73,8 @@ func ScatterPairRuns[K, V Word](t *kernel.Thread, dst, keys []K, places []uint32
 	})
 }
 
-// scatterRun has one thread move the whole run, in order. The others get an empty range. The CPU
-// device runs a loop as scalar code if each thread loads bounds of its own.
+// scatterRun moves the whole run in one thread, in order. The other threads get an empty range. Each thread
+// loads its own bounds from memory, because the CPU device then runs the loop as scalar code.
 func scatterRun[K Word](t *kernel.Thread, keys []K, places []uint32, order Order[K], shift uint32, move func(to uint32, from int, key K)) {
 	next := kernel.Shared[[Digits]uint32](t)
 	ranges := kernel.Shared[[RunThreads]struct{ first, end uint32 }](t)

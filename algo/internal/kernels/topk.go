@@ -6,12 +6,12 @@ import (
 	"github.com/vyre-runtime/vyre/engine/kernel"
 )
 
-// MostInWarp is the largest k of [TopOfParts].
-const MostInWarp = lanes
+// MaxTopInWarp is the largest k of [TopOfParts].
+const MaxTopInWarp = lanes
 
-// TopOfParts splits each row of x into parts of a length, and writes the k elements of highest rank
-// in each, best first, with their indices in the row. The earlier wins a tie. The last part of a row
-// takes the remainder too, so that none is shorter than k.
+// TopOfParts splits each row of x into parts of the given length. It writes the k elements of highest rank in
+// each part, best first, with their indices in the row. The earlier element wins a tie. The last part of a row
+// takes the remainder too, so that no part is shorter than k.
 //
 // If x is itself the result of such a launch, origins has its indices. Otherwise origins is empty.
 func TopOfParts[K Word](t *kernel.Thread, best []K, indices []int, x []K, origins []int, order Order[K], width, length, k int) {
@@ -39,8 +39,8 @@ func TopOfParts[K Word](t *kernel.Thread, best []K, indices []int, x []K, origin
 // topOfPart gives lane i the index of the ith best element. The lanes hold a sorted list, and
 // most elements cost only a comparison.
 func topOfPart[K Word](t *kernel.Thread, x []K, order Order[K], k int) (index uint32) {
-	// The lanes' best are different elements, so none below the kth of those can be among the best k.
-	// Without this first pass, each element of an ascending x would enter the list.
+	// Each lane's best is a different element, so nothing below the kth highest of them can be among the best
+	// k. Without this first pass, every element of an ascending x would enter the list.
 	floor := kthHighest(t, highestOfLane(t, x, order), k)
 
 	var held, last K
@@ -79,7 +79,8 @@ func topOfPart[K Word](t *kernel.Thread, x []K, order Order[K], k int) (index ui
 	return index
 }
 
-// highestOfLane returns the highest rank of every 32nd element from the lane's own, or 0 if there is none.
+// highestOfLane returns the highest rank among every 32nd element, starting at the lane's index, or 0 if there
+// is none.
 func highestOfLane[K Word](t *kernel.Thread, x []K, order Order[K]) (highest K) {
 	for len(x) >= batch*lanes {
 		loaded := [batch]K{}

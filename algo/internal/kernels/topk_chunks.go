@@ -2,8 +2,8 @@ package kernels
 
 import "github.com/vyre-runtime/vyre/engine/kernel"
 
-// Chunk is how many consecutive elements of a row are kept or dropped together, on the way to a
-// large top-k. Chunks are numbered through all rows, and the last of a row can be short.
+// Chunk is how many consecutive elements of a row are kept or dropped together, in the first stage of a large
+// top-k. Chunks are numbered consecutively across all rows. The last chunk of a row can be short.
 const Chunk = 16
 
 func chunksIn(width int) int { return (width + Chunk - 1) / Chunk }
