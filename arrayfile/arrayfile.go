@@ -3,9 +3,8 @@
 //
 //	weights, shape, err := arrayfile.Load[float32]("model.safetensors", "dense.weight")
 //
-// An array of any shape is a flat slice in row-major order. Nothing is converted: the
-// slice's elements must be of the file's type. Whatever is wrong with a file is a
-// *vyre.InputError.
+// An array of any shape is a flat slice in row-major order. Nothing is converted: the slice's elements must be
+// of the file's type. Every problem with a file is reported as a *vyre.InputError.
 package arrayfile
 
 import (

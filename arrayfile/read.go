@@ -87,8 +87,8 @@ func (f *File) ReadBytes(name, elementType string) (data []byte, shape []int, er
 	return data, s.Shape, nil
 }
 
-// defaultMaxBytes is half of the machine's or the container's memory. The CPU device knows that
-// figure, since it has the same limit.
+// defaultMaxBytes is half of the machine's or the container's memory. It is read from the CPU device's profile,
+// since that device has the same limit.
 var defaultMaxBytes = sync.OnceValue(func() int64 {
 	host, err := cpu.New(cpu.Options{Engine: cpu.Interpreter}).Open(context.Background())
 	if err != nil {
@@ -157,7 +157,7 @@ var (
 	complexNumber = regexp.MustCompile(`^(C64|[<>|=]?c\d+)$`)
 )
 
-// conversionFix says how to turn an array of one type into another, without losing what it holds.
+// conversionFix returns advice on converting an array from one type to another, without losing its data.
 func conversionFix(have string, want dtype.Type) string {
 	convert := fmt.Sprintf(".astype('%s')", npyCodes[want])
 	if want == dtype.BF16 {

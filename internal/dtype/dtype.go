@@ -1,5 +1,5 @@
-// Package dtype is the element types of job files, and their values as text
-// and as little-endian bytes.
+// Package dtype defines the element types of job files, and converts their values to and from text and
+// little-endian bytes.
 package dtype
 
 import (
@@ -121,8 +121,8 @@ func (t Type) float(bits uint64) float64 {
 	}
 }
 
-// ParseFloat returns the bits of the value of float type t that is nearest to
-// text. It reports false if text is no number, or a finite one beyond t's range.
+// ParseFloat returns the bits of the value of float type t that is nearest to text. It reports false if text is
+// not a number, or is finite but beyond t's range.
 func (t Type) ParseFloat(text string) (bits uint64, ok bool) {
 	if t == F32 {
 		f, err := strconv.ParseFloat(text, 32)
@@ -141,8 +141,8 @@ func (t Type) ParseFloat(text string) (bits uint64, ok bool) {
 	return bits, err == nil && !overflows
 }
 
-// ParseInt returns the bits of text, in Go's syntax, as integer type t. It
-// reports false if text is no integer or is beyond t's range.
+// ParseInt returns the bits of text, in Go's syntax, as integer type t. It reports false if text is not an
+// integer, or is beyond t's range.
 func (t Type) ParseInt(text string) (bits uint64, ok bool) {
 	width := 8 * t.Size()
 	if t.IsSigned() {

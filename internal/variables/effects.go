@@ -7,7 +7,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/ptx"
 )
 
-// effect is the worst that a function does with a variable's address.
+// effect is the strongest thing that a function may do with a variable's address.
 type effect uint8
 
 const (
@@ -23,7 +23,7 @@ type effects map[*ptx.Var]effect
 // device function. That may be any variable whose address has escaped.
 var anyEscaped = &ptx.Var{}
 
-// register is one of a function's, whatever its component.
+// register identifies one of a function's registers. The components of a vector register count as one.
 type register struct {
 	declared *ptx.Var
 	index    int32
@@ -112,8 +112,8 @@ func isOutsideGlobalMemory(in *ptx.Instr) bool {
 
 func isAddress(o ptx.Operand) bool { return o.Kind == ptx.Address }
 
-// yieldsPointer reports whether an instruction's result may be an address that had escaped.
-// A kernel's own parameters come from the host, so they are none.
+// yieldsPointer reports whether an instruction's result may be an address that had escaped. A kernel's own
+// parameters come from the host, so they cannot be.
 func (t *tracker) yieldsPointer(in *ptx.Instr) bool {
 	switch opcode(in) {
 	case "call":
@@ -142,7 +142,7 @@ func (t *tracker) visit(index int) {
 	case op == "call":
 		t.note(escapes, operands)
 	case op == "cp" && address >= 0:
-		t.note(stores, operands[address:address+1]) // The others are its source.
+		t.note(stores, operands[address:address+1]) // Any later address is the copy's source.
 	case address >= 0:
 		if !isOutsideGlobalMemory(in) {
 			t.note(stores, operands[address:address+1])

@@ -25,7 +25,7 @@ type Rewritten struct {
 	Uses map[string][]Use
 }
 
-// edit replaces part of the text. None adds or removes a line, so errors keep their line numbers.
+// edit replaces part of the text. No edit adds or removes a line, so errors keep their line numbers.
 type edit struct {
 	start, end int
 	text       string
@@ -41,13 +41,14 @@ type rewriter struct {
 
 // Rewrite returns the module with some variables in buffers.
 //
-// A kernel loads such a variable's address from its new parameter. Other functions cannot see that,
-// so they read it from a pointer in the module, which the kernel sets on entry.
+// A kernel loads such a variable's address from its new parameter. Device functions cannot see that parameter,
+// so they read the address from a pointer in the module, which the kernel sets on entry.
 func (m *Module) Rewrite(moved []Variable) (Rewritten, error) {
 	r := &rewriter{Module: m, moved: map[*ptx.Var]Variable{}}
 	for _, variable := range moved {
 		v := m.variables[variable]
-		r.moved[v], r.movesConstants = variable, r.movesConstants || v.Space == ptx.Const
+		r.moved[v] = variable
+		r.movesConstants = r.movesConstants || v.Space == ptx.Const
 		r.shrink(v)
 	}
 	if r.movesConstants {
@@ -91,7 +92,8 @@ func (r *rewriter) apply() string {
 	return out.String()
 }
 
-// shrink keeps a moved variable's name, for debugging sections and initializers, but not its memory.
+// shrink redeclares a moved array as one element. Debugging sections and initializers still need its name, but
+// not its memory.
 func (r *rewriter) shrink(v *ptx.Var) {
 	if v.IsArray {
 		r.replace(int(v.Start), int(v.End), v.Name)
@@ -164,7 +166,8 @@ func (r *rewriter) extendEntry(entry *ptx.Func) (uses []Use, err error) {
 	return uses, nil
 }
 
-// setPointer stores an address within a variable. Every thread checks, and only the first few store.
+// setPointer returns code that stores a moved variable's address, plus an offset, at a place in global memory.
+// Each thread stores only if the value there differs, so few threads do.
 func setPointer(at string, variable Variable, offset uint64) string {
 	return fmt.Sprintf("{ .reg .u64 %%vyre_new, %%vyre_old; .reg .pred %%vyre_differs; "+
 		"ld.param.u64 %%vyre_new, [%s]; add.s64 %%vyre_new, %%vyre_new, %d; ld.global.u64 %%vyre_old, %s; "+
@@ -172,14 +175,16 @@ func setPointer(at string, variable Variable, offset uint64) string {
 		paramName(variable), int64(offset), at)
 }
 
-// fixInitializer returns the code that corrects the addresses of moved variables in one that stays.
+// fixInitializer returns the code that corrects v's initial value, where that holds the address of a moved
+// variable. v itself stays in the module.
 func (r *rewriter) fixInitializer(v *ptx.Var) (code string, err error) {
 	for _, initial := range v.Init {
 		if initial.Ref == nil || initial.Ref.Kind != ptx.Symbol {
 			continue
 		}
 		variable, isMoved := r.moved[initial.Ref.Var]
-		// An address that is given byte by byte is stored whole, at its first.
+		// An initializer can give an address one byte at a time. The whole address is then stored once, at its
+		// first byte.
 		if !isMoved || initial.Bits > 0xff {
 			continue
 		}
@@ -204,7 +209,7 @@ func (r *rewriter) rewriteInstruction(f *ptx.Func, in *ptx.Instr) error {
 	}
 	isMoved := func(o ptx.Operand) bool { _, _, moved := r.movedSymbol(&o); return moved }
 	if name == in.Name && !slices.ContainsFunc(in.Operands, isMoved) {
-		// The pointers that a kernel sets on entry do not suit the cache for read-only data.
+		// A kernel writes the corrected initializers on entry, so loads must not use the read-only cache (.nc).
 		if !strings.Contains(name, ".nc") || !r.fixesInitializers() {
 			return nil
 		}
@@ -285,7 +290,8 @@ func splitOperands(text string) (operands []string) {
 		case strings.ContainsRune("})]", c):
 			depth--
 		case c == ',' && depth == 0:
-			operands, start = append(operands, text[start:i]), i+1
+			operands = append(operands, text[start:i])
+			start = i + 1
 		}
 	}
 	return append(operands, text[start:])

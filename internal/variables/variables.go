@@ -1,8 +1,8 @@
 // Package variables moves the __device__ and __constant__ variables of a PTX module into buffers.
 //
-// A variable inside a loaded module would start afresh with each load, and each device and each
-// entry would have its own. In a buffer it is state like any other: shared, restored, undone and
-// moved. So the PTX is rewritten to take the address of each moved variable as a further parameter.
+// A variable inside a loaded module would be reset by each load, and each device and each entry would have its
+// own copy. In a buffer it is shared, restored after a failure, rolled back and moved between devices like any
+// other state. So the PTX is rewritten to take the address of each moved variable as an extra parameter.
 //
 // A variable that nothing writes stays in the module, where a GPU reads constants fastest.
 package variables
@@ -21,7 +21,7 @@ import (
 type Module struct {
 	text   string
 	parsed *ptx.Module
-	// variables are those in global or constant memory that the module defines.
+	// variables are the variables that the module defines in global or constant memory.
 	variables []*ptx.Var
 	effects   map[*ptx.Func]effects
 	// pointedTo are the variables whose address is in some initializer.
@@ -41,7 +41,8 @@ func Analyse(file, text string) (*Module, error) {
 	known := map[*ptx.Var]bool{}
 	add := func(v *ptx.Var) {
 		if !known[v] && (v.Space == ptx.Global || v.Space == ptx.Const) && !v.Extern && v.Size() > 0 {
-			known[v], m.variables = true, append(m.variables, v)
+			known[v] = true
+			m.variables = append(m.variables, v)
 		}
 	}
 	for _, v := range parsed.Vars {
@@ -78,14 +79,16 @@ func (m *Module) Written() (written []Variable) {
 	return written
 }
 
-// compilerData begins the names of what compilers emit for strings, virtual tables and the like.
+// compilerData holds the name prefixes of the variables that compilers emit for strings, virtual tables and the
+// like.
 var compilerData = []string{"$str", "__unnamed_", "__const_", "__cudart_", "_ZTV", "_ZTT", "_ZTC", "_ZTI", "_ZTS"}
 
-// mayWrite reports whether any of some functions may write a variable. Once its address has
-// escaped, that has to be assumed, unless the variable is a table that a compiler would make.
+// mayWrite reports whether any of funcs may write a variable. A variable whose address has escaped is assumed
+// to be written, unless it is compilerData.
 //
-// A variable that holds addresses cannot be moved, so its module is refused if it may be written.
-// For that reason it gets a closer look: some function must also store through a loaded pointer.
+// A variable that holds addresses cannot be moved, so its module is refused if it may be written. To refuse
+// fewer modules, an escape is not enough for such a variable: some function must also store through a loaded
+// pointer.
 func (m *Module) mayWrite(funcs []*ptx.Func, v *ptx.Var) bool {
 	if v.Space == ptx.Const {
 		return false
@@ -100,9 +103,9 @@ func (m *Module) mayWrite(funcs []*ptx.Func, v *ptx.Var) bool {
 	if effect != escapes {
 		return effect == stores
 	}
-	isCompilers := slices.ContainsFunc(compilerData, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) })
-	if isCompilers || !holdsAddresses(v) {
-		return !isCompilers
+	isCompilerData := slices.ContainsFunc(compilerData, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) })
+	if isCompilerData || !holdsAddresses(v) {
+		return !isCompilerData
 	}
 	return slices.ContainsFunc(funcs, func(f *ptx.Func) bool { return m.effects[f][anyEscaped] == stores })
 }
@@ -111,8 +114,8 @@ func holdsAddresses(v *ptx.Var) bool {
 	return slices.ContainsFunc(v.Init, func(initial ptx.Initial) bool { return initial.Ref != nil })
 }
 
-// Find returns the variable with a name, as PTX or C++ spells it, and those that have to move with it.
-// Constants move all together, since a pointer does not say which of them it points to. Those that
+// Find returns the variable with a name, as PTX or C++ spells it, and all the variables that have to move if it
+// does. Constants all move together, since a pointer does not say which of them it points to. Constants that
 // hold addresses stay in the module, and [Module.Rewrite] puts them in global memory.
 func (m *Module) Find(name string) (found Variable, moves []Variable, err error) {
 	index := slices.IndexFunc(m.variables, func(v *ptx.Var) bool { return v.Name == name })
@@ -123,8 +126,8 @@ func (m *Module) Find(name string) (found Variable, moves []Variable, err error)
 		return 0, nil, diag.At(m.parsed.File, 0, fmt.Sprintf("the PTX has no __device__ or __constant__ variable %q", name), m.adviseNames())
 	}
 	for i, v := range m.variables {
-		isFellowConstant := v.Space == ptx.Const && m.variables[index].Space == ptx.Const && !holdsAddresses(v)
-		if i == index || isFellowConstant {
+		movesWithIt := v.Space == ptx.Const && m.variables[index].Space == ptx.Const && !holdsAddresses(v)
+		if i == index || movesWithIt {
 			moves = append(moves, Variable(i))
 		}
 	}
@@ -143,7 +146,7 @@ func (m *Module) adviseNames() string {
 	return "name one that it has, such as " + strings.Join(names, ", ")
 }
 
-// Content returns a variable's size, and what it starts as. Bytes beyond those are zeros.
+// Content returns a variable's size and its initial bytes. If start is shorter than size, the rest is zeros.
 func (m *Module) Content(variable Variable) (size int64, start []byte, err error) {
 	v := m.variables[variable]
 	if holdsAddresses(v) {

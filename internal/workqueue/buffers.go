@@ -61,7 +61,7 @@ func (l *Launch) listBuffers() (indices map[uint64]int, fits bool) {
 func (l *Launch) listRanges(indices map[uint64]int) (fits bool) {
 	var uses []*Memory
 	l.eachBufferUse(func(m *Memory) { uses = append(uses, m) })
-	// A set grows fastest at its end.
+	// Adding to a span.Set is fastest in increasing order.
 	slices.SortFunc(uses, func(a, b *Memory) int { return cmp.Compare(a.Span.Start, b.Span.Start) })
 	for _, m := range uses {
 		switch use := &l.Buffers[indices[m.Buffer]]; {
@@ -89,8 +89,8 @@ func (l *Launch) eachBufferUse(visit func(*Memory)) {
 	}
 }
 
-// bufferRegion returns the region of a buffer argument. Disjoint views of a buffer are separate regions,
-// so that their items can run side by side. If any two views overlap in part, the whole buffer is one region.
+// bufferRegion returns the region of a buffer argument. Disjoint views of a buffer are separate regions, so
+// that their items can run concurrently. If any two views partly overlap, the whole buffer is one region.
 func (l *Launch) bufferRegion(m *Memory, buffer int, known map[bufferPart]int32) int32 {
 	part := bufferPart{buffer: buffer}
 	if use := &l.Buffers[buffer]; use.hasViews && !use.viewsOverlap {

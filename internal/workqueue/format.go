@@ -1,5 +1,5 @@
-// Package workqueue is what a megakernel and its host agree on: the queue in
-// device memory, and how items are packed into it. It touches no device.
+// Package workqueue defines the format of a megakernel's queue in device memory, and packs items into it. It
+// touches no device.
 //
 // An item is one kernel with its grid and arguments. Its blocks are virtual: the
 // megakernel's own blocks run them one after another. Items are sorted into levels,
@@ -36,8 +36,8 @@ const (
 	MaxBuffers = 496
 )
 
-// The arenas. They are the first slots of the table of addresses, and the device
-// buffers follow.
+// An arena is a block of memory that the host packs for a launch. The arenas are the first slots of the table
+// of addresses, and the device buffers follow.
 const (
 	// Input holds the tasks, the items, and the slices that are only read.
 	Input = iota
@@ -95,7 +95,7 @@ func (l Layout) ArgumentsAt() int {
 	return itemBytes
 }
 
-// Padded returns the room that an argument of some bytes takes.
+// Padded returns the size of an argument, rounded up to whole words.
 func Padded(bytes int) int { return roundUp(bytes, WordBytes) }
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

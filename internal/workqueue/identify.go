@@ -19,8 +19,8 @@ type sliceUse struct {
 	written    bool
 }
 
-// identify numbers the distinct slices. It fails if a slice that is written overlaps another in
-// part, since each gets its own copy on the device.
+// identify numbers the distinct slices. It fails if a written slice partly overlaps another, since each would
+// get its own copy on the device.
 func (s *sliceIndex) identify(items []*Item) (ok bool) {
 	s.uses = s.uses[:0]
 	for _, item := range items {

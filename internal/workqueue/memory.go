@@ -1,6 +1,6 @@
 package workqueue
 
-// alignment is what a kernel assumes of every address.
+// alignment is the alignment in bytes that a kernel assumes for every address.
 const alignment = 16
 
 // region is memory whose uses by items have to be ordered. It is part of a device buffer, or the
@@ -9,8 +9,8 @@ type region struct {
 	// host is nil for a device buffer.
 	host         []byte
 	slot, offset int32
-	// written is 1 more than the last level that writes the region, or 0 if none does.
-	// used is the same for any use.
+	// written is 1 more than the last level that writes the region, or 0 if none does. used is the same, for
+	// the last level that reads or writes it.
 	written, used int32
 	// owner is the first item that uses it.
 	owner int32
@@ -31,7 +31,7 @@ func (l *Launch) assignLevels() (ok bool) {
 	l.addRegion(region{}) // Region 0 stands for every empty slice.
 	numbers := l.slices.numbers
 	ofBuffer := map[bufferPart]int32{}
-	var floor int32
+	var floor int32 // the first level after the latest Barrier
 	for i, item := range l.items {
 		if item.Barrier {
 			floor = l.levels
@@ -39,7 +39,8 @@ func (l *Launch) assignLevels() (ok bool) {
 		level := floor
 		l.states[i].firstRegion = int32(len(l.regionOf))
 		for k := range item.Memory {
-			m, index := &item.Memory[k], int32(0)
+			m := &item.Memory[k]
+			var index int32
 			switch {
 			case m.Buffer != 0:
 				index = l.bufferRegion(m, slots[m.Buffer], ofBuffer)
@@ -81,8 +82,8 @@ func (l *Launch) regionFor(item, memory int) *region {
 	return &l.regions[l.regionOf[int(l.states[item].firstRegion)+memory]]
 }
 
-// canFailAlone reports whether an item's trap can leave the other items unharmed, which is so if it
-// writes to no shared region.
+// canFailAlone reports whether a trap in an item leaves the other items unharmed. That is true if it writes to
+// no shared region.
 func (l *Launch) canFailAlone(item int) bool {
 	for k := range l.items[item].Memory {
 		if l.items[item].Memory[k].Written && l.regionFor(item, k).shared {
@@ -92,8 +93,8 @@ func (l *Launch) canFailAlone(item int) bool {
 	return true
 }
 
-// placeSlices gives each slice's region an offset in an arena, and adds it to sizes. It fails once
-// the arenas together pass limit.
+// placeSlices gives each slice's region an offset in an arena, and adds its length to sizes. It fails if the
+// arenas together exceed limit.
 func (l *Launch) placeSlices(sizes *[Arenas]int, limit int) (ok bool) {
 	for i := range l.regions {
 		r := &l.regions[i]

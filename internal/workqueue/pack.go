@@ -17,8 +17,8 @@ const (
 	MaxBlocks = math.MaxInt32
 	// MaxThreads bounds a virtual block.
 	MaxThreads = 1024
-	// MaxRanges bounds the separate ranges of buffers that its items use. The supervisor
-	// compares each with those of other work.
+	// MaxRanges bounds the separate ranges of buffers that its items use. The supervisor compares each range
+	// with the ranges of other work.
 	MaxRanges = 1024
 )
 
@@ -31,7 +31,7 @@ type Item struct {
 	// room for the address of each Memory.
 	Words  []byte
 	Memory []Memory
-	// Barrier makes it, and every later item, wait for all earlier ones.
+	// Barrier makes this item, and every later one, wait for all earlier items.
 	Barrier bool
 	CanTrap bool
 }
@@ -61,12 +61,12 @@ func AppendAddress(words []byte) []byte { return binary.LittleEndian.AppendUint6
 
 // Options say how to pack.
 type Options struct {
-	// Resident returns how many blocks of a width the device holds.
+	// Resident returns how many blocks with that many threads the device can run at once.
 	Resident func(threads int) int
 	// Room bounds the arenas together, up to [MaxBytes].
 	Room int
-	// AllOrNothing makes every trap an [Abort]. Otherwise a trap is one only if its item
-	// writes to a buffer, or to a slice that another item uses.
+	// AllOrNothing makes every trap an [Abort]. Otherwise a trap aborts the launch only if its item writes to a
+	// buffer, or to a slice that another item uses.
 	AllOrNothing bool
 }
 
@@ -83,8 +83,8 @@ type BufferUse struct {
 	hasViews, viewsOverlap bool
 }
 
-// Launch is items that are ready for a megakernel. The zero value is empty, and one
-// that is packed again reuses its memory.
+// Launch is a batch of items, packed for one launch of a megakernel. The zero value is empty. Packing a Launch
+// again reuses its memory.
 type Launch struct {
 	Layout  Layout
 	Arenas  [Arenas][]byte
@@ -110,9 +110,8 @@ type itemState struct {
 	at, bytes, blocks, record int32
 }
 
-// Pack lays out at least one item, so that a launch does what running them one by
-// one would. It fails if they do not fit one launch: they pass a limit, or one
-// writes a slice that overlaps another's without being the same.
+// Pack lays out one or more items, so that a launch has the same effect as running them one by one. It fails if
+// they cannot share a launch: they exceed a limit, or one writes a slice that partly overlaps another's.
 func (l *Launch) Pack(items []*Item, o Options) (ok bool) {
 	l.Free()
 	l.items = items
@@ -159,7 +158,7 @@ func zeroed[T any](s []T, n int) []T {
 	return s
 }
 
-// measure counts each item's blocks, and sets Threads and Layout.Flat. It fails if they pass a limit.
+// measure counts each item's blocks, and sets Threads and Layout.Flat. It fails if they exceed a limit.
 func (l *Launch) measure() (ok bool) {
 	l.Layout.Flat = true
 	var total float64 // A float cannot overflow.
@@ -177,7 +176,7 @@ func (l *Launch) measure() (ok bool) {
 	return l.Threads <= MaxThreads
 }
 
-// Record returns an item's record after a launch, or nil if it did not trap.
+// Record returns an item's trap record after a launch, or nil if it did not trap.
 func (l *Launch) Record(item int) []byte {
 	at := l.states[item].record
 	if record := l.Arenas[Output][at:][:RecordBytes]; at != 0 && binary.LittleEndian.Uint32(record) != 0 {
@@ -197,7 +196,7 @@ func (l *Launch) Unpack() {
 	}
 }
 
-// Free gives up the arenas, which nothing may use any more, and forgets the items.
+// Free returns the arenas to the pool, and forgets the items. The arenas must not be used afterwards.
 func (l *Launch) Free() {
 	for _, arena := range l.Arenas {
 		bytepool.Put(arena)

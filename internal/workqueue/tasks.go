@@ -4,10 +4,11 @@ package workqueue
 // claims, and fewer leave blocks idle at the end of the level.
 const claimsPerBlock = 8
 
+// task is the host's form of a task. Its fields are described at TaskItemAt and the constants after it.
 type task struct{ item, block, blocks, after int }
 
-// sortByLevel returns the indices of the items. Within a level those that leave part
-// of a warp idle come last, since on the CPU device they can slow all that follow.
+// sortByLevel returns the indices of the items, in order of level. Within a level, the items that leave part of
+// a warp idle come last, since on the CPU device they can slow down all the items after them.
 func (l *Launch) sortByLevel() []int32 {
 	const warp = 32
 	rank := func(item int) int32 {
