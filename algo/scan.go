@@ -104,7 +104,8 @@ func recordSpanStarts[E kernel.Number](r *vyre.Recorder, src *vyre.Buffer[E]) *v
 	return starts
 }
 
-// spansInGroup limits how many floats are added from left to right, which limits the rounding error.
+// spansInGroup is the number of spans in a group. Grouping shortens the runs of floats that are added from left
+// to right.
 const spansInGroup = 64
 
 // recordGroupStarts returns, for each group of spans, the sum of the groups before it.

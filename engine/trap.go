@@ -9,8 +9,9 @@ import (
 	"github.com/vyre-runtime/vyre/internal/diag"
 )
 
-// TrapError is the first trap of a launch: a failed check, or a panic. The
-// launch's other threads ran on, so its buffers hold partial results.
+// TrapError is the first trap of a launch: a failed check, or a panic. The launch's other threads kept running,
+// so the device's memory holds partial results. Package vyre undoes those writes, except that a scratch buffer
+// loses its content instead.
 type TrapError struct {
 	Kernel string
 	File   string

@@ -45,7 +45,7 @@ type unit struct {
 	index
 	// typeErrors are the type errors, in source order. Only those in code that a kernel uses are reported.
 	typeErrors []types.Error
-	// skipped is the error of the first sibling file that had to be left out.
+	// skipped is why a sibling file or a file of an imported package had to be left out, or nil.
 	skipped error
 }
 

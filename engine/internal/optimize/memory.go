@@ -35,8 +35,8 @@ func (s *simplifier) invalidateLoads() {
 	}
 }
 
-// copyEffect copies an atomic, a barrier, a warp operation or any other node after which memory may have
-// changed.
+// copyEffect copies an operation through which threads can see each other's writes, such as an atomic, a barrier
+// or a warp operation. It forgets the loaded values, unless the operation is an atomic on local memory.
 func (s *simplifier) copyEffect(n *tree.Node) *tree.Node {
 	args := s.values(n.Args)
 	if n.Op.IsAtomic() && args[0].Type == tree.Local {

@@ -59,8 +59,8 @@ func (s *simplifier) copyRun(list []*tree.Node) (copied int, reachesEnd bool) {
 	substitutes := map[*tree.Node]*tree.Node{}
 	through := run[:slices.Index(run, checks[len(checks)-1])+1]
 	tests := r.extremeChecks(checks)
-	// Checking first pays if it saves tests. It also pays if the run has a store, since loads with no branch
-	// between them can overlap.
+	// Checking first pays if it saves tests. It also pays if a store comes before the last check, since
+	// hoistChecks cannot move a check past a store. Loads can overlap only with no branch between them.
 	if len(tests) < len(checks) || slices.ContainsFunc(through, isStore) {
 		if !r.checkBeforeRun(tests, through) {
 			return len(run), false

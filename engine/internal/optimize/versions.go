@@ -10,8 +10,8 @@ import (
 // one. Nearly every launch has sizes that fit 32 bits, so a kernel gets a second version for those launches. All
 // threads choose the same version, since the choice depends only on the launch.
 
-// In a small launch, lengths are below smallLength and int parameters are below smallSize. The sum of two
-// values below smallSize still fits in an int32.
+// In a small launch, lengths are below smallLength. Int parameters, and the grid's width in threads, are below
+// smallSize. The sum of two values below smallSize still fits in an int32.
 const (
 	smallLength = 1 << 31
 	smallSize   = 1 << 30

@@ -22,8 +22,9 @@ type symbol struct {
 
 	// A symbol with arguments is a function of them.
 	arguments []polynomial
-	// partner is the symbol that, together with this one, determines the first argument. A quotient and a
-	// remainder are partners: threads that agree on both, and on the divisor, agree on the dividend.
+	// partner is the symbol that, together with this one and the other arguments, determines the first argument.
+	// A quotient and a remainder are partners: threads that agree on both, and on the divisor, agree on the
+	// dividend.
 	partner symbolID
 
 	// A symbol without arguments can be uniform in a scope. It is then the same in both threads while they are
