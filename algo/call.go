@@ -134,7 +134,7 @@ func checkLength(name string, b operand, want int) error {
 // checkCountable refuses a buffer whose elements cannot be counted in 32 bits.
 func checkCountable(name string, b operand) error {
 	if uint64(b.Len()) > math.MaxUint32 {
-		return refuse("work on a Slice at a time", "%s has %d elements, and can have up to %d", name, b.Len(), uint64(math.MaxUint32))
+		return refuse("work on a Slice at a time", "%s has %d elements, over the limit of %d", name, b.Len(), uint64(math.MaxUint32))
 	}
 	return nil
 }

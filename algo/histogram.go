@@ -30,7 +30,7 @@ func RecordHistogram[E kernel.Number](r *vyre.Recorder, counts *vyre.Buffer[uint
 
 func checkBins(counts operand, low, high float64) error {
 	if counts.Len() > math.MaxInt32 {
-		return refuse("use fewer", "there are %d bins, and can be up to %d", counts.Len(), math.MaxInt32)
+		return refuse("use fewer bins", "there are %d bins, over the limit of %d", counts.Len(), math.MaxInt32)
 	}
 	if scaled := (high - low) * float64(max(counts.Len(), 1)); !(scaled > 0) || math.IsInf(scaled, 0) {
 		return refuse("give a low that is less than high, and a range whose width times the bins is finite", "a histogram cannot range from %g to %g", low, high)

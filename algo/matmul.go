@@ -68,7 +68,7 @@ func productOf(m, n, k int, options []ProductOption) kernels.Product {
 
 func checkMatrix(name string, b operand, rows, columns int) error {
 	if rows < 0 || columns < 0 || (rows > 0 && columns > math.MaxInt/rows) || b.Len() != rows*columns {
-		return refuse("check the dimensions, or pass a Slice of that many elements", "%s has %d elements, which are not %d×%d", name, b.Len(), rows, columns)
+		return refuse("check the dimensions, or pass a Slice of that many elements", "%s has %d elements, not %d×%d", name, b.Len(), rows, columns)
 	}
 	return nil
 }

@@ -30,13 +30,13 @@ func HasExtension(path string) bool { return writers[extension(path)] != nil }
 // The data is little-endian and row-major, as from [File.ReadBytes].
 func Write(w io.Writer, path string, a Array, data []byte) error {
 	if w == nil || !HasExtension(path) {
-		return diag.At(path, 0, "there is no writer, or the name is that of no format", "pass a writer, and a name that ends in .npy, .npz or .safetensors")
+		return diag.At(path, 0, "the writer is nil, or the name's extension is not a known format", "pass a writer, and a name that ends in .npy, .npz or .safetensors")
 	}
 	t := dtype.Type(a.Type)
 	isShape := len(a.Shape) <= maxAxes && !slices.ContainsFunc(a.Shape, func(n int) bool { return n < 0 })
 	size, fits := dataBytes(a.Shape, t.Size())
 	if !t.Valid() || !isShape || !fits || size != int64(len(data)) {
-		return diag.At(path, 0, fmt.Sprintf("%d bytes are no array of shape %s and type %.40q", len(data), tuple(a.Shape), a.Type), "correct the type or the shape")
+		return diag.At(path, 0, fmt.Sprintf("%d bytes do not make an array of shape %s and type %.40q", len(data), tuple(a.Shape), a.Type), "correct the type or the shape")
 	}
 	a.Name = cmp.Or(a.Name, "arr_0") // as NumPy names an array that has no name
 	return writers[extension(path)](w, a, data)

@@ -51,7 +51,7 @@ func CheckFusable(programs ...*Program) error {
 		nodes += p.kernel.Nodes
 	}
 	if nodes > maxFusedNodes {
-		return diag.New(fmt.Sprintf("the kernels have %d nodes, and a megakernel holds %d", nodes, maxFusedNodes), "share them among several")
+		return diag.New(fmt.Sprintf("the kernels have %d nodes, and a megakernel holds at most %d", nodes, maxFusedNodes), "divide the kernels among several megakernels")
 	}
 	return nil
 }

@@ -121,7 +121,7 @@ func checkArchitecture(p *Program, device deviceTraits) (problem, fix string) {
 
 func checkWarp(p *Program, device deviceTraits) (problem, fix string) {
 	if p.needs.Has(devices.WarpOps) && device.warpSize != 0 && device.warpSize != tree.WarpSize {
-		return fmt.Sprintf("has operations on warps of %d threads, and the device's have %d", tree.WarpSize, device.warpSize),
+		return fmt.Sprintf("has operations on warps of %d threads, and the device's warps have %d", tree.WarpSize, device.warpSize),
 			"use shared memory and a barrier, or correct warp_size in the device's signature"
 	}
 	return "", ""
@@ -130,7 +130,7 @@ func checkWarp(p *Program, device deviceTraits) (problem, fix string) {
 func checkCapabilities(p *Program, device deviceTraits) (problem, fix string) {
 	if missing := p.needs &^ device.capabilities; missing != 0 {
 		return fmt.Sprintf("needs %v, and the device lacks %v", p.needs, missing),
-			"run it on a newer GPU or on the CPU device, or write it without what is lacking"
+			"run it on a newer GPU or on the CPU device, or rewrite it without the missing features"
 	}
 	return "", ""
 }

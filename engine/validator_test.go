@@ -27,7 +27,7 @@ func ptxModule(version, target, attributes string) string {
 	return fmt.Sprintf(".version %s\n.target %s\n.address_size 64\n.entry k() %s { novel.instruction; ret; }\n", version, target, attributes)
 }
 
-func TestAPassNeverAdmitsAProgramOnAWeakerDevice(t *testing.T) {
+func TestACachedValidationNeverAdmitsAProgramOnAWeakerDevice(t *testing.T) {
 	foreign := func(version, target, attributes string) *engine.Program {
 		return must(engine.FromPTX("k.ptx", []byte(ptxModule(version, target, attributes)), ""))(t)
 	}
@@ -129,7 +129,7 @@ func TestTheContractIsCheckedInOrder(t *testing.T) {
 	}{
 		{"broadcast of kernel \"K\" has group 0 and root 2", func() { device.Capabilities |= devices.DistributedCollectives }},
 		{"needs sm_75, and the device is sm_70", func() { device.Generation = 75 }},
-		{"warps of 32 threads, and the device's have 64", func() { device.WarpSize = 32 }},
+		{"warps of 32 threads, and the device's warps have 64", func() { device.WarpSize = 32 }},
 		{"lacks warp operations, grid sync", func() { device.Capabilities |= devices.WarpOps }},
 		{"lacks grid sync", func() { device.Capabilities |= devices.GridSync }},
 		{"512 threads, and the device allows 256", func() { device.Limits.ThreadsPerBlock = 512 }},

@@ -167,8 +167,8 @@ func (c *compiler) readPointerCell(x *cell) (v value) {
 func (c *compiler) writePointerCell(x *cell, v value) {
 	p := v.pointer
 	if x.id < p.loopStart {
-		c.unsupported(token.NoPos, "allocation, by keeping the address of a loop's variable after its pass, or a function value made in it,",
-			"declare that before the loop, or keep a copy or an index in place of the pointer or slice")
+		c.unsupported(token.NoPos, "allocation, by keeping a function value or the address of a loop's variable after the iteration that created it,",
+			"declare the variable or function before the loop, or keep a copy or an index instead of the pointer or slice")
 	}
 	c.noteEscapes(x, p)
 	if wider := x.pointer.union(p.pointsTo); !wider.equal(x.pointer.pointsTo) {

@@ -73,7 +73,7 @@ func (c *compiler) collective(kind tree.CollectiveKind, call invocation) {
 	for _, buffer := range buffers {
 		isGlobal := buffer.pointer.spaces&^(1<<inGlobal|1<<nilSpace) == 0
 		if !isGlobal || buffer.pointer.readOnlyName != "" || x.Element == tree.Void {
-			c.unsupported(token.NoPos, "a collective on anything but a slice parameter of numbers", "pass the data to the kernel in one")
+			c.unsupported(token.NoPos, "a collective on anything but a slice parameter of numbers", "pass the data to the kernel in a slice of numbers")
 		}
 	}
 	c.b.Collective(x, c.addressIn(dst.pointer, inGlobal), dst.items[0].node, c.addressIn(src.pointer, inGlobal), src.items[0].node)

@@ -97,8 +97,8 @@ func (u *unit) compile(spec kernelSpec, fastMath bool) *tree.Kernel {
 		}
 	}
 	refuse(u.position(spec.decl.Name.Pos()),
-		fmt.Sprintf("the kernel hands a pointer, slice or function back through more than %d variables, or fewer if it is very large", maxPasses),
-		"keep indexes in place of some of them")
+		fmt.Sprintf("the kernel passes a pointer, slice or function through too long a chain of variables: the limit is %d, or less in a very large kernel", maxPasses),
+		"store indexes in some of those variables instead")
 	return nil
 }
 

@@ -121,7 +121,7 @@ func (u *unit) Import(importPath string) (*types.Package, error) {
 		return types.NewPackage(importPath, likelyName(importPath)), errors.ErrUnsupported
 	}
 	if p.checking {
-		p.failure = tree.Position{File: u.files[0].Name}.Error(fmt.Sprintf("the package %q imports itself, by way of others or not", brief(importPath)),
+		p.failure = tree.Position{File: u.files[0].Name}.Error(fmt.Sprintf("the package %q imports itself, directly or indirectly", brief(importPath)),
 			"break the cycle of imports, as Go requires")
 	}
 	if p.failure != nil || p.unread != nil {

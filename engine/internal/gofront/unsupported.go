@@ -58,7 +58,7 @@ func describeType(t types.Type) string {
 	case *types.Basic:
 		switch {
 		case under.Kind() == types.Invalid:
-			return "a value from a package whose source is not at hand"
+			return "a value from a package whose source is not available"
 		case under.Info()&types.IsString != 0:
 			return "a string"
 		case under.Info()&types.IsComplex != 0:

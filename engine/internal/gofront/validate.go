@@ -66,7 +66,7 @@ func (u *unit) refuseTypeErrorIn(node ast.Node) {
 		fix = "declare it, or compile the file that declares it together with this one"
 		if u.skipped != nil {
 			cause := strings.TrimSuffix(diag.WithoutFix(u.skipped), ".")
-			fix = "declare it, or mend the file that was left out (" + brief(cause) + ")"
+			fix = "declare it, or correct the file that was left out (" + brief(cause) + ")"
 		}
 	}
 	refuse(u.position(problem.Pos), brief(problem.Msg), fix)

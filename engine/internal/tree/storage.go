@@ -41,7 +41,7 @@ func (b *Builder) Param(p Param) (value, length *Node) {
 // SetIndirect makes launches read their grid from a buffer parameter.
 func (b *Builder) SetIndirect(buffer *Node) {
 	if buffer.Op != Argument || buffer.Type != Global || b.kernel.Params[buffer.Imm].Type != U32 {
-		b.Fail("the grid of an indirect dispatch is not in a buffer parameter of uint32", "declare one, to hold the blocks along x, y and z")
+		b.Fail("the grid of an indirect dispatch is not in a buffer parameter of uint32", "declare such a parameter, holding the number of blocks along x, y and z")
 	}
 	b.kernel.Indirect = int(buffer.Imm) + 1
 }

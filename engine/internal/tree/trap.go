@@ -59,6 +59,6 @@ func (t Trap) Explain(value, limit uint64) (reason, fix string) {
 	case RangeContinued:
 		return "range function continued iteration after function for loop body returned false", "have the iterator return when yield gives false"
 	default:
-		return "panic: " + strconv.Quote(t.Text), "correct the arguments that the kernel refused"
+		return "panic: " + strconv.Quote(t.Text), "correct the arguments that made the kernel panic"
 	}
 }
