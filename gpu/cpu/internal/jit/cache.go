@@ -121,12 +121,14 @@ func (c *Cache) kernel(l *machine.Launch, interruption func() error) (machine.Ke
 }
 
 // compileUnlocked releases c.mu while it compiles, so that no other launch waits for the compile.
-func (c *Cache) compileUnlocked(spec ssa.Spec, interruption func() error) (machine.Kernel, error) {
+func (c *Cache) compileUnlocked(spec ssa.Spec, interruption func() error) (k machine.Kernel, err error) {
 	began := time.Now()
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
-		c.compileTime = time.Since(began)
+		if err == nil { // A compile that was cancelled says nothing of how long a whole one takes.
+			c.compileTime = time.Since(began)
+		}
 	}()
 	return compile(c.program, spec, interruption)
 }
