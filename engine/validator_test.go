@@ -113,7 +113,7 @@ func TestTargetFor(t *testing.T) {
 	}
 }
 
-// Each fault is mended in turn, to show the one after it.
+// Each fault is repaired in turn, to show the one after it.
 func TestTheContractIsCheckedInOrder(t *testing.T) {
 	p := built(t, "K", func(b *ir.Builder) {
 		b.SetBlock(512, 1, 1)
@@ -124,8 +124,8 @@ func TestTheContractIsCheckedInOrder(t *testing.T) {
 	v, device := engine.NewValidator(engine.ValidatorOptions{}), devices.Profile{UUID: "GPU-1", Generation: 70, WarpSize: 64}
 	device.Limits.ThreadsPerBlock, device.Limits.SharedBytesPerBlock = 256, 4
 	for _, step := range []struct {
-		want string
-		mend func()
+		want   string
+		repair func()
 	}{
 		{"broadcast of kernel \"K\" has group 0 and root 2", func() { device.Capabilities |= devices.DistributedCollectives }},
 		{"needs sm_75, and the device is sm_70", func() { device.Generation = 75 }},
@@ -138,7 +138,7 @@ func TestTheContractIsCheckedInOrder(t *testing.T) {
 		if err := v.Validate(p, device); err == nil || !strings.Contains(err.Error(), step.want) {
 			t.Fatalf("got %v, want %q", err, step.want)
 		}
-		step.mend()
+		step.repair()
 	}
 	noError(t, v.Validate(p, device))
 	if _, err := engine.Lower(p, engine.Target{}); err == nil {

@@ -30,7 +30,7 @@ func (s *shelf) Alloc(_ context.Context, size int64) (gpu.Memory, error) {
 		return 0, &gpu.Error{Class: gpu.OutOfMemory}
 	}
 	s.allocs++
-	s.used = s.used + size
+	s.used += size
 	s.memory[gpu.Memory(s.allocs)] = make([]byte, size)
 	return gpu.Memory(s.allocs), nil
 }

@@ -38,7 +38,7 @@ func TestAMarkerInADevicesWordsMeansLost(t *testing.T) {
 			fmt.Errorf("%s: %w", text, errors.New("code 7")),
 			&gpu.Error{Message: text},
 			fmt.Errorf("launch: %w", &gpu.Error{Message: text}),
-			errors.Join(diag.New("bad", "mend it"), errors.New(text)),
+			errors.Join(diag.New("bad", "fix it"), errors.New(text)),
 		} {
 			if got := gpu.Classify(err); got != gpu.Lost {
 				t.Fatalf("Classify(%#v) = %v", err, got)

@@ -67,8 +67,8 @@ var blockKernels = map[string]check{
 		for _, x := range in {
 			least = min(least, int32(x))
 			parity = parity ^ x
-			seen = seen | 1<<(x%20)
-			small = small + x%16
+			seen |= 1 << (x % 20)
+			small += x % 16
 			total, product = total+uint64(x), product*(x|1)
 		}
 		const halfOf1024 = 0x6400

@@ -224,9 +224,9 @@ func TestADispatchAllocatesLittle(t *testing.T) {
 }
 
 func TestADeviceThatCannotOpenStopsNoOtherAndJoinsWhenItCan(t *testing.T) {
-	var mended atomic.Bool
+	var repaired atomic.Bool
 	bad := harness.NewHookedCPU(func(context.Context, string) error {
-		if !mended.Load() {
+		if !repaired.Load() {
 			return errors.New("no licence")
 		}
 		return nil
@@ -237,7 +237,7 @@ func TestADeviceThatCannotOpenStopsNoOtherAndJoinsWhenItCan(t *testing.T) {
 	if !s.Ready() || !s.Devices()[0].Down || !strings.Contains(harness.AwaitEvent(t, events, vyre.DeviceDown).Err.Error(), "no licence") {
 		t.Errorf("got %+v", s.Devices())
 	}
-	mended.Store(true)
+	repaired.Store(true)
 	harness.AwaitEvent(t, events, vyre.DeviceBack)
 	testenv.Eventually(t, "the pipeline is loaded on the device", func() bool { return bad.InUse.Load() > 0 })
 }

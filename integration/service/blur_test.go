@@ -70,10 +70,10 @@ func tent(from *image.RGBA, radius int, along image.Point) *image.RGBA {
 			at := image.Pt(i%size.X, i/size.X).Add(along.Mul(step))
 			weight := radius + 1 - max(step, -step)
 			p := from.RGBAAt(min(max(at.X, 0), size.X-1), min(max(at.Y, 0), size.Y-1))
-			r = r + weight*int(p.R)
-			g = g + weight*int(p.G)
-			b = b + weight*int(p.B)
-			total = total + weight
+			r += weight * int(p.R)
+			g += weight * int(p.G)
+			b += weight * int(p.B)
+			total += weight
 		}
 		to.SetRGBA(i%size.X, i/size.X, color.RGBA{uint8((r + total/2) / total), uint8((g + total/2) / total), uint8((b + total/2) / total), 255})
 	}

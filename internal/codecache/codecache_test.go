@@ -44,7 +44,7 @@ func TestImpatientCallersShareOneCompileUntilItEnds(t *testing.T) {
 }
 
 func TestOnlyARefusalIsRemembered(t *testing.T) {
-	refusal := diag.New("it is wrong", "mend it")
+	refusal := diag.New("it is wrong", "fix it")
 	for name, test := range map[string]struct {
 		first func() (*code, error)
 		want  error

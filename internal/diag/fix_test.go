@@ -13,7 +13,7 @@ func TestSplitFindsTheFixByType(t *testing.T) {
 		problem, fix string
 	}{
 		"input":               {input, "a.go:3: x is undefined.", "declare it."},
-		"failure":             {Failure("it broke", "mend it"), "it broke.", "mend it."},
+		"failure":             {Failure("it broke", "fix it"), "it broke.", "fix it."},
 		"wrapped twice":       {fmt.Errorf("wave 1: %w", fmt.Errorf("step 2: %w", input)), "wave 1: step 2: a.go:3: x is undefined.", "declare it."},
 		"joined":              {errors.Join(input, errors.New("and more")), "a.go:3: x is undefined.\nand more", "declare it."},
 		"plain":               {errors.New("open a Fix: b.txt"), "open a Fix: b.txt", ""},

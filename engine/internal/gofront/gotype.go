@@ -130,7 +130,7 @@ func (c *compiler) internUncached(t types.Type, in *typeArguments) *goType {
 		key = fmt.Sprintf("%p", t.Obj())
 		for arg := range t.TypeArgs().Types() {
 			args = append(args, c.intern(arg, in))
-			key = key + " " + id(arg)
+			key += " " + id(arg)
 		}
 		if pkg := t.Obj().Pkg(); pkg != nil && t.Obj().Parent() != pkg.Scope() {
 			key += "/" + in.key

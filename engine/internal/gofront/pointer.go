@@ -49,7 +49,7 @@ func (r pointsTo) addressed() (list []space) {
 }
 
 func (r pointsTo) union(other pointsTo) pointsTo {
-	r.spaces = r.spaces | other.spaces
+	r.spaces |= other.spaces
 	r.loopStart = max(r.loopStart, other.loopStart)
 	r.readOnlyName = max(r.readOnlyName, other.readOnlyName)
 	r.cells = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.cells, other.cells))))

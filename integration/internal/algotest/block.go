@@ -58,7 +58,7 @@ func (c *Checker) CheckBlockLibrary() {
 		fromFive := int32(5)
 		for i, v := range x {
 			want[i][4], want[i][8] = sum, fromFive
-			sum = sum + v
+			sum += v
 			composed = 3*composed + v
 			fromFive = 3*fromFive + v
 			want[i][3], want[i][7] = sum, composed

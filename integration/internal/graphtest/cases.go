@@ -69,7 +69,7 @@ func RingCases(t *testing.T) []Case {
 	t.Helper()
 	text, levels := "-5 -6 1\n", make([]any, ringVertices)
 	for v := range levels {
-		text = text + fmt.Sprintln(10*v, (v+1)%ringVertices*10, 2)
+		text += fmt.Sprintln(10*v, (v+1)%ringVertices*10, 2)
 		levels[v] = 1.0
 	}
 	file := WriteGraph(t, text)

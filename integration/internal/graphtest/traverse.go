@@ -65,7 +65,7 @@ func (c Case) inLibrary(t *testing.T, r *graph.Resident, topology frontier.Topol
 		must(err)
 		for _, size := range levels.Sizes {
 			sizes = append(sizes, float64(size))
-			reached = reached + float64(size)
+			reached += float64(size)
 		}
 		report, keys["level_sizes"], keys["max_depth"] = levels.Report, sizes, float64(slices.Max(levels.Depths))
 	case "sssp":
@@ -73,9 +73,9 @@ func (c Case) inLibrary(t *testing.T, r *graph.Resident, topology frontier.Topol
 		must(err)
 		for _, distance := range paths.Distances {
 			if distance < math.Inf(1) {
-				reached = reached + 1
+				reached++
 				farthest = max(farthest, distance)
-				sum = sum + distance
+				sum += distance
 			}
 		}
 		report, keys["max_distance"], keys["distance_sum"] = paths.Report, farthest, sum

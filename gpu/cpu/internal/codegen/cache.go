@@ -51,7 +51,8 @@ func (a *access) prefetchTile(place func(lane int) x64.Mem) {
 }
 
 // alreadyPrefetched reports whether an earlier access in this list of steps has prefetched nearly the same
-// offset. If none has, it records this one.
+// offset. If none has, it records this one. It ignores the region, so a[i] and b[i] may share one prefetch.
+// Prefetching both made the benchmarks no faster.
 func (a *access) alreadyPrefetched() bool {
 	key := [2]*ssa.Value{a.Base, a.Index}
 	for _, offset := range a.g.prefetches[key] {

@@ -215,8 +215,8 @@ func (s shaper) spread(v *Value) (below, above int64, ok bool) {
 			return 0, 0, false
 		}
 		reach := stride * int64(s.extent[axis]-1)
-		below = below - min(reach, 0)
-		above = above + max(reach, 0)
+		below -= min(reach, 0)
+		above += max(reach, 0)
 	}
 	return below, above, true
 }
