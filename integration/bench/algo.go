@@ -42,7 +42,7 @@ func onEachCore(n int, work func(core, from, to int)) {
 	running.Wait()
 }
 
-// sumsOfParts returns the sum of each core's part.
+// sumsOfParts divides x among the cores, and returns the sum of each part.
 func sumsOfParts(x []int32) []int32 {
 	sums := make([]int32, runtime.GOMAXPROCS(0))
 	onEachCore(len(x), func(core, from, to int) { sums[core] = sumOf(x[from:to]) })
@@ -60,7 +60,7 @@ func algoSum(s *session) {
 	x := randomSmall[int32](s.scaled(1<<24), 1000)
 	buffer := upload(s, s.algoRuntime(), x)
 	var got, want int32
-	best := s.race(
+	best := s.bestTimes(
 		s.repeating(func() { got = must(algo.Sum(s.ctx, buffer)) }),
 		s.repeating(func() { want = sumOf(sumsOfParts(x)) }))
 	if got != want {
@@ -75,7 +75,7 @@ func algoScan(s *session) {
 	rt := s.algoRuntime()
 	dst := upload(s, rt, want)
 	src := upload(s, rt, x)
-	best := s.race(
+	best := s.bestTimes(
 		s.repeating(func() { check(algo.Scan(s.ctx, dst, src)) }),
 		s.repeating(func() {
 			sums := sumsOfParts(x)
@@ -100,7 +100,7 @@ func randomKeys(n int) []uint32 {
 	return keys
 }
 
-// radixSort counts every byte in one pass, and then moves the keys once for each.
+// radixSort counts all four bytes of the keys in one pass, and then makes a sorting pass for each byte.
 func radixSort(keys, spare []uint32) {
 	var places [4][256]uint32
 	for _, key := range keys {
@@ -124,10 +124,11 @@ func radixSort(keys, spare []uint32) {
 	}
 }
 
-// afresh makes a contender of a job that spoils its input. Only the job is timed.
-func (s *session) afresh(runs int, restore, work func()) contender {
+// withReset returns a contender for work that overwrites its input. It calls restore before each run,
+// and times only work.
+func (s *session) withReset(runs int, restore, work func()) contender {
 	return func() time.Duration {
-		best := never
+		best := maxDuration
 		for range runs {
 			restore()
 			best = min(best, timed(work))
@@ -144,10 +145,10 @@ func algoSort(s *session) {
 	sorted := slices.Clone(x)
 	byRadix := slices.Clone(x)
 	spare := slices.Clone(x)
-	best := s.race(
-		s.afresh(3, func() { check(keys.CopyFrom(s.ctx, original)) }, func() { check(algo.Sort(s.ctx, keys)) }),
-		s.afresh(1, func() { copy(sorted, x) }, func() { slices.Sort(sorted) }),
-		s.afresh(3, func() { copy(byRadix, x) }, func() { radixSort(byRadix, spare) }))
+	best := s.bestTimes(
+		s.withReset(3, func() { check(keys.CopyFrom(s.ctx, original)) }, func() { check(algo.Sort(s.ctx, keys)) }),
+		s.withReset(1, func() { copy(sorted, x) }, func() { slices.Sort(sorted) }),
+		s.withReset(3, func() { copy(byRadix, x) }, func() { radixSort(byRadix, spare) }))
 	wantContent(s, keys, sorted)
 	wantContent(s, keys, byRadix)
 	s.report(row{name: "slices", unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "slices.Sort", target: atMost(0.1)})

@@ -14,7 +14,8 @@ import (
 
 func init() { register("gpu/algo", func(s *session) { gpuAlgorithms(s.firstGPU()) }) }
 
-// gpuAlgorithms times each side from the call until its work has ended.
+// gpuAlgorithms compares package algo with CUB and cuBLAS. Each side is timed from the call until its
+// work on the GPU has ended.
 func gpuAlgorithms(g *gpuSession) {
 	rt := g.start(g.opener(), vyre.Config{})
 	factors := randomSmall[float32](2*g.productSide()*g.productSide(), 8)
@@ -49,8 +50,8 @@ func (g *gpuSession) scanRow(rt *vyre.Runtime) row {
 	}
 	ours := fastestOf(g.runs(), func() { check(algo.Scan(g.ctx, dst, src)) })
 	wantContent(g.session, dst, want)
-	return g.against(row{name: "scan", peerName: "CUB", target: atMost(1.25)}, ours, func() contender {
-		return g.nativePeer(g.buildCUDA("cub_algorithms.cu"), view[byte](x), checksum(want), "scan", len(x), g.runs())
+	return g.completeRow(row{name: "scan", peerName: "CUB", target: atMost(1.25)}, ours, func() contender {
+		return g.nativePeer(g.buildCUDA("cub_algorithms.cu"), reinterpret[byte](x), checksum(want), "scan", len(x), g.runs())
 	})
 }
 
@@ -60,14 +61,15 @@ func (g *gpuSession) sortRow(rt *vyre.Runtime) row {
 	keys := upload(g.session, rt, x)
 	want := slices.Clone(x)
 	radixSort(want, make([]uint32, len(x)))
-	ours := g.afresh(g.runs(), func() { check(keys.CopyFrom(g.ctx, original)) }, func() { check(algo.Sort(g.ctx, keys)) })()
+	ours := g.withReset(g.runs(), func() { check(keys.CopyFrom(g.ctx, original)) }, func() { check(algo.Sort(g.ctx, keys)) })()
 	wantContent(g.session, keys, want)
-	return g.against(row{name: "sort", peerName: "CUB", target: atMost(1.25)}, ours, func() contender {
-		return g.nativePeer(g.buildCUDA("cub_algorithms.cu"), view[byte](x), checksum(want), "sort", len(x), g.runs())
+	return g.completeRow(row{name: "sort", peerName: "CUB", target: atMost(1.25)}, ours, func() contender {
+		return g.nativePeer(g.buildCUDA("cub_algorithms.cu"), reinterpret[byte](x), checksum(want), "sort", len(x), g.runs())
 	})
 }
 
-// productRow multiplies the two halves of factors, whose values are also given as float32.
+// productRow times a matrix product. factors holds the two matrices, one after the other, and values
+// holds the same numbers as float32.
 func productRow[A algo.Factor](g *gpuSession, rt *vyre.Runtime, name string, factors []A, values []float32) row {
 	n := g.productSide()
 	got := make([]float32, n*n)
@@ -77,7 +79,7 @@ func productRow[A algo.Factor](g *gpuSession, rt *vyre.Runtime, name string, fac
 	ours := fastestOf(g.runs(), func() { check(algo.MatMul(g.ctx, c, a, b, n, n, n)) })
 	check(c.Read(g.ctx, 0, got))
 
-	// This is Freivalds' check, that c·v is a·(b·v). Every sum is a whole number that float64 holds.
+	// This is Freivalds' check, that c·v is a·(b·v). Every sum is a whole number, exact in float64.
 	v := make([]float64, n)
 	for i, weight := range randomSmall[int32](n, 1000) {
 		v[i] = float64(weight + 1)
@@ -86,7 +88,7 @@ func productRow[A algo.Factor](g *gpuSession, rt *vyre.Runtime, name string, fac
 		failf("the product of %s is wrong", name)
 	}
 	input := unsafe.Slice((*byte)(unsafe.Pointer(&factors[0])), len(factors)*int(unsafe.Sizeof(factors[0])))
-	return g.against(row{name: name, peerName: "cuBLAS", target: atMost(1.5)}, ours, func() contender {
+	return g.completeRow(row{name: name, peerName: "cuBLAS", target: atMost(1.5)}, ours, func() contender {
 		return g.nativePeer(g.buildCUDA("cublas_product.cu", "-lcublas"), input, total(got), len(input)/len(factors), n, g.runs())
 	})
 }
@@ -99,11 +101,12 @@ func timesVector(matrix []float32, v []float64) []float64 {
 	return product
 }
 
-// against completes a row. A machine with a GPU need not have a toolkit, so without its peer the row is our time alone.
-func (g *gpuSession) against(r row, ours time.Duration, peer func() contender) row {
+// completeRow fills in our time and the peer's. A machine with a GPU may have no toolkit to build the
+// peer with. The row then has only our time, and no target.
+func (g *gpuSession) completeRow(r row, ours time.Duration, peer func() contender) row {
 	r.unit, r.ours = "ms", ms(ours)
 	if g.isReal() {
-		r.note = g.peer(func() { r.peer = ms(peer()()) })
+		r.note = g.tryPeer(func() { r.peer = ms(peer()()) })
 	}
 	if r.peer == 0 {
 		r.peerName, r.target = "", nil

@@ -30,8 +30,8 @@ func total(x []float32) (sum float64) {
 	return sum
 }
 
-// nativePeer makes a contender of a program that reads its input from a file, its last argument.
-// It prints its shortest time, and the sum of its results.
+// nativePeer returns a contender that runs a program. The program reads input from a file, whose path
+// is its last argument. It prints its shortest time and the sum of its results, which must be wantSum.
 func (s *session) nativePeer(program string, input []byte, wantSum float64, args ...any) contender {
 	path := filepath.Join(s.tempDir(), "input")
 	check(os.WriteFile(path, input, 0o600))
@@ -46,7 +46,8 @@ func (s *session) nativePeer(program string, input []byte, wantSum float64, args
 }
 
 func algoMatMul(s *session) {
-	n, rt := s.sized(1024, 64), s.algoRuntime()
+	n := s.sized(1024, 64)
+	rt := s.algoRuntime()
 	both := randomSmall[float32](2*n*n, 8)
 	want := make([]float32, n*n)
 	a := upload(s, rt, both[:n*n])
@@ -57,19 +58,21 @@ func algoMatMul(s *session) {
 	}
 	inGonum()
 	var openBLAS contender
-	whyNot := s.peer(func() {
-		openBLAS = s.nativePeer(s.buildC("openblas_product.c", "VYRE_TEST_OPENBLAS_ROOT", "openblas"), view[byte](both), total(want), n, s.scaled(10))
+	whyNot := s.tryPeer(func() {
+		openBLAS = s.nativePeer(s.buildC("openblas_product.c", "VYRE_TEST_OPENBLAS_ROOT", "openblas"), reinterpret[byte](both), total(want), n, s.scaled(10))
 	})
-	best := s.race(s.repeating(func() { check(algo.MatMul(s.ctx, c, a, b, n, n, n)) }), openBLAS, s.repeating(inGonum))
+	best := s.bestTimes(s.repeating(func() { check(algo.MatMul(s.ctx, c, a, b, n, n, n)) }), openBLAS, s.repeating(inGonum))
 	wantContent(s, c, want)
 	s.report(row{name: "openblas", unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "OpenBLAS", target: atMost(2), note: whyNot})
 	s.report(row{name: "gonum", unit: "ms", ours: ms(best[0]), peer: ms(best[2]), peerName: "gonum", target: atMost(0.25)})
 }
 
-// searchVectors runs the sequence of examples/search, from queries on the host to results there.
+// searchVectors times the sequence of examples/search, including the copies of the queries from the
+// host and of the results back to it.
 func (s *session) searchVectors(queries int, target float64) {
 	const width, k = 384, 10
-	rows, rt := s.scaled(200_000), s.algoRuntime()
+	rows := s.scaled(200_000)
+	rt := s.algoRuntime()
 	data := randomSmall[float32]((rows+queries)*width, 16)
 	vectors := upload(s, rt, data[:rows*width])
 	asked := data[rows*width:]
@@ -89,12 +92,12 @@ func (s *session) searchVectors(queries int, target float64) {
 		algo.RecordTopKRows(r, vyre.ParamBuffer[float32](r, 1, len(want)), vyre.ParamBuffer[int](r, 2, len(want)), scores, queries)
 	}))
 	var faiss contender
-	whyNot := s.peer(func() {
-		faiss = s.nativePeer(s.buildC("faiss_search.cpp", "VYRE_TEST_FAISS_ROOT", "faiss"), view[byte](data), total(want), rows, width, queries, k, 3)
+	whyNot := s.tryPeer(func() {
+		faiss = s.nativePeer(s.buildC("faiss_search.cpp", "VYRE_TEST_FAISS_ROOT", "faiss"), reinterpret[byte](data), total(want), rows, width, queries, k, 3)
 	})
 	got := make([]float32, len(want))
 	indices := make([]int, len(want))
-	best := s.race(s.repeating(func() { check(search.Run(s.ctx, vyre.In(asked), vyre.Out(got), vyre.Out(indices))) }), faiss)
+	best := s.bestTimes(s.repeating(func() { check(search.Run(s.ctx, vyre.In(asked), vyre.Out(got), vyre.Out(indices))) }), faiss)
 	for i, index := range indices {
 		if got[i] != want[i] || scores[i/k*rows+index] != want[i] {
 			failf("result %d is row %d with %v, and plain Go's has %v", i, index, got[i], want[i])

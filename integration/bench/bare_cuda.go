@@ -16,13 +16,13 @@ import (
 )
 
 func init() {
-	children[bareLaunches] = func(args []string) {
+	childRoles[bareLaunches] = func(args []string) {
 		fmt.Println(C.bare_launches(C.CString(gpuPTX), C.int(must(strconv.Atoi(args[0]))), gpuRounds))
 	}
-	children[bareGraph] = func(args []string) {
+	childRoles[bareGraph] = func(args []string) {
 		fmt.Println(C.bare_graph(C.CString(gpuPTX), graphSteps, C.int(must(strconv.Atoi(args[0]))), gpuRounds))
 	}
-	children[bareCopies] = func(args []string) {
+	childRoles[bareCopies] = func(args []string) {
 		var up, down C.longlong
 		C.bare_copies(C.size_t(must(strconv.Atoi(args[0]))), gpuRounds, &up, &down)
 		fmt.Println(up, down)

@@ -15,7 +15,7 @@ import (
 )
 
 func init() {
-	children["bare-echo"] = func([]string) {
+	childRoles["bare-echo"] = func([]string) {
 		system := startBareRemote()
 		must(system.Root.SpawnNamed(actor.PropsFromFunc(func(c actor.Context) {
 			if m, ok := c.Message().(*emptypb.Empty); ok {
@@ -25,7 +25,7 @@ func init() {
 		fmt.Println(system.Address())
 		_, _ = io.Copy(io.Discard, os.Stdin) // until the parent is gone
 	}
-	children["bare-ping"] = func(args []string) {
+	childRoles["bare-ping"] = func(args []string) {
 		system := startBareRemote()
 		echo := actor.NewPID(args[0], "echo")
 		var rounds int
@@ -38,15 +38,15 @@ func init() {
 	}
 }
 
-// startBareRemote has the library's defaults, but for its log.
+// startBareRemote starts Proto.Actor's remoting with its default settings, except that it logs nothing.
 func startBareRemote() *actor.ActorSystem {
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
 	remote.NewRemote(system, remote.Configure("127.0.0.1", 0)).Start()
 	return system
 }
 
-// bareRemote sends an empty message to an actor in another process, which sends it back.
-// Both ends are children, since starting a Remote changes its process.
+// bareRemote returns a contender that sends an empty message to an actor in another process, which
+// sends it back. Both ends are child processes, since starting a Remote has process-wide effects.
 func (s *session) bareRemote() contender {
 	command := exec.Command(must(os.Executable()))
 	command.Env = append(os.Environ(), childVariable+"=bare-echo")

@@ -52,12 +52,13 @@ func dispatchToNode(s *session) {
 	_, address := s.startNode()
 	empty := must(s.startOnNodes(address).CompileGo(s.ctx, dispatchKernels, "Empty"))
 	var bare contender
-	note := s.peer(func() { bare = s.bareRemote() })
-	times := s.race(s.typical(func() { check(empty.Dispatch(s.ctx, oneThread)) }), bare)
+	note := s.tryPeer(func() { bare = s.bareRemote() })
+	times := s.bestTimes(s.medianRoundTrip(func() { check(empty.Dispatch(s.ctx, oneThread)) }), bare)
 	s.report(row{unit: "us", ours: us(times[0]), peer: us(times[1]), peerName: "a bare Proto.Actor remote round trip", target: atMost(2), note: note})
 }
 
-// killNodes times the wait for a right answer from a buffer whose node has been killed.
+// killNodes kills the node that holds a buffer, and times how long it takes until a dispatch on that
+// buffer succeeds on another node.
 func killNodes(s *session) {
 	ports := must(testcluster.FreeAddresses())
 	etcd := s.startProcess(exec.Command(tool("etcd"), testcluster.EtcdArgs(s.tempDir(), "http://"+ports[0], ports[1])...))
@@ -73,7 +74,8 @@ func killNodes(s *session) {
 	count := must(rt.CompileGo(s.ctx, dispatchKernels, "Count"))
 	counter := must(vyre.NewBuffer[uint32](s.ctx, rt, 1))
 	var times []time.Duration
-	steps, got := uint32(0), []uint32{0}
+	var steps uint32
+	got := []uint32{0}
 	step := func() string {
 		steps++
 		return must(count.DispatchWithReport(s.ctx, oneThread, counter)).Device
@@ -97,7 +99,7 @@ func killNodes(s *session) {
 	s.report(row{unit: "ms", ours: ms(slices.Max(times)), target: atMost(1000), note: fmt.Sprintf("the worst of %d kills; the median is %.1f ms", kills, ms(median(times)))})
 }
 
-// memoryOf reads a figure of a process, such as VmRSS or its peak VmHWM.
+// memoryOf returns a memory figure of a process in MiB, such as VmRSS or its peak, VmHWM.
 func memoryOf(pid int, figure string) float64 {
 	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), figure+":")
 	var kibibytes float64
@@ -105,14 +107,16 @@ func memoryOf(pid int, figure string) float64 {
 	return kibibytes / 1024
 }
 
-// growthOf returns what tells how many MiB a process's peak has passed its present size by.
-func growthOf(pid int) func() float64 {
+// trackPeakGrowth returns a function that reports by how many MiB a process's peak memory has
+// exceeded the size that it has now.
+func trackPeakGrowth(pid int) func() float64 {
 	check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // resets the peak
 	before := memoryOf(pid, "VmRSS")
 	return func() float64 { return memoryOf(pid, "VmHWM") - before }
 }
 
-// moveBufferToNode sends a buffer there, changes it, and fetches it into the slice that it came from.
+// moveBufferToNode sends a buffer to a node, changes it there, and reads it back into the slice that it
+// came from. It reports how much extra memory the client and the node needed.
 func moveBufferToNode(s *session) {
 	node, address := s.startNode()
 	rt := s.startOnNodes(address)
@@ -123,12 +127,12 @@ func moveBufferToNode(s *session) {
 	}
 	size := float64(len(data)) * 4 / (1 << 20)
 	debug.FreeOSMemory()
-	here := growthOf(os.Getpid())
-	there := growthOf(node.Process.Pid)
+	clientGrowth := trackPeakGrowth(os.Getpid())
+	nodeGrowth := trackPeakGrowth(node.Process.Pid)
 
 	buffer := must(vyre.Upload(s.ctx, rt, data))
 	up := timed(func() { check(count.Dispatch(s.ctx, oneThread, buffer)) })
-	hereUp := here() - size
+	clientUp := clientGrowth() - size
 	clear(data)
 	down := timed(func() { check(buffer.Read(s.ctx, 0, data)) })
 	for i, word := range data {
@@ -136,12 +140,12 @@ func moveBufferToNode(s *session) {
 			failf("word %d came back as %d", i, word)
 		}
 	}
-	s.report(row{name: "client-up", unit: "MiB", ours: hereUp, target: atMost(128), note: fmt.Sprintf("beyond the caller's slice and the checkpoint; %.0f MiB/s", size/up.Seconds())})
-	s.report(row{name: "client-down", unit: "MiB", ours: here() - size, target: atMost(128), note: fmt.Sprintf("likewise; %.0f MiB/s", size/down.Seconds())})
-	s.report(row{name: "node", unit: "MiB", ours: there() - size, target: atMost(128), note: "beyond the buffer"})
+	s.report(row{name: "client-up", unit: "MiB", ours: clientUp, target: atMost(128), note: fmt.Sprintf("beyond the caller's slice and the checkpoint; %.0f MiB/s", size/up.Seconds())})
+	s.report(row{name: "client-down", unit: "MiB", ours: clientGrowth() - size, target: atMost(128), note: fmt.Sprintf("likewise; %.0f MiB/s", size/down.Seconds())})
+	s.report(row{name: "node", unit: "MiB", ours: nodeGrowth() - size, target: atMost(128), note: "beyond the buffer"})
 }
 
-// sameDevices offers so many CPU devices of this process.
+// sameDevices is a [gpu.Provider] that offers this number of identical CPU devices, all in this process.
 type sameDevices int
 
 func (n sameDevices) Watch(ctx context.Context, offer func([]gpu.Opener)) error {
@@ -154,7 +158,7 @@ func (n sameDevices) Watch(ctx context.Context, offer func([]gpu.Opener)) error 
 	return nil
 }
 
-// scaleCluster measures the costs from which docs/cluster.md estimates a large one.
+// scaleCluster measures the costs that docs/cluster.md uses for its estimates of a large cluster.
 func scaleCluster(s *session) {
 	for _, devices := range []int{1, max(s.scaled(1000), 2)} {
 		empty := must(s.startOn(sameDevices(devices)).CompileGo(s.ctx, dispatchKernels, "Empty"))

@@ -15,7 +15,7 @@ func init() {
 	register("compile/growth", compileGrowth)
 }
 
-// compiler takes the runtime's steps from source to a loaded pipeline, and times each.
+// compiler repeats the steps that the runtime takes from source to a loaded pipeline, and times each.
 type compiler struct {
 	*session
 	device    gpu.Device
@@ -23,7 +23,7 @@ type compiler struct {
 	store     *ptxstore.Store
 }
 
-// restart forgets what a process holds in memory.
+// restart drops the in-memory caches, as a new process would, and opens the PTX store in root.
 func (c *compiler) restart(root string) {
 	c.store = must(ptxstore.Open(ptxstore.Options{Root: root}))
 	c.validator = engine.NewValidator(engine.ValidatorOptions{})
@@ -60,12 +60,13 @@ func (c *compiler) compile(source []byte, entry string, wantLowered bool) (total
 	return last.Sub(began), strings.Join(spent, ", ") + " µs"
 }
 
-// fastestFrom compiles with nothing kept ("cold"), with the PTX on "disk", or with it in "memory".
+// fastestFrom returns the fastest of several compiles. from says where the PTX is cached beforehand:
+// nowhere ("cold"), on "disk" or in "memory".
 func (c *compiler) fastestFrom(from string, source []byte, entry string) (best time.Duration, stages string) {
 	root := c.tempDir()
 	c.restart(root)
 	c.compile(source, entry, true)
-	best = never
+	best = maxDuration
 	for range c.scaled(20) {
 		switch from {
 		case "cold":
@@ -88,7 +89,7 @@ func compileStages(s *session) {
 	}
 }
 
-// compileGrowth shows linear growth as a ratio of 10.
+// compileGrowth compares a kernel with one a tenth of its size. The ratio is 10 if compile time is linear.
 func compileGrowth(s *session) {
 	c := compiler{session: s, device: s.open(s.cpu(0))}
 	usual, _ := c.fastestFrom("cold", grownKernel(1), "K")
@@ -96,7 +97,7 @@ func compileGrowth(s *session) {
 	s.report(row{unit: "ms", ours: ms(large), peer: ms(usual), peerName: "a tenth of the kernel", note: stages})
 }
 
-// grownKernel has times the statements of a usual kernel, which has fifty lines.
+// grownKernel returns the source of a kernel of about 50*times lines. A usual kernel has fifty.
 func grownKernel(times int) []byte {
 	var body strings.Builder
 	for part := range 3 * times {

@@ -40,8 +40,8 @@ func Sample(t *kernel.Thread, data, sum []uint32) {
 func Last(t *kernel.Thread, data, last []uint32) { last[0] = data[len(data)-1] }
 `
 	emptyPTX = ".version 6.3\n.target sm_75\n.address_size 64\n.visible .entry empty() { ret; }"
-	// roundTrips are timed in one turn. Their median is its time, since the fastest is
-	// one on which the scheduler happened to have nothing to do.
+	// roundTrips is how many round trips one turn has. The turn's time is their median, since the fastest
+	// is only one on which the scheduler happened to have nothing to do.
 	roundTrips = 10_000
 )
 
@@ -52,8 +52,8 @@ func (s *session) emptyDispatch(device gpu.Opener) func() {
 	return func() { check(empty.Dispatch(s.ctx, oneThread)) }
 }
 
-// typical makes a contender of a round trip.
-func (s *session) typical(roundTrip func()) contender {
+// medianRoundTrip returns a contender that makes many round trips, and gives their median time.
+func (s *session) medianRoundTrip(roundTrip func()) contender {
 	times := make([]time.Duration, s.scaled(roundTrips))
 	return func() time.Duration {
 		for i := range times {
@@ -63,14 +63,15 @@ func (s *session) typical(roundTrip func()) contender {
 	}
 }
 
-// emptyOnPoCL takes the better of PoCL with its threads pinned and not.
+// emptyOnPoCL returns a contender that launches an empty kernel on PoCL. It tries PoCL's threads pinned
+// and unpinned, and gives the better median.
 func (s *session) emptyOnPoCL() contender {
 	host := s.buildC("pocl_host.c", poclRoot, "OpenCL")
 	dir := s.tempDir()
 	buffer := filepath.Join(dir, "buffer")
 	check(os.WriteFile(buffer, make([]byte, 4), 0o600))
 	return func() time.Duration {
-		best := never
+		best := maxDuration
 		for pinned := range 2 {
 			var fastest, first, typical time.Duration
 			env := poclEnv("POCL_CACHE_DIR="+dir, fmt.Sprint("POCL_AFFINITY=", pinned))
@@ -87,8 +88,8 @@ func dispatchInProcess(s *session) {
 	empty := must(s.start(s.cpu(0), vyre.Config{}).CompilePTX(s.ctx, emptyPTX, ""))
 	inPTX := func() { check(empty.Dispatch(s.ctx, oneThread)) }
 	var pocl contender
-	note := s.peer(func() { pocl = s.emptyOnPoCL() })
-	times := s.race(s.typical(inGo), s.typical(inPTX), pocl)
+	note := s.tryPeer(func() { pocl = s.emptyOnPoCL() })
+	times := s.bestTimes(s.medianRoundTrip(inGo), s.medianRoundTrip(inPTX), pocl)
 	s.report(row{unit: "us", ours: us(max(times[0], times[1])), peer: us(times[2]), peerName: "PoCL", target: atMost(0.4), note: note})
 	s.report(row{name: "allocations", unit: "allocations", target: atMost(4),
 		ours: max(testing.AllocsPerRun(s.scaled(roundTrips), inGo), testing.AllocsPerRun(s.scaled(roundTrips), inPTX))})
@@ -96,7 +97,7 @@ func dispatchInProcess(s *session) {
 
 func dispatchThroughWorker(s *session) {
 	bare := s.socketRoundTrip()
-	times := s.race(s.typical(s.emptyDispatch(s.cpuWorker())), s.typical(s.emptyDispatch(s.cpu(0))), s.typical(bare))
+	times := s.bestTimes(s.medianRoundTrip(s.emptyDispatch(s.cpuWorker())), s.medianRoundTrip(s.emptyDispatch(s.cpu(0))), s.medianRoundTrip(bare))
 	s.report(row{unit: "us", ours: us(times[0]), peer: us(times[1] + times[2]), peerName: "in process + a socket pair", target: atMost(1.5),
 		note: fmt.Sprintf("%.1f + %.1f us", us(times[1]), us(times[2]))})
 }
@@ -107,9 +108,11 @@ func (s *session) needWorkers() {
 	}
 }
 
-// together shares some calls among callers, and gives the time of each.
-func together(callers, calls int, call func(caller int) error) contender {
-	errs, each := make([]error, callers), calls/callers
+// concurrently returns a contender that divides a number of calls among concurrent callers. It gives
+// the total time divided by the number of calls.
+func concurrently(callers, calls int, call func(caller int) error) contender {
+	errs := make([]error, callers)
+	each := calls / callers
 	return func() time.Duration {
 		took := timed(func() {
 			var all sync.WaitGroup
@@ -133,7 +136,7 @@ func dispatchWithManyCallers(s *session) {
 	total := s.scaled(32_000)
 	empty := must(rt.CompileGo(s.ctx, dispatchKernels, "Empty"))
 	costWith := func(callers int) contender {
-		return together(callers, total, func(int) error { return empty.Dispatch(s.ctx, oneThread) })
+		return concurrently(callers, total, func(int) error { return empty.Dispatch(s.ctx, oneThread) })
 	}
 
 	count := must(rt.CompileGo(s.ctx, dispatchKernels, "Count"))
@@ -150,9 +153,9 @@ func dispatchWithManyCallers(s *session) {
 		})
 		return took / time.Duration(steps)
 	}
-	waited := s.typical(func() { check(count.Dispatch(s.ctx, oneThread, counter)); want++ })
+	waited := s.medianRoundTrip(func() { check(count.Dispatch(s.ctx, oneThread, counter)); want++ })
 
-	times := s.race(costWith(64), costWith(1), streamed, waited)
+	times := s.bestTimes(costWith(64), costWith(1), streamed, waited)
 	check(counter.Read(s.ctx, 0, got))
 	if int(got[0]) != want {
 		failf("the counter is %d after %d dispatches", got[0], want)
@@ -185,6 +188,6 @@ func copyToWorker(s *session) {
 		}
 	}
 	send("Sample", sum)()
-	times := s.race(s.repeating(send("Last", data[len(data)-1])), s.repeating(func() { copy(other, data) }))
+	times := s.bestTimes(s.repeating(send("Last", data[len(data)-1])), s.repeating(func() { copy(other, data) }))
 	s.report(row{unit: "ms", ours: ms(times[0]), peer: ms(times[1]), peerName: "one copy", target: atMost(2.2)})
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	children["echo"] = func([]string) {
+	childRoles["echo"] = func([]string) {
 		for oneByte(syscall.SYS_READ, 3) && oneByte(syscall.SYS_WRITE, 3) { //nolint:revive // the work is in the condition
 		}
 	}
@@ -16,7 +16,8 @@ func init() {
 
 var theByte byte
 
-// oneByte blocks in the kernel without telling Go's scheduler, as C would.
+// oneByte reads or writes one byte, and reports whether it succeeded. It blocks in the system call
+// without telling Go's scheduler, as a C program would.
 func oneByte(call, fd uintptr) bool {
 	for {
 		n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(&theByte)), 1)
@@ -26,7 +27,7 @@ func oneByte(call, fd uintptr) bool {
 	}
 }
 
-// socketRoundTrip sends a byte to another process, and waits for it to come back.
+// socketRoundTrip returns a function that sends a byte to another process, and waits for it to come back.
 func (s *session) socketRoundTrip() func() {
 	pair := must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0))
 	ours := os.NewFile(uintptr(pair[0]), "ours")

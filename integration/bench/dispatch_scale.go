@@ -13,8 +13,9 @@ func init() {
 	register("dispatch/queue", dispatchBehindALongQueue)
 }
 
-// dispatchAmongManyBuffers goes round buffers that share a table, on a device that
-// holds only part of them. The cost of a dispatch should not grow with their number.
+// dispatchAmongManyBuffers dispatches on each of many buffers in turn. Every dispatch also reads one shared
+// table, and the device has room for only some of the buffers. The cost of a dispatch should not grow with
+// the number of buffers.
 func dispatchAmongManyBuffers(s *session) {
 	const words = 1024
 	among := func(count int) contender {
@@ -40,7 +41,7 @@ func dispatchAmongManyBuffers(s *session) {
 			return took / time.Duration(count)
 		}
 	}
-	times := s.race(among(s.scaled(40_000)), among(s.scaled(4000)))
+	times := s.bestTimes(among(s.scaled(40_000)), among(s.scaled(4000)))
 	s.report(row{unit: "us", ours: us(times[0]), peer: us(times[1]), peerName: "a tenth of the buffers"})
 }
 
@@ -56,7 +57,7 @@ func dispatchBehindALongQueue(s *session) {
 	count := must(rt.CompileGo(s.ctx, dispatchKernels, "Count"))
 	counter := must(vyre.NewBuffer[uint32](s.ctx, rt, 1))
 	call := func(int) error { return count.Dispatch(s.ctx, oneThread, counter) }
-	times := s.race(together(s.scaled(4000), s.scaled(40_000), call), together(s.scaled(400), s.scaled(40_000), call))
+	times := s.bestTimes(concurrently(s.scaled(4000), s.scaled(40_000), call), concurrently(s.scaled(400), s.scaled(40_000), call))
 	got := []uint32{0}
 	check(counter.Read(s.ctx, 0, got))
 	if int64(got[0]) != rt.Stats().Succeeded {

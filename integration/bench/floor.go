@@ -9,8 +9,8 @@ import (
 // A kernel's floor is the time that its memory traffic or its arithmetic alone would take,
 // whichever is longer. Both rates are measured on the machine at hand.
 
-// lookUpCost is what a load from an index of a thread's own counts for, in operations. A
-// processor does about eight lanes of arithmetic in the time of one such load.
+// lookUpCost is how many operations a gather counts as: a load in which each thread has its own index.
+// A processor does about eight lanes of arithmetic in the time of one such load.
 const lookUpCost = 8
 
 // floorOf returns a workload's floor, and which of the two limits sets it.
@@ -32,7 +32,7 @@ func (s *session) timeToTouch(buffers [][]byte) time.Duration {
 	}
 	data := make([]byte, total+lineBytes)
 	for i := range data {
-		data[i] = 1 // or every page would be the one page of zeros
+		data[i] = 1 // or else every page would map to the system's one zero page
 	}
 	return s.repeating(func() {
 		onAllCores(total/lineBytes, func(from, to int) {
@@ -67,7 +67,7 @@ func (s *session) operationsPerNanosecond() float64 {
 		w := workload{name: "multiply_adds", grid: threads(n, 1), block: shape{256, 1}, scalars: []uint32{uint32(iterations)},
 			buffers: [][]byte{make([]byte, 4*n)}, plain: func([]byte) {}}
 		program := must(engine.FromGo("multiply_adds.go", []byte(multiplyAddsSource), "MultiplyAdds"))
-		best := s.race(s.repeating(s.fromGo(s.open(s.cpu(0)), w, program).run))[0]
+		best := s.bestTimes(s.repeating(s.prepareGo(s.open(s.cpu(0)), w, program).run))[0]
 		return float64(n*iterations*perIteration) / float64(best)
 	})
 }

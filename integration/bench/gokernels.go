@@ -28,8 +28,9 @@ func init() {
 func (s *session) goAgainstCUDA(k suiteKernel) row {
 	return once(s, "lowering/"+k.name, func() row {
 		defer s.close()
-		d, w := s.open(s.cpu(0)), s.workload(k)
-		best := s.race(s.repeating(s.fromGo(d, w, goProgram(w)).run), s.repeating(s.fromNvcc(d, w).run))
+		d := s.open(s.cpu(0))
+		w := s.workload(k)
+		best := s.bestTimes(s.repeating(s.prepareGo(d, w, goProgram(w)).run), s.repeating(s.prepareNvcc(d, w).run))
 		return row{name: k.name, unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "nvcc's PTX", target: atMost(1.15), note: "on the CPU device"}
 	})
 }
@@ -37,7 +38,7 @@ func (s *session) goAgainstCUDA(k suiteKernel) row {
 //go:embed gokernels_source.go
 var goSource []byte
 
-// goProgram reads a kernel's twin in Go, which for histogram_shared is HistogramShared.
+// goProgram reads a workload's kernel in Go. Its name is in camel case: histogram_shared is HistogramShared.
 func goProgram(w workload) *engine.Program {
 	var entry string
 	for word := range strings.SplitSeq(w.name, "_") {
@@ -46,14 +47,14 @@ func goProgram(w workload) *engine.Program {
 	return must(engine.FromGo(w.sources.name+".go", w.sources.goSource, entry))
 }
 
-// fromGo is fromNvcc for the workload's kernel in Go, which takes the last of
-// its scalars: a slice knows its own length.
-func (s *session) fromGo(d gpu.Device, w workload, program *engine.Program) *placed {
+// prepareGo is [session.prepareNvcc] for the workload's kernel in Go. That kernel may take only the last
+// few of the workload's scalars, since a slice carries its own length.
+func (s *session) prepareGo(d gpu.Device, w workload, program *engine.Program) *preparedLaunch {
 	if !d.Profile().IsCPU { // as the runtime does
 		program = must(program.Specialize([3]int{w.block[0], w.block[1], 1}))
 	}
 	text := must(engine.Lower(program, engine.TargetFor(d.Profile())))
-	p := place(s.ctx, d, w, gpu.Module{File: w.name + ".ptx", PTX: text, Entry: program.Entry()})
+	p := prepareLaunch(s.ctx, d, w, gpu.Module{File: w.name + ".ptx", PTX: text, Entry: program.Entry()})
 	params := program.Params()
 	scalars := len(params) - len(w.buffers)
 	for i, bits := range w.scalars[len(w.scalars)-scalars:] {

@@ -35,15 +35,15 @@ var gpuPTX = string(must(testdata.ReadFile("testdata/gpu.ptx")))
 
 const (
 	gpuRounds = 5
-	// The roles that only a build with CUDA has.
+	// These child roles are peers in C that call the driver directly. Only a build with CUDA has them.
 	bareLaunches = "bare-launches"
 	bareGraph    = "bare-graph"
 	bareCopies   = "bare-copies"
-	// graphSteps is the length of a sequence, and of its peer.
+	// graphSteps is the number of steps in a sequence, and in the CUDA graph that it is compared with.
 	graphSteps = 100
 )
 
-// gpuSession is a measure on the first GPU.
+// gpuSession is a session on the first GPU.
 type gpuSession struct {
 	*session
 	// program is the worker: the runner that was given, or else this command.
@@ -52,7 +52,7 @@ type gpuSession struct {
 }
 
 func (s *session) firstGPU() *gpuSession {
-	// Without a worker, a machine that has a GPU gives an error.
+	// An error does not mean that there is no GPU: Discover also fails if it sees one but finds no worker.
 	if found, err := cuda.Discover(s.ctx, cuda.Options{}); err == nil && len(found) == 0 {
 		skipf("this machine has no NVIDIA GPU")
 	}
@@ -73,7 +73,7 @@ func (s *session) firstGPU() *gpuSession {
 
 // withCUDA returns this command built with cgo, which the peers in C need.
 func (s *session) withCUDA() (program string) {
-	if children[bareLaunches] != nil {
+	if childRoles[bareLaunches] != nil {
 		return must(os.Executable())
 	}
 	const fix = "build this command with scripts/build-cuda.sh --bench"
@@ -81,7 +81,7 @@ func (s *session) withCUDA() (program string) {
 	if err != nil {
 		skipf("there is no source here; %s", fix)
 	}
-	program = filepath.Join(s.keptDir, "vyre-bench")
+	program = filepath.Join(s.sharedDir, "vyre-bench")
 	script := filepath.Join(strings.TrimSpace(string(root)), "scripts", "build-cuda.sh")
 	if log, err := exec.CommandContext(s.ctx, script, "--bench", "-o", program).CombinedOutput(); err != nil {
 		skipf("%s: %s", fix, log)
@@ -93,7 +93,7 @@ func (g *gpuSession) opener() gpu.Opener { return cuda.New(0, cuda.Options{Worke
 
 func (g *gpuSession) isReal() bool { return !strings.Contains(g.model, "test driver") }
 
-// report drops the figures of the test driver, which say nothing of a GPU.
+// report reports rows from a real GPU. On the test driver it skips instead, since those figures mean nothing.
 func (g *gpuSession) report(rows ...row) {
 	if !g.isReal() {
 		skipf("the results were right on %s, whose figures are withheld", g.model)
@@ -103,22 +103,22 @@ func (g *gpuSession) report(rows ...row) {
 	}
 }
 
-// bare runs a peer in a process of its own, and reads the times that it prints.
-func (g *gpuSession) bare(role string, size int, times ...any) (whyNot string) {
-	return g.peer(func() {
+// runBarePeer runs one of the peers in C as a child process, and scans the times that it prints.
+func (g *gpuSession) runBarePeer(role string, size int, times ...any) (whyNot string) {
+	return g.tryPeer(func() {
 		must(fmt.Sscan(g.output([]string{childVariable + "=" + role}, once(g.session, "CUDA build", g.withCUDA), fmt.Sprint(size)), times...))
 	})
 }
 
 func fastestOf(rounds int, work func()) time.Duration {
-	best := never
+	best := maxDuration
 	for range rounds {
 		best = min(best, timed(work))
 	}
 	return best
 }
 
-// rate is zero for a peer that was not run.
+// rate returns amount per second, or zero for a peer that was not run.
 func rate(amount float64, took time.Duration) float64 {
 	if took == 0 {
 		return 0
@@ -140,7 +140,7 @@ func Count(t *kernel.Thread, total []uint32) { total[0]++ }`
 func gpuLaunches(g *gpuSession) {
 	launches := g.scaled(20000)
 	var bare time.Duration
-	note := g.bare(bareLaunches, launches, &bare)
+	note := g.runBarePeer(bareLaunches, launches, &bare)
 
 	rt := g.start(g.opener(), vyre.Config{})
 	count := must(rt.CompileGo(g.ctx, countSource, ""))
@@ -169,12 +169,12 @@ import (
 
 func Add(t *kernel.Thread, n uint32, total []uint32) { total[0] += n }`
 
-// gpuSequence waits for each run of dependent steps. The peer's kernel checks nothing, and its
-// graph never changes. The second row gives every step a new argument in each run.
+// gpuSequence runs a sequence of dependent steps many times, and waits for each run. The peer's kernel
+// checks nothing, and its graph never changes. The second row gives every step a new argument in each run.
 func gpuSequence(g *gpuSession) {
 	runs := g.scaled(200)
 	var bare time.Duration
-	note := g.bare(bareGraph, runs, &bare)
+	note := g.runBarePeer(bareGraph, runs, &bare)
 
 	rt := g.start(g.opener(), vyre.Config{})
 	count := must(rt.CompileGo(g.ctx, countSource, ""))
@@ -214,11 +214,11 @@ func gpuSequence(g *gpuSession) {
 		row{name: "argument", unit: "µs", ours: perRun(changed), peer: perRun(bare), peerName: "bare CUDA graph", note: note})
 }
 
-// gpuKernels has the driver compile both sides' PTX, and the GPU time each launch.
+// gpuKernels compares our PTX with nvcc's. The driver compiles both, and the GPU itself times each launch.
 func gpuKernels(g *gpuSession) {
-	onDevice := func(p *placed) contender {
+	onDevice := func(p *preparedLaunch) contender {
 		return func() time.Duration {
-			best := never
+			best := maxDuration
 			for range g.scaled(20) {
 				best = min(best, must(p.device.Launch(g.ctx, p.launch)).Elapsed)
 			}
@@ -230,10 +230,10 @@ func gpuKernels(g *gpuSession) {
 	for _, k := range classics {
 		w := g.workload(k)
 		program := goProgram(w)
-		best := g.race(
-			onDevice(g.fromGo(device, w, program)),
-			onDevice(g.fromGo(device, w, must(program.FastMath()))),
-			onDevice(g.fromNvcc(device, w)))
+		best := g.bestTimes(
+			onDevice(g.prepareGo(device, w, program)),
+			onDevice(g.prepareGo(device, w, must(program.FastMath()))),
+			onDevice(g.prepareNvcc(device, w)))
 		rows = append(rows,
 			row{name: k.name, unit: "µs", ours: us(best[0]), peer: us(best[2]), peerName: "nvcc's PTX", target: atMost(1.1)},
 			row{name: k.name + "/fast-math", unit: "µs", ours: us(best[1]), peer: us(best[2]), peerName: "nvcc's PTX"})
@@ -241,15 +241,15 @@ func gpuKernels(g *gpuSession) {
 	g.report(rows...)
 }
 
-// gpuCopies moves an ordinary slice. The buffer is a scratch one, because a
+// gpuCopies copies an ordinary slice to and from the GPU. It uses a scratch buffer, because a
 // journalled one also keeps a copy on the host.
 func gpuCopies(g *gpuSession) {
 	size := g.scaled(256 << 20)
 	var bareUp, bareDown time.Duration
-	note := g.bare(bareCopies, size, &bareUp, &bareDown)
+	note := g.runBarePeer(bareCopies, size, &bareUp, &bareDown)
 
 	buffer := must(vyre.NewBuffer[byte](g.ctx, g.start(g.opener(), vyre.Config{}), size, vyre.Scratch()))
-	sent := view[byte](randomSmall[int32](size/4, 1<<30))
+	sent := reinterpret[byte](randomSmall[int32](size/4, 1<<30))
 	received := make([]byte, size)
 	up := fastestOf(gpuRounds, func() { check(buffer.Write(g.ctx, 0, sent)) })
 	down := fastestOf(gpuRounds, func() { check(buffer.Read(g.ctx, 0, received)) })
@@ -263,14 +263,16 @@ func gpuCopies(g *gpuSession) {
 	g.report(bandwidth("up", up, bareUp), bandwidth("down", down, bareDown))
 }
 
-// gpuRecovery times from the dispatch of a kernel that follows a null pointer to the next right answer.
+// gpuRecovery dispatches a kernel that dereferences a null pointer, and times from that dispatch to the
+// next right answer.
 func gpuRecovery(g *gpuSession) {
 	var starts, cold, warm []time.Duration
 	for range g.scaled(3) {
 		var d gpu.Device
 		starts = append(starts, timed(func() { d = must(g.opener().Open(g.ctx)) }))
 		check(d.Close())
-		cold, warm = append(cold, g.recoverOnce(false)), append(warm, g.recoverOnce(true))
+		cold = append(cold, g.recoverOnce(false))
+		warm = append(warm, g.recoverOnce(true)) // with a standby worker
 	}
 	against := func(name string, times []time.Duration) row {
 		return row{name: name, unit: "ms", ours: ms(median(times)), peer: ms(median(starts)), peerName: "a worker's start"}

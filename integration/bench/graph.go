@@ -13,11 +13,17 @@ import (
 	"github.com/vyre-runtime/vyre/graph"
 )
 
+// These name the boolean arguments of the graph benchmarks.
+const (
+	undirectedEdges, directedEdges = true, false
+	withWeights, withoutWeights    = true, false
+)
+
 func init() {
-	register("graph/bfs/kronecker", func(s *session) { s.searchGraph(kroneckerEdges, true) })
-	register("graph/bfs/uniform", func(s *session) { s.searchGraph(uniformEdges, true) })
-	register("graph/bfs/directed-kronecker", func(s *session) { s.searchGraph(kroneckerEdges, false) })
-	register("graph/bfs/directed-uniform", func(s *session) { s.searchGraph(uniformEdges, false) })
+	register("graph/bfs/kronecker", func(s *session) { s.searchGraph(kroneckerEdges, undirectedEdges) })
+	register("graph/bfs/uniform", func(s *session) { s.searchGraph(uniformEdges, undirectedEdges) })
+	register("graph/bfs/directed-kronecker", func(s *session) { s.searchGraph(kroneckerEdges, directedEdges) })
+	register("graph/bfs/directed-uniform", func(s *session) { s.searchGraph(uniformEdges, directedEdges) })
 }
 
 func (s *session) graphScale() int {
@@ -27,12 +33,12 @@ func (s *session) graphScale() int {
 	return 20
 }
 
-// searchGraph reports the mean over a few sources of each contender's best time.
-// Ours is the whole call, with the depths brought back to the host.
+// searchGraph times a breadth-first search. It reports the mean over a few sources of each contender's
+// best time. Our time is that of the whole call, including the copy of the depths to the host.
 func (s *session) searchGraph(edges edgeSource, undirected bool) {
 	const sourceCount, runs = 4, 2
 	g := generateGraph(edges, s.graphScale(), undirected)
-	resident := s.uploadGraph(g, false)
+	resident := s.uploadGraph(g, withoutWeights)
 
 	var ours, plain, blas time.Duration
 	var sources []uint32
@@ -43,9 +49,9 @@ func (s *session) searchGraph(edges edgeSource, undirected bool) {
 		source := r.Uint32N(uint32(g.vertices()))
 		g.search(source, depths, queue)
 		if slices.Max(depths) < 3 {
-			continue // It is outside the large component.
+			continue // The source is outside the large component.
 		}
-		bestOurs, bestPlain := never, never
+		bestOurs, bestPlain := maxDuration, maxDuration
 		for range runs {
 			var got *graph.Levels
 			bestPlain = min(bestPlain, timed(func() { g.search(source, depths, queue) }))
@@ -56,10 +62,11 @@ func (s *session) searchGraph(edges edgeSource, undirected bool) {
 				failf("the depths from vertex %d differ from plain Go's", source)
 			}
 		}
-		ours, plain = ours+bestOurs/sourceCount, plain+bestPlain/sourceCount
+		ours += bestOurs / sourceCount
+		plain += bestPlain / sourceCount
 		sources, sums = append(sources, source), append(sums, depthChecksum(depths))
 	}
-	whyNot := s.peer(func() { blas = s.searchOnGraphBLAS(g, sources, sums, runs) / sourceCount })
+	whyNot := s.tryPeer(func() { blas = s.searchOnGraphBLAS(g, sources, sums, runs) / sourceCount })
 	s.report(row{name: "plain", unit: "ms", ours: ms(ours), peer: ms(plain), peerName: "a Go queue", target: atMost(0.5)})
 	s.report(row{name: "graphblas", unit: "ms", ours: ms(ours), peer: ms(blas), peerName: "GraphBLAS push/pull", target: atMost(1.5), note: whyNot})
 }

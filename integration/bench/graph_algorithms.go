@@ -10,10 +10,10 @@ import (
 )
 
 func init() {
-	register("graph/components/kronecker", func(s *session) { s.labelGraph(true) })
-	register("graph/components/directed-kronecker", func(s *session) { s.labelGraph(false) })
-	register("graph/sssp/kronecker", func(s *session) { s.measurePaths(true) })
-	register("graph/sssp/directed-kronecker", func(s *session) { s.measurePaths(false) })
+	register("graph/components/kronecker", func(s *session) { s.timeComponents(undirectedEdges) })
+	register("graph/components/directed-kronecker", func(s *session) { s.timeComponents(directedEdges) })
+	register("graph/sssp/kronecker", func(s *session) { s.timeShortestPaths(undirectedEdges) })
+	register("graph/sssp/directed-kronecker", func(s *session) { s.timeShortestPaths(directedEdges) })
 }
 
 // weightOf gives an edge a weight from 1 to 255, as the GAP benchmark suite does. It is
@@ -29,12 +29,12 @@ func (s *session) uploadGraph(g plainGraph, weighted bool) *graph.Resident {
 	return must(graph.Upload(s.ctx, s.start(s.cpu(0), vyre.Config{}), edges))
 }
 
-func (s *session) labelGraph(undirected bool) {
+func (s *session) timeComponents(undirected bool) {
 	g := generateGraph(kroneckerEdges, s.graphScale(), undirected)
-	resident := s.uploadGraph(g, false)
+	resident := s.uploadGraph(g, withoutWeights)
 	var got *graph.Components
 	var want []int32
-	ours, plain := never, never
+	ours, plain := maxDuration, maxDuration
 	for range 3 {
 		ours = min(ours, timed(func() { got = must(resident.Components(s.ctx)) }))
 		plain = min(plain, timed(func() { want = g.labels() }))
@@ -45,13 +45,13 @@ func (s *session) labelGraph(undirected bool) {
 	s.report(row{unit: "ms", ours: ms(ours), peer: ms(plain), peerName: "union-find in Go"})
 }
 
-func (s *session) measurePaths(undirected bool) {
+func (s *session) timeShortestPaths(undirected bool) {
 	g := generateGraph(kroneckerEdges, s.graphScale(), undirected)
-	resident := s.uploadGraph(g, true)
+	resident := s.uploadGraph(g, withWeights)
 	source := g.targets[len(g.targets)/2] // Most arcs are in the large component.
 	var got *graph.Paths
 	var want []float64
-	ours := never
+	ours := maxDuration
 	for range 3 {
 		ours = min(ours, timed(func() { got = must(resident.ShortestPaths(s.ctx, int64(source))) }))
 	}
@@ -90,20 +90,21 @@ func (g plainGraph) labels() []int32 {
 	return parents
 }
 
-type offer struct {
+// candidate is a vertex with the length of one path to it.
+type candidate struct {
 	distance float64
 	vertex   uint32
 }
 
-// offers is a heap with the nearest first.
-type offers []offer
+// candidateHeap is a heap with the nearest candidate first.
+type candidateHeap []candidate
 
-func (h offers) Len() int           { return len(h) }
-func (h offers) Less(i, j int) bool { return h[i].distance < h[j].distance }
-func (h offers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *offers) Push(x any)        { *h = append(*h, x.(offer)) }
+func (h candidateHeap) Len() int           { return len(h) }
+func (h candidateHeap) Less(i, j int) bool { return h[i].distance < h[j].distance }
+func (h candidateHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *candidateHeap) Push(x any)        { *h = append(*h, x.(candidate)) }
 
-func (h *offers) Pop() any {
+func (h *candidateHeap) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
 	return last
@@ -112,15 +113,15 @@ func (h *offers) Pop() any {
 func (g plainGraph) dijkstra(source uint32) []float64 {
 	distances := slices.Repeat([]float64{math.Inf(1)}, g.vertices())
 	distances[source] = 0
-	for h := (&offers{{0, source}}); h.Len() > 0; {
-		best := heap.Pop(h).(offer)
+	for h := (&candidateHeap{{0, source}}); h.Len() > 0; {
+		best := heap.Pop(h).(candidate)
 		if best.distance > distances[best.vertex] {
 			continue
 		}
 		for _, w := range g.row(best.vertex) {
 			if distance := best.distance + weightOf(best.vertex, w); distance < distances[w] {
 				distances[w] = distance
-				heap.Push(h, offer{distance, w})
+				heap.Push(h, candidate{distance, w})
 			}
 		}
 	}

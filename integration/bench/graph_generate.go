@@ -8,17 +8,17 @@ import (
 	"github.com/vyre-runtime/vyre/graph"
 )
 
-// edgeFactor is the edges drawn for each vertex, as in Graph500.
+// edgeFactor is the number of edges drawn for each vertex, as in Graph500.
 const edgeFactor = 16
 
-// edgeSource draws edges among 2^scale vertices.
+// edgeSource returns a function that draws random edges among 2^scale vertices.
 type edgeSource func(r *rand.Rand, scale int) func() (from, to uint32)
 
 func uniformEdges(r *rand.Rand, scale int) func() (from, to uint32) {
 	return func() (from, to uint32) { return r.Uint32N(1 << scale), r.Uint32N(1 << scale) }
 }
 
-// kroneckerEdges has Graph500's initiator, and shuffles the vertices as it does.
+// kroneckerEdges uses Graph500's initiator probabilities, and shuffles the vertices as Graph500 does.
 func kroneckerEdges(r *rand.Rand, scale int) func() (from, to uint32) {
 	var quadrants [1 << 10]uint8
 	for i := range quadrants {
@@ -43,7 +43,8 @@ func kroneckerEdges(r *rand.Rand, scale int) func() (from, to uint32) {
 	}
 }
 
-// plainGraph is sorted rows with no parallel arcs, which every contender starts from.
+// plainGraph is a graph in compressed sparse rows, sorted and with no parallel arcs. Every contender
+// starts from it.
 type plainGraph struct {
 	offsets, targets []uint32
 	undirected       bool
@@ -85,7 +86,8 @@ func (g plainGraph) vertices() int { return len(g.offsets) - 1 }
 
 func (g plainGraph) row(v uint32) []uint32 { return g.targets[g.offsets[v]:g.offsets[v+1]] }
 
-// edges gives a loop to a vertex that has no arc, so that it is still a vertex.
+// edges lists the edges for package graph. A vertex with no outgoing arc gets a self-loop, so that it is
+// not left out.
 func (g plainGraph) edges() iter.Seq[graph.Edge] {
 	return func(yield func(graph.Edge) bool) {
 		for v := range uint32(g.vertices()) {
@@ -102,7 +104,7 @@ func (g plainGraph) edges() iter.Seq[graph.Edge] {
 	}
 }
 
-// search is the plain Go queue. It reuses the caller's slices.
+// search is a breadth-first search in plain Go, with a queue. It reuses the caller's slices.
 func (g plainGraph) search(source uint32, depths []int32, queue []uint32) {
 	for v := range depths {
 		depths[v] = -1

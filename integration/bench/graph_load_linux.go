@@ -16,16 +16,17 @@ import (
 
 func init() {
 	register("graph/load", (*session).loadGraphs)
-	register("graph/memory", (*session).weighGraphs)
-	// A program's peak starts from that of its parent, so a small process starts it.
-	children["peak"] = func(args []string) {
+	register("graph/memory", (*session).graphPeakMemory)
+	// A process inherits its peak memory from its parent. So this small child starts the runner, and
+	// prints the runner's peak.
+	childRoles["peak"] = func(args []string) {
 		command := exec.Command(args[0], args[1:]...)
 		os.Stdout.Write(must(command.Output()))
 		fmt.Printf(`{"peak_bytes": %d}`, 1024*command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
 }
 
-// graphRun is what one run of the runner's graph command took.
+// graphRun is the time and memory of one run of the runner's graph command.
 type graphRun struct {
 	Load       time.Duration `json:"load_ns"`
 	GraphBytes float64       `json:"graph_bytes"`
@@ -41,7 +42,7 @@ func (s *session) runGraph(path, args string) (run graphRun) {
 	return run
 }
 
-// writeEdgeList gives each vertex that many edges on average, in no order.
+// writeEdgeList writes a file of random edges, in no order. Each vertex has degree edges on average.
 func (s *session) writeEdgeList(edges, degree int, weighted bool) (path string) {
 	path = filepath.Join(s.tempDir(), "edges.txt")
 	file := must(os.Create(path))
@@ -62,21 +63,21 @@ func (s *session) writeEdgeList(edges, degree int, weighted bool) (path string) 
 
 func (s *session) loadGraphs() {
 	edges := s.scaled(1_000_000)
-	small := s.writeEdgeList(edges, edgeFactor, false)
-	large := s.writeEdgeList(10*edges, edgeFactor, false)
+	small := s.writeEdgeList(edges, edgeFactor, withoutWeights)
+	large := s.writeEdgeList(10*edges, edgeFactor, withoutWeights)
 	loading := func(path string) contender { return func() time.Duration { return s.runGraph(path, "bfs").Load } }
-	best := s.race(loading(large), loading(small))
+	best := s.bestTimes(loading(large), loading(small))
 	s.report(row{name: "tenfold", unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "a tenth of the edges", target: atMost(13)})
 }
 
-func (s *session) weighGraphs() {
+func (s *session) graphPeakMemory() {
 	edges := s.scaled(edgeFactor << 20)
-	plain := s.writeEdgeList(edges, edgeFactor, false)
+	plain := s.writeEdgeList(edges, edgeFactor, withoutWeights)
 	for _, c := range []struct{ name, path, args string }{
 		{"bfs", plain, "bfs"},
 		{"components", plain, "components --undirected"},
-		{"sssp", s.writeEdgeList(edges/2, edgeFactor, true), "sssp"},
-		{"degree-3", s.writeEdgeList(edges, 3, false), "bfs"},
+		{"sssp", s.writeEdgeList(edges/2, edgeFactor, withWeights), "sssp"},
+		{"degree-3", s.writeEdgeList(edges, 3, withoutWeights), "bfs"},
 	} {
 		run := s.runGraph(c.path, c.args)
 		s.report(row{name: c.name, unit: "MB", ours: run.PeakBytes / 1e6, peer: run.GraphBytes / 1e6, peerName: "its compressed rows", target: atMost(5)})

@@ -20,7 +20,7 @@ func init() {
 	}
 }
 
-// traversalRun is what the runner's graph command prints of one traversal.
+// traversalRun is what the runner's graph command prints about one traversal.
 type traversalRun struct {
 	Took time.Duration `json:"traversal_ns"`
 	traversalAnswer
@@ -32,13 +32,13 @@ type traversalAnswer struct {
 	DistanceSum                  float64 `json:"distance_sum"`
 }
 
-// traverseWithRunners compares the one traversal of a new process, on an undirected
-// Kronecker graph. It reports the mean over a few sources of each runner's best time.
+// traverseWithRunners compares this runner with an earlier release's, on an undirected Kronecker graph.
+// Each traversal runs in a new process. It reports the mean over a few sources of each runner's best time.
 func (s *session) traverseWithRunners(algorithm string) {
 	const runs = 2
 	runners := []string{s.runner()}
 	r := row{unit: "ms", peerName: "an earlier release", target: atMost(0.5)}
-	r.note = s.peer(func() {
+	r.note = s.tryPeer(func() {
 		if os.Getenv(earlierRunnerVariable) == "" {
 			skipf("%s is not set", earlierRunnerVariable)
 		}
@@ -48,7 +48,7 @@ func (s *session) traverseWithRunners(algorithm string) {
 	var means [2]float64
 	for _, source := range sources {
 		args := []string{"graph", algorithm, path, "--undirected", "--source", fmt.Sprint(source), "--device", "cpu", "--json"}
-		best := [2]time.Duration{never, never}
+		best := [2]time.Duration{maxDuration, maxDuration}
 		var answers [2]traversalAnswer
 		for range runs {
 			for i, runner := range runners {

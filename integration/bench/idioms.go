@@ -24,43 +24,41 @@ var idiomsPTX = string(must(testdata.ReadFile("testdata/sm80/idioms.ptx")))
 
 // idiom puts a kernel of idioms.cu on a device, and checks its first launch.
 func (s *session) idiom(d gpu.Device, w workload) contender {
-	p, got := firstFrom(s.ctx, d, w, gpu.Module{File: "idioms.ptx", PTX: idiomsPTX, Entry: w.name})
+	p, got := launchPTX(s.ctx, d, w, gpu.Module{File: "idioms.ptx", PTX: idiomsPTX, Entry: w.name})
 	w.verify(d.Profile().Model, got)
 	return s.repeating(p.run)
 }
 
-func (s *session) sized(full, quick int) int {
-	if s.quick {
-		return quick
-	}
-	return full
-}
-
 func tensorProduct(s *session) {
-	n, d := s.sized(1024, 64), s.open(s.cpu(0))
+	n := s.sized(1024, 64)
+	d := s.open(s.cpu(0))
 	tiled := matmul(n)
 	tiled.name, tiled.sources = "matmul", classicSources
 	tensor := tiled
-	tensor.name, tensor.block, tensor.buffers = "tensor_product", shape{128, 1}, slices.Clone(tiled.buffers)
+	tensor.name = "tensor_product"
+	tensor.block = shape{128, 1}
+	tensor.buffers = slices.Clone(tiled.buffers)
 	tensor.grid = func(shape) shape { return shape{n / 64, n / 64} }
 	for i, floats := range tiled.buffers[:2] {
 		var halves []byte
-		for _, x := range view[float32](floats) {
+		for _, x := range reinterpret[float32](floats) {
 			halves = binary.LittleEndian.AppendUint16(halves, half.Float16.Round(float64(x)))
 		}
 		tensor.buffers[i] = halves
 	}
-	best := s.race(s.idiom(d, tensor), s.repeating(s.fromNvcc(d, tiled).run))
+	best := s.bestTimes(s.idiom(d, tensor), s.repeating(s.prepareNvcc(d, tiled).run))
 	s.report(row{unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "tiled float32", target: atMost(1), note: fmt.Sprint(n, " cubed")})
 }
 
 const idiomThreads = 256
 
+// ring is a workload in which each thread repeatedly combines its value with its neighbour's, so the
+// block has to synchronise at every step. count is the number of blocks.
 func ring(name string, count int) workload {
 	return workload{name: name, grid: blocks(count), block: shape{idiomThreads, 1}, buffers: [][]byte{make([]byte, 4*idiomThreads*count)},
 		plain: func(out []byte) {
 			for block := range count {
-				values := view[uint32](out)[block*idiomThreads:][:idiomThreads]
+				values := reinterpret[uint32](out)[block*idiomThreads:][:idiomThreads]
 				for t := range values {
 					values[t] = uint32(t + block)
 				}
@@ -75,15 +73,17 @@ func ring(name string, count int) workload {
 }
 
 func barrierAgainstSyncthreads(s *session) {
-	count, d := s.sized(256, 2), s.open(s.cpu(0))
-	best := s.race(s.idiom(d, ring("ring_barrier", count)), s.idiom(d, ring("ring_syncthreads", count)))
+	count := s.sized(256, 2)
+	d := s.open(s.cpu(0))
+	best := s.bestTimes(s.idiom(d, ring("ring_barrier", count)), s.idiom(d, ring("ring_syncthreads", count)))
 	s.report(row{unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "__syncthreads", target: atMost(5)})
 }
 
-// againstC races a kernel with its twin in idioms.c, each on one core. That prints a sum of its output.
+// againstC compares a kernel with its twin in idioms.c, each on one core. The C program prints its
+// time and a sum of its output, which must equal wantSum.
 func (s *session) againstC(w workload, steps int, wantSum uint32) {
 	var peer contender
-	note := s.peer(func() {
+	note := s.tryPeer(func() {
 		program := filepath.Join(s.tempDir(), "idioms")
 		s.output(nil, tool("cc"), "-O2", "-o", program, s.file("idioms.c"))
 		peer = func() (took time.Duration) {
@@ -95,13 +95,14 @@ func (s *session) againstC(w workload, steps int, wantSum uint32) {
 			return took
 		}
 	})
-	best := s.race(s.idiom(s.open(s.cpu(1)), w), peer)
+	best := s.bestTimes(s.idiom(s.open(s.cpu(1)), w), peer)
 	s.report(row{unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "scalar C", target: atMost(10), note: cmp.Or(note, "on one core")})
 }
 
 func pipelineAgainstC(s *session) {
 	const steps = 50
-	count, in := s.sized(64, 2), make([]uint32, 64)
+	count := s.sized(64, 2)
+	in := make([]uint32, 64)
 	for i := range in {
 		in[i] = uint32(i*i + 1)
 	}
@@ -114,7 +115,7 @@ func pipelineAgainstC(s *session) {
 		sum += want[i]
 	}
 	s.againstC(workload{name: "pipeline", grid: blocks(count), block: shape{idiomThreads, 1}, scalars: []uint32{steps},
-		buffers: [][]byte{view[byte](in), make([]byte, 4*len(want))}, plain: func(out []byte) { copy(out, view[byte](want)) }}, steps, sum)
+		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*len(want))}, plain: func(out []byte) { copy(out, reinterpret[byte](want)) }}, steps, sum)
 }
 
 func partitionAgainstC(s *session) {
@@ -127,5 +128,5 @@ func partitionAgainstC(s *session) {
 		counts[kind]++
 	}
 	s.againstC(workload{name: "labeled_partition", grid: blocks(count), block: shape{idiomThreads, 1},
-		buffers: [][]byte{make([]byte, 4*count*idiomThreads), make([]byte, 4*len(counts))}, plain: func(out []byte) { copy(out, view[byte](counts)) }}, 0, sum)
+		buffers: [][]byte{make([]byte, 4*count*idiomThreads), make([]byte, 4*len(counts))}, plain: func(out []byte) { copy(out, reinterpret[byte](counts)) }}, 0, sum)
 }

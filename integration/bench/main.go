@@ -4,14 +4,26 @@
 //	go run ./integration/bench                          # everything
 //	go run ./integration/bench -run cpu/matmul -peers=false
 //
-// The measures under gpu/ run where there is an NVIDIA GPU. For a machine with no
+// The benchmarks under gpu/ run where there is an NVIDIA GPU. For a machine with no
 // Go or no headers, scripts/build-cuda.sh --bench makes one program that needs
 // only the driver.
 //
-// To add a measure, add a file whose init calls [register].
+// The command exits with 1 if a result was wrong or a benchmark failed. A missed target
+// only shows in its row, because a busy machine can cause one.
 //
-// It exits with 1 if a result was wrong or a measure failed. A missed target is
-// only a row that says so, because a busy machine can cause one.
+// # Terms
+//
+//   - A benchmark is a named function, such as cpu/matmul, that runs some work, checks the result and
+//     reports rows. To add one, add a file whose init calls [register].
+//   - A [session] is one run of one benchmark. It plays the part of a testing.B.
+//   - A peer is the baseline that vyre is compared with, such as PoCL, cuBLAS or plain Go. It can also be
+//     vyre itself, used another way. "Ours" is vyre's side of the comparison.
+//   - A [contender] is one side of a comparison, as a function that returns a time.
+//     [session.bestTimes] runs contenders in turns.
+//   - A [row] is one line of the table: our figure, the peer's, and a target. The table and the JSON
+//     give its name under "measure".
+//   - A [workload] is a kernel with its data, and a plain Go version that gives the expected output.
+//   - The [suite] is the set of workloads on which the CPU device is compared with PoCL.
 package main
 
 import (
@@ -28,7 +40,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu"
 )
 
-// options are what the command line says to every measure.
+// options are the flags that apply to every benchmark.
 type options struct {
 	peers  bool
 	quick  bool
@@ -47,8 +59,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	pattern := flags.String("run", "", "run only the measures whose names match this `regexp`")
-	list := flags.Bool("list", false, "print the names of the measures, and run none")
+	pattern := flags.String("run", "", "run only the benchmarks whose names match this `regexp`")
+	list := flags.Bool("list", false, "print the names of the benchmarks, and run none")
 	jsonFile := flags.String("json", "", "also write the rows and the hardware as JSON to this `file`; - prints it in place of the table")
 	profileFile := flags.String("cpuprofile", "", "write a CPU profile of this process to this `file`")
 	flags.BoolVar(&o.peers, "peers", true, "run the peers too")
@@ -58,20 +70,20 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	if flags.Parse(args) != nil {
 		return 2
 	}
-	refuse := func(problem any, fix string) int {
+	usageError := func(problem any, fix string) int {
 		fmt.Fprintf(stderr, "bench: %v. Fix: %s.\n", problem, fix)
 		return 2
 	}
 	if flags.NArg() > 0 {
-		return refuse(fmt.Sprintf("%q is not a flag", flags.Arg(0)), "choose measures with -run")
+		return usageError(fmt.Sprintf("%q is not a flag", flags.Arg(0)), "choose benchmarks with -run")
 	}
-	wanted, err := regexp.Compile(*pattern)
+	matcher, err := regexp.Compile(*pattern)
 	if err != nil {
-		return refuse(err, "give -run a regular expression")
+		return usageError(err, "give -run a regular expression")
 	}
-	chosen := slices.DeleteFunc(slices.Clone(measures), func(m measure) bool { return !wanted.MatchString(m.name) })
+	chosen := slices.DeleteFunc(slices.Clone(benchmarks), func(m benchmark) bool { return !matcher.MatchString(m.name) })
 	if len(chosen) == 0 {
-		return refuse(fmt.Sprintf("no measure matches %q", *pattern), "see their names with -list")
+		return usageError(fmt.Sprintf("no benchmark matches %q", *pattern), "see their names with -list")
 	}
 	if *list {
 		for _, m := range chosen {
@@ -80,16 +92,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 		return 0
 	}
 
-	table, document := stdout, io.Discard
+	table, jsonOutput := stdout, io.Discard
 	if *jsonFile == "-" {
-		table, document = io.Discard, stdout
+		table, jsonOutput = io.Discard, stdout
 	} else if *jsonFile != "" {
 		file, err := os.Create(*jsonFile)
 		if err != nil {
-			return refuse(err, "give -json a file that can be written")
+			return usageError(err, "give -json a file that can be written")
 		}
 		defer file.Close()
-		document = file
+		jsonOutput = file
 	}
 	if *profileFile != "" {
 		file, err := os.Create(*profileFile)
@@ -98,17 +110,17 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 			err = pprof.StartCPUProfile(file)
 		}
 		if err != nil {
-			return refuse(err, "give -cpuprofile a file that can be written")
+			return usageError(err, "give -cpuprofile a file that can be written")
 		}
 		defer pprof.StopCPUProfile()
 	}
 
-	r := runMeasures(ctx, o, chosen, stderr)
+	r := runBenchmarks(ctx, o, chosen, stderr)
 	r.writeTable(table)
-	if err := r.writeJSON(document); err != nil {
-		return refuse(err, "give -json a file that can be written")
+	if err := r.writeJSON(jsonOutput); err != nil {
+		return usageError(err, "give -json a file that can be written")
 	}
-	if ctx.Err() != nil || slices.ContainsFunc(r.Rows, func(l line) bool { return l.Status == failed }) {
+	if ctx.Err() != nil || slices.ContainsFunc(r.Rows, func(l printedRow) bool { return l.Status == failed }) {
 		return 1
 	}
 	return 0

@@ -30,7 +30,7 @@ func quickly(t *testing.T, args ...string) results {
 	return r
 }
 
-// withWorker is [quickly] for measures that start the runner, which it builds only once.
+// withWorker is [quickly] for benchmarks that start the runner, which it builds only once.
 func withWorker(t *testing.T, args ...string) results {
 	t.Helper()
 	return quickly(t, append(args, "-worker", harness.NewRunner(t).Path)...)
@@ -48,11 +48,11 @@ func TestCompilingIsMeasured(t *testing.T) {
 
 func TestEveryWorkloadNoticesAWrongElement(t *testing.T) {
 	for _, k := range suite {
-		w := k.workload(smallest)
+		w := k.workload(maxShrink)
 		got := w.freshOutput()
 		w.plain(got)
 		got[len(got)-2] ^= 0x10 // an eighth of a float's value at most
-		if end := attempt(func() { w.verify("a spoiled output", got) }); end == nil || end.status != failed {
+		if end := catchExit(func() { w.verify("a spoiled output", got) }); end == nil || end.status != failed {
 			t.Errorf("%s took a wrong output", k.name)
 		}
 	}
@@ -81,9 +81,9 @@ func TestRowsAreJudged(t *testing.T) {
 		"no target":    {reporting(row{ours: 1, peer: 1, peerName: "p"}), measured},
 		"skipped":      {func(*session) { tool("no-such-program") }, notRun},
 		"broken":       {func(*session) { check(errors.New("broken")) }, failed},
-		"a peer's lie": {func(s *session) { s.peer(func() { failf("wrong") }) }, failed},
+		"a peer's lie": {func(s *session) { s.tryPeer(func() { failf("wrong") }) }, failed},
 	} {
-		r := runMeasures(t.Context(), options{peers: true}, []measure{{name, c.run}}, io.Discard)
+		r := runBenchmarks(t.Context(), options{peers: true}, []benchmark{{name, c.run}}, io.Discard)
 		var table strings.Builder
 		r.writeTable(&table)
 		if len(r.Rows) != 1 || r.Rows[0].Status != c.want || !strings.Contains(table.String(), "  "+string(c.want)) {

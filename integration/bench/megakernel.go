@@ -11,16 +11,19 @@ import (
 )
 
 func init() {
-	register("megakernel/slices", func(s *session) { batchAgainstDispatches(s, false, smallItem) })
-	register("megakernel/widths", func(s *session) { batchAgainstDispatches(s, false, 32, smallItem) })
-	register("megakernel/ragged", func(s *session) { batchAgainstDispatches(s, false, 16, 32, smallItem, 48) })
-	register("megakernel/buffer", func(s *session) { batchAgainstDispatches(s, true, smallItem) })
+	register("megakernel/slices", func(s *session) { batchAgainstDispatches(s, ownSlices, smallItem) })
+	register("megakernel/widths", func(s *session) { batchAgainstDispatches(s, ownSlices, 32, smallItem) })
+	register("megakernel/ragged", func(s *session) { batchAgainstDispatches(s, ownSlices, 16, 32, smallItem, 48) })
+	register("megakernel/buffer", func(s *session) { batchAgainstDispatches(s, sharedBuffer, smallItem) })
 	register("megakernel/stream", batchAgainstStream)
-	register("megakernel/waves", fusedAgainstApart)
+	register("megakernel/waves", fusedAgainstUnfused)
 }
 
-// smallItem is the elements, and the threads, of one.
+// smallItem is the number of elements, and of threads, in an item of full width.
 const smallItem = 64
+
+// These name the argument oneBuffer of [smallItems].
+const sharedBuffer, ownSlices = true, false
 
 const smallKernels = `package kernels
 
@@ -56,8 +59,8 @@ func startSmallKernels(s *session) (rt *vyre.Runtime, pipelines []*vyre.Pipeline
 	return rt, pipelines
 }
 
-// smallItems returns items of each kernel and width in turn, and a way to see their
-// results. Each has slices of its own, or they all write one buffer.
+// smallItems returns count items, which cycle through the pipelines and the widths, and a function that
+// returns their results. If oneBuffer is set they all write one buffer, and otherwise each has its own slice.
 func smallItems(s *session, rt *vyre.Runtime, pipelines []*vyre.Pipeline, count int, oneBuffer bool, widths ...int) (items []vyre.Item, results func() []uint32) {
 	in := make([]uint32, count*smallItem)
 	out := make([]uint32, count*smallItem)
@@ -81,13 +84,13 @@ func smallItems(s *session, rt *vyre.Runtime, pipelines []*vyre.Pipeline, count 
 	}
 }
 
-// inTurns returns the best milliseconds of two ways of doing the same work, which
-// have to leave the same results.
-func inTurns(s *session, ours, peer func(), ourResults, peerResults func() []uint32) (oursMS, peerMS float64) {
+// timeAndCompare returns the best times, in milliseconds, of two ways of doing the same work. It fails
+// unless they leave the same results.
+func timeAndCompare(s *session, ours, peer func(), ourResults, peerResults func() []uint32) (oursMS, peerMS float64) {
 	once := func(work func()) contender { return func() time.Duration { return timed(work) } }
-	ours() // It compiles, or gives the planner its samples.
+	ours() // This first run compiles, or gives the planner its samples.
 	peer()
-	best := s.race(once(ours), once(peer))
+	best := s.bestTimes(once(ours), once(peer))
 	if !slices.Equal(ourResults(), peerResults()) {
 		failf("one launch and separate dispatches gave different results")
 	}
@@ -101,7 +104,7 @@ func batchAgainstDispatches(s *session, oneBuffer bool, widths ...int) {
 	batch, batchResults := smallItems(s, rt, pipelines, count, oneBuffer, widths...)
 	singles, singleResults := smallItems(s, rt, pipelines, count, oneBuffer, widths...)
 	var report vyre.LaunchReport
-	ours, peer := inTurns(s, func() { report = must(megakernel.Run(s.ctx, batch)) }, func() {
+	ours, peer := timeAndCompare(s, func() { report = must(megakernel.Run(s.ctx, batch)) }, func() {
 		for _, item := range singles {
 			check(item.Pipeline.Dispatch(s.ctx, item.Shape, item.Args...))
 		}
@@ -115,9 +118,9 @@ func batchAgainstStream(s *session) {
 	rt, pipelines := startSmallKernels(s)
 	megakernel := must(rt.CompileMegakernel(s.ctx, pipelines...))
 	count := s.scaled(10_000)
-	batch, batchResults := smallItems(s, rt, pipelines, count, false, smallItem)
-	singles, singleResults := smallItems(s, rt, pipelines, count, false, smallItem)
-	ours, peer := inTurns(s, func() { must(megakernel.Run(s.ctx, batch)) }, func() {
+	batch, batchResults := smallItems(s, rt, pipelines, count, ownSlices, smallItem)
+	singles, singleResults := smallItems(s, rt, pipelines, count, ownSlices, smallItem)
+	ours, peer := timeAndCompare(s, func() { must(megakernel.Run(s.ctx, batch)) }, func() {
 		stream := rt.NewStream(s.ctx)
 		for _, item := range singles {
 			check(stream.Dispatch(item.Pipeline, item.Shape, item.Args...))
@@ -127,11 +130,11 @@ func batchAgainstStream(s *session) {
 	s.report(row{unit: "ms", ours: ours, peer: peer, peerName: fmt.Sprint("a stream of ", count)})
 }
 
-// fusedAgainstApart runs a chain of small waves as the planner chooses, and unfused.
-func fusedAgainstApart(s *session) {
+// fusedAgainstUnfused runs a chain of small waves in two ways: as the planner chooses, and unfused.
+func fusedAgainstUnfused(s *session) {
 	rt, pipelines := startSmallKernels(s)
 	chain := func(topology frontier.Topology, report *vyre.WavesReport) (run func(), results func() []uint32) {
-		items, results := smallItems(s, rt, pipelines, s.scaled(2000), true, smallItem)
+		items, results := smallItems(s, rt, pipelines, s.scaled(2000), sharedBuffer, smallItem)
 		var waves []vyre.Wave
 		var dependencies []frontier.Dependency
 		for i, item := range items {
@@ -147,7 +150,7 @@ func fusedAgainstApart(s *session) {
 	var chosen, apart vyre.WavesReport
 	planned, plannedResults := chain("", &chosen)
 	unfused, unfusedResults := chain(frontier.Sparse, &apart)
-	ours, peer := inTurns(s, planned, unfused, plannedResults, unfusedResults)
+	ours, peer := timeAndCompare(s, planned, unfused, plannedResults, unfusedResults)
 	s.report(row{unit: "ms", ours: ours, peer: peer, peerName: fmt.Sprint(apart.Launches, " launches"),
 		note: fmt.Sprintf("%s in %d", chosen.Plan.Topology, chosen.Launches)})
 }

@@ -12,8 +12,8 @@ import (
 
 func init() { register("observe/dispatch", observedDispatch) }
 
-// observedDispatch is what each observer adds to the shortest dispatch there is. The
-// spans are all sampled, and exported nowhere.
+// observedDispatch measures what each observer adds to an empty dispatch. The spans are all sampled,
+// and none is exported.
 func observedDispatch(s *session) {
 	under := func(observers ...vyre.Observer) func() {
 		empty := must(s.start(s.cpu(0), vyre.Config{Observers: observers}).CompileGo(s.ctx, dispatchKernels, "Empty"))
@@ -29,7 +29,7 @@ func observedDispatch(s *session) {
 		{"trace", monitor.NewTrace(io.Discard).Observer()},
 	} {
 		observed := under(each.observer)
-		times := s.race(s.typical(observed), s.typical(plain))
+		times := s.bestTimes(s.medianRoundTrip(observed), s.medianRoundTrip(plain))
 		s.report(row{name: each.name, unit: "us", ours: us(times[0]), peer: us(times[1]), peerName: "no observer"})
 		s.report(row{name: each.name + "/allocations", unit: "allocations", ours: testing.AllocsPerRun(s.scaled(roundTrips), observed)})
 	}

@@ -22,9 +22,10 @@ func poclEnv(more ...string) []string {
 // poclSetting is one way of running a kernel on PoCL.
 type poclSetting struct {
 	block  shape
-	method string // of turning a work-group into loops
-	pinned int    // whether each thread stays on its core
-	// rolled leaves the short loops of the first drafts to PoCL, where otherwise it is told to unroll them.
+	method string // how PoCL turns a work-group into loops
+	pinned int    // 1 if each thread stays on its core, or else 0
+	// rolled lets PoCL decide whether to unroll the short loops of a kernel that was translated from CUDA.
+	// Otherwise a pragma tells it to.
 	rolled bool
 	cold   bool // whether the kernel cache is off
 }
@@ -55,8 +56,8 @@ func (s *session) onPoCL(w workload) poclJob {
 	return j
 }
 
-// run checks the first launch. It returns the time of the fastest of those after
-// it, and the time from the source to the first result.
+// run launches the kernel once and checks the result, and then launches it runs more times. It returns the
+// fastest of those later launches, and the time from the source to the first result.
 func (j poclJob) run(s poclSetting, runs int) (fastest, first time.Duration) {
 	// PoCL's builds are most of a full run's time, so its cache outlives the command.
 	cache, err := os.UserCacheDir()
@@ -75,13 +76,15 @@ func (j poclJob) run(s poclSetting, runs int) (fastest, first time.Duration) {
 	return fastest, first
 }
 
-// atItsBest tries each work-group shape with each method, then the best of those with its loops
-// left rolled, and pinned. The two best take turns in the race, in case noise decided between them.
-func (j poclJob) atItsBest() (_ contender, best func() poclSetting) {
+// tune searches for PoCL's best setting. It tries each work-group shape with each method, then the best
+// shape with its loops left rolled, and then the best setting pinned. It returns a contender, and a function
+// that gives the best setting so far. The contender alternates between the two best settings, in case noise
+// decided their order.
+func (j poclJob) tune() (_ contender, best func() poclSetting) {
 	records := map[poclSetting]time.Duration{}
 	try := func(s poclSetting, runs int) {
 		took, _ := j.run(s, runs)
-		records[s] = min(took, cmp.Or(records[s], never))
+		records[s] = min(took, cmp.Or(records[s], maxDuration))
 	}
 	ranked := func() []poclSetting {
 		return slices.SortedFunc(maps.Keys(records), func(a, b poclSetting) int { return cmp.Compare(records[a], records[b]) })
@@ -107,7 +110,7 @@ func (j poclJob) atItsBest() (_ contender, best func() poclSetting) {
 	return func() time.Duration {
 		s := ranked()[round%min(2, len(records))]
 		round++
-		try(s, max(3, int(turn/records[s])))
+		try(s, max(3, int(turnLength/records[s])))
 		return records[best()]
 	}, best
 }
@@ -124,7 +127,7 @@ func (j poclJob) openCL(rolled bool) string {
 		if !rolled {
 			text = shortLoop.ReplaceAllString(text, "$1 _Pragma(\"unroll\") $2")
 		}
-		path := filepath.Join(j.keptDir, file)
+		path := filepath.Join(j.sharedDir, file)
 		check(os.WriteFile(path, []byte(text), 0o600))
 		return path
 	})
@@ -140,8 +143,8 @@ var (
 		"threadIdx.x", "get_local_id(0)", "blockIdx.x", "get_group_id(0)")
 )
 
-// openCLFrom translates the first drafts from CUDA. To PoCL's advantage, it also promises
-// that no two pointers overlap.
+// openCLFrom translates the kernels of package drafts from CUDA to OpenCL. It also declares that no two
+// pointers overlap, which is to PoCL's advantage.
 func openCLFrom(cuda string) string {
 	text := pointerParameter.ReplaceAllString(cudaPhrases.Replace(cuda), "${1}global $2 *restrict $3")
 	return string(must(testdata.ReadFile("testdata/cuda_names.cl"))) + text

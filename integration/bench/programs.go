@@ -15,7 +15,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/worker"
 )
 
-// The program carries its files, so that it runs where there is no source.
+// testdata is embedded so that the command runs on a machine without the source.
 //
 //go:embed testdata
 var testdata embed.FS
@@ -23,7 +23,7 @@ var testdata embed.FS
 // file writes out a file of testdata, and returns its path.
 func (s *session) file(name string) string {
 	return once(s, "testdata/"+name, func() string {
-		path := filepath.Join(s.keptDir, name)
+		path := filepath.Join(s.sharedDir, name)
 		check(os.WriteFile(path, must(testdata.ReadFile("testdata/"+name)), 0o600))
 		return path
 	})
@@ -50,7 +50,8 @@ func (s *session) output(env []string, program string, args ...string) string {
 	return string(text)
 }
 
-// buildC compiles a C or C++ file of testdata against a library in the environment that a variable names.
+// buildC compiles a C or C++ file of testdata, and links it with a library. The environment variable
+// rootVariable names the folder that holds the library's include and lib. If it is not set, buildC skips.
 func (s *session) buildC(name, rootVariable, library string) (program string) {
 	root := os.Getenv(rootVariable)
 	if root == "" {
@@ -69,7 +70,7 @@ func (s *session) buildC(name, rootVariable, library string) (program string) {
 	})
 }
 
-// givenRunner is the vyre-runtime that -worker names or that lies beside this program, if any.
+// givenRunner returns the vyre-runtime that -worker names, or else the one beside this program, or "".
 func (s *session) givenRunner() string {
 	if s.worker != "" {
 		return s.worker
@@ -88,7 +89,7 @@ func (s *session) runner() string {
 		if exec.CommandContext(s.ctx, "go", "list", source).Run() != nil {
 			skipf("there is no -worker, and no source here to build one from")
 		}
-		program := filepath.Join(s.keptDir, "vyre-runtime")
+		program := filepath.Join(s.sharedDir, "vyre-runtime")
 		s.output(nil, "go", "build", "-o", program, source)
 		return program
 	})
@@ -99,7 +100,7 @@ func (s *session) cpuWorker() gpu.Opener {
 	return worker.CPU(cpu.Options{Engine: s.engine}, worker.Options{Program: s.runner()})
 }
 
-// start returns a runtime on one device, which is closed when the measure ends.
+// start returns a runtime on one device. The runtime is closed when the benchmark ends.
 func (s *session) start(device gpu.Opener, config vyre.Config) *vyre.Runtime {
 	config.Devices = []gpu.Opener{device}
 	config.Store.MemoryOnly = true
@@ -108,27 +109,29 @@ func (s *session) start(device gpu.Opener, config vyre.Config) *vyre.Runtime {
 	return rt
 }
 
-// childVariable makes this program play one of its roles instead of measuring.
+// childVariable is the environment variable that makes this program run one of [childRoles], and
+// no benchmarks.
 const childVariable = "VYRE_BENCH_CHILD"
 
-// children are the roles, for what has to happen in another process.
-var children = map[string]func(args []string){}
+// childRoles holds, by name, the functions that have to run in a child process.
+var childRoles = map[string]func(args []string){}
 
-// inChild plays a role in a new process, and returns what it printed.
+// inChild runs one of [childRoles] in a new process, and returns what it printed.
 func (s *session) inChild(role string, args ...string) string {
 	return s.output([]string{childVariable + "=" + role}, must(os.Executable()), args...)
 }
 
-// serveChild returns only in a process that is neither a child nor a worker.
+// serveChild does the work of this process and exits, if it was started for a child role or as a
+// worker. Otherwise it returns.
 func serveChild() {
-	role := children[os.Getenv(childVariable)]
+	role := childRoles[os.Getenv(childVariable)]
 	if worker.Requested() {
 		role = func([]string) { check(worker.Serve()) }
 	}
 	if role == nil {
 		return
 	}
-	if end := attempt(func() { role(os.Args[1:]) }); end != nil {
+	if end := catchExit(func() { role(os.Args[1:]) }); end != nil {
 		fmt.Fprintln(os.Stderr, end.why)
 		os.Exit(1)
 	}

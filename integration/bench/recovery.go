@@ -15,8 +15,8 @@ import (
 )
 
 func init() {
-	register("recovery/kill/slices", func(s *session) { killToAnswer(s, vyre.InOut(make([]uint32, 256))) })
-	register("recovery/kill/buffer", func(s *session) { killToAnswer(s, nil) })
+	register("recovery/kill/slices", func(s *session) { recoveryAfterKill(s, vyre.InOut(make([]uint32, 256))) })
+	register("recovery/kill/buffer", func(s *session) { recoveryAfterKill(s, nil) })
 	register("recovery/journal/process", func(s *session) { journalling(s, s.cpu(0)) })
 	register("recovery/journal/worker", func(s *session) { journalling(s, s.cpuWorker()) })
 }
@@ -34,7 +34,8 @@ func Step(t *kernel.Thread, state, previous []uint32) {
 }
 `
 
-// onlyChild is the worker, while a measure has one runtime and no other program running.
+// onlyChild returns the only child of this process. That is the worker, if the benchmark has one runtime
+// and no other program running.
 func onlyChild() *os.Process {
 	var pids []string
 	for _, list := range must(filepath.Glob("/proc/self/task/*/children")) {
@@ -42,15 +43,15 @@ func onlyChild() *os.Process {
 		pids = append(pids, strings.Fields(string(text))...)
 	}
 	if len(pids) != 1 {
-		skipf("/proc lists %d children of this process, so the worker cannot be told", len(pids))
+		skipf("/proc lists %d children of this process, so the worker cannot be identified", len(pids))
 	}
 	return must(os.FindProcess(must(strconv.Atoi(pids[0]))))
 }
 
-// killToAnswer compares the time from SIGKILL to the next right answer, with 100
-// pipelines, with that to start a worker and get its first reply. With a buffer
-// for its state, a journal of two kernels has to be replayed as well.
-func killToAnswer(s *session, state any) {
+// recoveryAfterKill times from a worker's SIGKILL to the next right answer, with 100 pipelines compiled. The
+// peer is the time to start a worker and get its first reply. state is the kernel's first argument. If it
+// is nil a buffer is used, so a journal of two kernels has to be replayed as well.
+func recoveryAfterKill(s *session, state any) {
 	if runtime.GOOS != "linux" {
 		skipf("workers need Linux")
 	}
@@ -65,7 +66,8 @@ func killToAnswer(s *session, state any) {
 	if state == nil {
 		state = must(vyre.NewBuffer[uint32](s.ctx, rt, 256))
 	}
-	model, previous := uint32(0), make([]uint32, 256)
+	var model uint32
+	previous := make([]uint32, 256)
 	step := func(i int) {
 		check(steps[i].Dispatch(s.ctx, vyre.Threads(256), state, vyre.Out(previous)))
 		if previous[255] != model {
@@ -114,17 +116,18 @@ func Churn(t *kernel.Thread, rounds int32, state []uint32) {
 }
 `
 
-// journalling runs kernels of 1 ms over 64 MiB of buffers, with the default
-// bounds, until each buffer has had ten checkpoints. It takes turns with the same
-// loop over scratch buffers, which have no journal.
+// journalling measures the cost of the journal. It runs kernels of 1 ms over 64 MiB of buffers, with the
+// default limits, until there have been ten checkpoints for each buffer. The peer is the same loop over
+// scratch buffers, which have no journal, and the two take turns.
 func journalling(s *session, device gpu.Opener) {
-	buffers, words := s.scaled(64), 1<<18
+	buffers := s.scaled(64)
+	words := 1 << 18
 	rt := s.start(device, vyre.Config{})
 	churn := must(rt.CompileGo(s.ctx, churnKernel, "Churn"))
 	rounds := 8.0
-	var kept, scratch []*vyre.Buffer[uint32]
+	var journalled, scratch []*vyre.Buffer[uint32]
 	for range buffers {
-		kept = append(kept, must(vyre.NewBuffer[uint32](s.ctx, rt, words)))
+		journalled = append(journalled, must(vyre.NewBuffer[uint32](s.ctx, rt, words)))
 		scratch = append(scratch, must(vyre.NewBuffer[uint32](s.ctx, rt, words, vyre.Scratch())))
 	}
 	models := map[*vyre.Buffer[uint32]]uint32{}
@@ -149,21 +152,23 @@ func journalling(s *session, device gpu.Opener) {
 		verify(scratch[0])
 		return time.Since(began), kernels
 	}
+	// Adjust rounds until a kernel takes about 1 ms.
 	var kernelTime time.Duration
 	for range 8 {
 		_, kernels := pass(scratch)
 		kernelTime = median(kernels)
 		rounds = math.Ceil(rounds * min(4, 1/ms(kernelTime)))
 	}
-	pass(kept)
+	pass(journalled)
 
 	var with, without time.Duration
 	for goal := rt.Stats().Checkpoints + int64(s.scaled(10)*buffers); rt.Stats().Checkpoints < goal; {
-		journalled, _ := pass(kept)
+		withJournal, _ := pass(journalled)
 		bare, _ := pass(scratch)
-		with, without = with+journalled, without+bare
+		with += withJournal
+		without += bare
 	}
-	verify(kept[0])
+	verify(journalled[0])
 	s.report(row{unit: "s", ours: with.Seconds(), peer: without.Seconds(), peerName: "no journal", target: atMost(1.1),
 		note: fmt.Sprintf("kernels of %.2f ms", ms(kernelTime))})
 }

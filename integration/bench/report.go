@@ -16,9 +16,9 @@ import (
 	"github.com/klauspost/cpuid/v2"
 )
 
-// row is one figure of a measure. Its ratio is ours over peer.
+// row is one result of a benchmark: our figure beside the peer's. Its ratio is ours divided by peer.
 type row struct {
-	// name is added to the measure's, if that has several rows.
+	// name is appended to the benchmark's name. A benchmark's main row may leave it empty.
 	name string
 	unit string
 	// peer is zero if the peer was not run, and note then says why.
@@ -61,8 +61,8 @@ const (
 	failed   status = "failed"
 )
 
-// line is a row as it is printed. What was not measured is absent.
-type line struct {
+// printedRow is a row as the table and the JSON show it. A figure that was not measured is nil.
+type printedRow struct {
 	Measure  string   `json:"measure"`
 	Unit     string   `json:"unit,omitempty"`
 	Ours     *float64 `json:"ours,omitempty"`
@@ -74,11 +74,12 @@ type line struct {
 	Note     string   `json:"note,omitempty"`
 }
 
+// report judges a row against its target, and adds it to the results.
 func (s *session) report(r row) {
 	if sum := r.ours + r.peer; math.IsNaN(sum) || math.IsInf(sum, 0) {
 		failf("the figures %v and %v are not both numbers", r.ours, r.peer)
 	}
-	l := line{Measure: path.Join(s.name, r.name), Unit: r.unit, Ours: &r.ours, PeerName: r.peerName, Target: r.target, Status: measured, Note: r.note}
+	l := printedRow{Measure: path.Join(s.name, r.name), Unit: r.unit, Ours: &r.ours, PeerName: r.peerName, Target: r.target, Status: measured, Note: r.note}
 	judged := r.ours
 	if r.peer != 0 {
 		judged = r.ours / r.peer
@@ -101,18 +102,18 @@ type hardware struct {
 	Cores  int    `json:"cores"`
 	AVX2   bool   `json:"avx2"`
 	AVX512 bool   `json:"avx512"`
-	// GPU is set only by a measure that ran on it.
+	// GPU is set only if a benchmark ran on a real GPU.
 	GPU      string `json:"gpu,omitempty"`
 	Platform string `json:"platform"`
 	Go       string `json:"go"`
 }
 
 type results struct {
-	Began     time.Time `json:"began"`
-	Hardware  hardware  `json:"hardware"`
-	CPUEngine string    `json:"cpu_engine"`
-	Quick     bool      `json:"quick"`
-	Rows      []line    `json:"rows"`
+	Began     time.Time    `json:"began"`
+	Hardware  hardware     `json:"hardware"`
+	CPUEngine string       `json:"cpu_engine"`
+	Quick     bool         `json:"quick"`
+	Rows      []printedRow `json:"rows"`
 }
 
 func newResults(o options) *results {
@@ -144,7 +145,7 @@ func (r *results) writeTable(w io.Writer) {
 	table.Flush()
 }
 
-// figure keeps three significant digits, or all of a whole part.
+// figure formats a value with three significant digits, or with all the digits of a longer whole part.
 func figure(v *float64, unit string) string {
 	if v == nil {
 		return "-"

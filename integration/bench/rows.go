@@ -11,8 +11,9 @@ func init() {
 	register("cpu/fast-math", fastMathAgainstExact)
 }
 
-// rowsAgainstScalarGo times the two kernels that anyone writes first for a row-wise dot product.
-// Rows of 1,024 floats all start in the same set of the cache, and rows of 384 are short.
+// rowsAgainstScalarGo times the two obvious kernels for a row-wise dot product: a thread for each row,
+// and a warp for each row. It tries two widths. Rows of 1,024 floats all start in the same cache set, and
+// rows of 384 are short.
 func rowsAgainstScalarGo(s *session) {
 	for _, c := range []struct {
 		name          string
@@ -22,8 +23,12 @@ func rowsAgainstScalarGo(s *session) {
 		for _, cols := range []int{384, 1024} {
 			w := rowProducts(s.scaled(1<<23/cols), cols, c.threadsPerRow)
 			w.name, w.sources = c.name, profiledSources
-			d, output := s.open(s.cpu(0)), w.freshOutput()
-			best := s.race(s.repeating(s.fromGo(d, w, goProgram(w)).run), s.repeating(s.fromNvcc(d, w).run), s.repeating(func() { w.plain(output) }))
+			d := s.open(s.cpu(0))
+			output := w.freshOutput()
+			best := s.bestTimes(
+				s.repeating(s.prepareGo(d, w, goProgram(w)).run),
+				s.repeating(s.prepareNvcc(d, w).run),
+				s.repeating(func() { w.plain(output) }))
 			for i, language := range []string{"go", "cuda"} {
 				s.report(row{name: fmt.Sprint(c.name, "/", cols, "/", language), unit: "ms", ours: ms(best[i]), peer: ms(best[2]),
 					peerName: "unrolled Go", target: c.target})
@@ -39,9 +44,9 @@ func fastMathAgainstExact(s *session) {
 	for _, name := range []string{"black_scholes", "fir", "kmeans", "naive_matmul", "neighbours"} {
 		d := s.open(s.cpu(0))
 		w := s.workload(kernelNamed(name))
-		fast, got := firstFrom(s.ctx, d, w, gpu.Module{File: "profiled_fast.ptx", PTX: fastPTX, Entry: name})
+		fast, got := launchPTX(s.ctx, d, w, gpu.Module{File: "profiled_fast.ptx", PTX: fastPTX, Entry: name})
 		w.verify("fast math", got)
-		best := s.race(s.repeating(fast.run), s.repeating(s.fromNvcc(d, w).run))
+		best := s.bestTimes(s.repeating(fast.run), s.repeating(s.prepareNvcc(d, w).run))
 		s.report(row{name: name, unit: "ms", ours: ms(best[0]), peer: ms(best[1]), peerName: "without fast math"})
 		s.close()
 	}

@@ -49,12 +49,13 @@ const (
 	killInterval  = 2 * time.Second
 )
 
-// searchService finds the nearest row of an index. Each client has one row to append to and delete.
+// searchService finds the row of an index that is nearest to a query. Each client owns one row, which
+// it repeatedly fills and deletes.
 type searchService struct {
-	rows               *vyre.Buffer[float32]
-	live               *vyre.Buffer[uint32]
-	query, appendRow   *vyre.Sequence
-	answers, leftEarly atomic.Int64
+	rows              *vyre.Buffer[float32]
+	live              *vyre.Buffer[uint32]
+	query, appendRow  *vyre.Sequence
+	answers, timedOut atomic.Int64
 }
 
 func randomVector(random *rand.Rand, length int) []float32 {
@@ -65,7 +66,8 @@ func randomVector(random *rand.Rand, length int) []float32 {
 	return vector
 }
 
-// searchUnderKills fails on any wrong answer, and on any error to a client that waits.
+// searchUnderKills kills the worker while clients use a [searchService]. It fails on any wrong answer,
+// and on any error but an impatient client's timeout.
 func searchUnderKills(s *session) {
 	s.needWorkers()
 	rt := s.start(s.cpuWorker(), vyre.Config{})
@@ -99,7 +101,7 @@ func searchUnderKills(s *session) {
 	var clients sync.WaitGroup
 	var errs [searchClients]error
 	for client := range errs {
-		clients.Go(func() { errs[client] = service.serveClient(s.ctx, client, &stop) })
+		clients.Go(func() { errs[client] = service.runClient(s.ctx, client, &stop) })
 	}
 	s.cleanup(func() { stop.Store(true) })
 	for range kills {
@@ -111,11 +113,12 @@ func searchUnderKills(s *session) {
 	clients.Wait()
 	check(errors.Join(errs[:]...))
 	s.report(row{unit: "answers", ours: float64(service.answers.Load()),
-		note: fmt.Sprintf("all right, with %d restarts and %d requests given up", rt.Stats().Restarts, service.leftEarly.Load())})
+		note: fmt.Sprintf("all right, with %d restarts and %d requests given up", rt.Stats().Restarts, service.timedOut.Load())})
 }
 
-// serveClient appends a vector, finds it, deletes it and does not find it. Every second client is impatient.
-func (service *searchService) serveClient(ctx context.Context, row int, stop *atomic.Bool) error {
+// runClient appends a vector, checks that a query finds it, deletes it, and checks that a query does not
+// find it, until stop is set. Every second client is impatient: it gives up on a request after a short time.
+func (service *searchService) runClient(ctx context.Context, row int, stop *atomic.Bool) error {
 	random := rand.New(rand.NewPCG(2, uint64(row)))
 	isPatient := row%2 == 0
 	slot := service.rows.Slice(row*searchWidth, (row+1)*searchWidth)
@@ -151,11 +154,12 @@ func (service *searchService) serveClient(ctx context.Context, row int, stop *at
 		if !isPatient {
 			patience = time.Duration(random.Int64N(int64(400 * time.Millisecond)))
 		}
-		ctx, leave := context.WithTimeout(ctx, patience)
-		err := request(ctx, i%2 == 1)
-		leave()
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		isQuery := i%2 == 1
+		err := request(ctx, isQuery)
+		cancel()
 		if !isPatient && errors.Is(err, context.DeadlineExceeded) {
-			service.leftEarly.Add(1)
+			service.timedOut.Add(1)
 		} else if err != nil {
 			return err
 		}

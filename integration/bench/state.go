@@ -61,7 +61,7 @@ func (x *filteredIndex) updateAndQuery() time.Duration {
 	})
 }
 
-// queryAfterTrap times what the next caller waits.
+// queryAfterTrap makes a query trap, and times the next query.
 func (x *filteredIndex) queryAfterTrap() time.Duration {
 	x.update()
 	check(x.filter.Dispatch(x.ctx, vyre.Threads(1024), x.index, 0, x.value, x.found))
@@ -78,7 +78,8 @@ func costBySize(s *session, request func(*filteredIndex) time.Duration) {
 		rt := s.start(s.cpu(0), vyre.Config{})
 		content := make([]uint32, s.scaled(bytes)/4)
 		x := &filteredIndex{session: s, filter: must(rt.CompileGo(s.ctx, filterKernel, ""))}
-		x.index, x.found = must(vyre.Upload(s.ctx, rt, content)), must(vyre.NewBuffer[uint32](s.ctx, rt, 16))
+		x.index = must(vyre.Upload(s.ctx, rt, content))
+		x.found = must(vyre.NewBuffer[uint32](s.ctx, rt, 16))
 		times := make([]time.Duration, s.scaled(300))
 		return func() time.Duration {
 			for i := range times {
@@ -87,7 +88,7 @@ func costBySize(s *session, request func(*filteredIndex) time.Duration) {
 			return median(times)
 		}
 	}
-	times := s.race(on(300e6), on(3e6))
+	times := s.bestTimes(on(300e6), on(3e6))
 	s.report(row{unit: "us", ours: us(times[0]), peer: us(times[1]), peerName: "an index of 3 MB", target: atMost(2)})
 }
 
@@ -123,7 +124,7 @@ func sequenceOverhead(s *session, device gpu.Opener) {
 			return median(times)
 		}
 	}
-	times := s.race(medianOf(run), medianOf(stream))
+	times := s.bestTimes(medianOf(run), medianOf(stream))
 	allocations := testing.AllocsPerRun(s.scaled(200), run)
 	got := []uint32{0}
 	check(counter.Read(s.ctx, 0, got))

@@ -6,16 +6,19 @@ import (
 	"sync"
 )
 
-// sources are the files that hold a group of kernels.
+// sources names the files that hold a group of kernels. Each kernel is written in CUDA and in Go,
+// and the two versions are called twins.
 type sources struct {
-	// name is that of the CUDA and PTX files in testdata, without the extension.
+	// name is the base name of the group's .cu and .ptx files in testdata.
 	name     string
 	goSource []byte
-	// hasOpenCL is set if testdata has twins written in OpenCL. Otherwise PoCL gets the CUDA text.
+	// hasOpenCL is set if testdata also has the kernels in OpenCL. Otherwise they are translated from
+	// the CUDA text for PoCL.
 	hasOpenCL bool
 }
 
-// suiteKernel makes a workload with each side divided by shrink, a power of two up to 16.
+// suiteKernel is one kernel of the suite. make builds its workload, with each side of the problem
+// divided by shrink, which is a power of two up to 16.
 type suiteKernel struct {
 	name    string
 	make    func(shrink int) workload
@@ -25,11 +28,12 @@ type suiteKernel struct {
 func (k suiteKernel) workload(shrink int) workload {
 	w := k.make(shrink)
 	w.name, w.sources = k.name, k.sources
-	w.remembered = sync.OnceValue(w.expected)
+	w.cachedExpected = sync.OnceValue(w.expected)
 	return w
 }
 
-// kernels lists a group's kernels in order of name.
+// kernels lists a group's kernels in order of name. The makers call their shrink parameter "by", as in
+// 4096 / by.
 func (s *sources) kernels(makers map[string]func(shrink int) workload) (all []suiteKernel) {
 	for _, name := range slices.Sorted(maps.Keys(makers)) {
 		all = append(all, suiteKernel{name, makers[name], s})
@@ -37,7 +41,7 @@ func (s *sources) kernels(makers map[string]func(shrink int) workload) (all []su
 	return all
 }
 
-// tuned are the kernels that the JIT is profiled on, and suite adds those that are held out.
+// tuned are the kernels that the JIT is profiled and tuned on. suite is those and the held-out kernels.
 var (
 	tuned = slices.Concat(classics, profiled)
 	suite = slices.Concat(tuned, heldOut)

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const never = time.Duration(math.MaxInt64)
+const maxDuration = time.Duration(math.MaxInt64)
 
 func ms(d time.Duration) float64 { return float64(d) / 1e6 }
 func us(d time.Duration) float64 { return float64(d) / 1e3 }
@@ -31,26 +31,28 @@ func geometricMean(values []float64) float64 {
 	return math.Exp(logs / float64(len(values)))
 }
 
-// A contender runs its job a few times, and returns the shortest time.
+// A contender is one side of a comparison. Each call is one turn: it runs its work, usually several
+// times, and returns one time for it, such as the shortest or the median.
 type contender func() time.Duration
 
-// turn is about how long a contender runs before the next one does.
-const turn = 150 * time.Millisecond
+// turnLength is about how long a contender runs before the next one does.
+const turnLength = 150 * time.Millisecond
 
-// repeating makes a contender of a job.
+// repeating returns a contender that repeats work for a turn, at least three times, and gives the
+// shortest time. Under -quick it runs work once.
 func (s *session) repeating(work func()) contender {
 	return func() time.Duration {
 		began, best := time.Now(), timed(work)
-		for runs := 1; !s.quick && (runs < 3 || time.Since(began) < turn); runs++ {
+		for runs := 1; !s.quick && (runs < 3 || time.Since(began) < turnLength); runs++ {
 			best = min(best, timed(work))
 		}
 		return best
 	}
 }
 
-// race returns each contender's best time, or zero for a nil one. They take
-// turns, so that a noisy moment falls on all of them.
-func (s *session) race(contenders ...contender) []time.Duration {
+// bestTimes returns each contender's best time, or zero for a nil contender. The contenders take
+// turns, so that a noisy period on the machine affects all of them.
+func (s *session) bestTimes(contenders ...contender) []time.Duration {
 	best := make([]time.Duration, len(contenders))
 	for round := range s.scaled(4) {
 		runtime.GC()
@@ -66,9 +68,9 @@ func (s *session) race(contenders ...contender) []time.Duration {
 	return best
 }
 
-// paired runs two short contenders in turn, many times, and returns the turn whose
-// ratio is the median. Unlike two best times, its times are from one moment.
-func (s *session) paired(a, b contender) (time.Duration, time.Duration) {
+// medianPair runs two short contenders alternately, many times, and returns the pair of times whose
+// ratio is the median. Unlike two best times, the two were measured under the same conditions.
+func (s *session) medianPair(a, b contender) (time.Duration, time.Duration) {
 	turns := make([][2]time.Duration, s.scaled(101))
 	for i := range turns {
 		turns[i] = [2]time.Duration{a(), b()}

@@ -26,7 +26,7 @@ const (
 	modelWidth, hiddenWidth = 288, 768
 	layers, heads           = 6, modelWidth / headWidth
 	fullVocabulary          = 32000
-	// cacheStride is the words of the KV cache for each position: a key and a value for each layer.
+	// cacheStride is the number of floats in the KV cache for each position: a key and a value for each layer.
 	cacheStride = layers * 2 * modelWidth
 )
 
@@ -36,21 +36,25 @@ type weights[M any] struct {
 	layers                    [layers]struct{ query, key, value, mixed, gate, up, down M }
 }
 
-// layOut gives each matrix its place, through a function that takes so many rows and columns.
-// A matrix that multiplies has a row for each output.
+// layOut builds the weights by calling take for each matrix, always in the same order. A matrix that
+// multiplies a vector has a row for each output.
 func layOut[M any](vocabulary int, take func(rows, columns int) M) (w weights[M]) {
-	w.tokens, w.positions, w.output = take(vocabulary, modelWidth), take(maxPositions, modelWidth), take(vocabulary, modelWidth)
+	w.tokens = take(vocabulary, modelWidth)
+	w.positions = take(maxPositions, modelWidth)
+	w.output = take(vocabulary, modelWidth)
 	for i := range w.layers {
 		l := &w.layers[i]
 		for _, square := range []*M{&l.query, &l.key, &l.value, &l.mixed} {
 			*square = take(modelWidth, modelWidth)
 		}
-		l.gate, l.up, l.down = take(hiddenWidth, modelWidth), take(hiddenWidth, modelWidth), take(modelWidth, hiddenWidth)
+		l.gate = take(hiddenWidth, modelWidth)
+		l.up = take(hiddenWidth, modelWidth)
+		l.down = take(modelWidth, hiddenWidth)
 	}
 	return w
 }
 
-// decoder gives the token after one at a position.
+// decoder takes a token and its position, and returns the next token.
 type decoder func(token, position int) int
 
 func decode(next decoder, count int) []int {
@@ -61,7 +65,8 @@ func decode(next decoder, count int) []int {
 	return tokens
 }
 
-// decodeTokens requires plain Go's tokens, with and without faults.
+// decodeTokens times a transformer's decoder. It must give the same tokens as plain Go, with and without
+// injected faults.
 func decodeTokens(s *session) {
 	s.needWorkers()
 	vocabulary := s.scaled(fullVocabulary)
@@ -76,7 +81,7 @@ func decodeTokens(s *session) {
 		all = append(all, matrix...)
 		return matrix
 	})
-	inGo := plainDecoder(byInputs(host), vocabulary)
+	inGo := plainDecoder(transposeWeights(host), vocabulary)
 	want := decode(inGo, count)
 	mustMatch := func(next decoder) {
 		if got := decode(next, count); !slices.Equal(got, want) {
@@ -93,7 +98,7 @@ func decodeTokens(s *session) {
 	var inKernels time.Duration
 	var shares []float64
 	ours := s.recordedDecoder(s.cpuWorker(), all, vocabulary, &inKernels)
-	times := s.race(func() time.Duration {
+	times := s.bestTimes(func() time.Duration {
 		inKernels = 0
 		took := timed(func() { mustMatch(ours) })
 		shares = append(shares, 100*(1-inKernels.Seconds()/took.Seconds()))
@@ -103,7 +108,8 @@ func decodeTokens(s *session) {
 	s.report(row{name: "speed", unit: "tokens/s", ours: rate(float64(count), times[0]), peer: rate(float64(count), times[1]), peerName: "plain Go", target: atLeast(1.7)})
 }
 
-// recordedDecoder runs one sequence for each token, and adds up its time in kernels.
+// recordedDecoder returns a decoder that runs one sequence for each token. It adds the time spent in
+// kernels to *inKernels.
 func (s *session) recordedDecoder(device gpu.Opener, all []float32, vocabulary int, inKernels *time.Duration) decoder {
 	rt := s.start(device, vyre.Config{})
 	kernels := map[string]*vyre.Pipeline{}
@@ -166,8 +172,8 @@ func (s *session) recordedDecoder(device gpu.Opener, all []float32, vocabulary i
 	}
 }
 
-// byInputs transposes the matrices that multiply, for projectInGo.
-func byInputs(w weights[[]float32]) weights[[]float32] {
+// transposeWeights gives each matrix that multiplies a vector a row for each input, as projectInGo needs.
+func transposeWeights(w weights[[]float32]) weights[[]float32] {
 	transpose := func(matrix *[]float32, inputs int) {
 		outputs := len(*matrix) / inputs
 		transposed := make([]float32, len(*matrix))
@@ -187,11 +193,13 @@ func byInputs(w weights[[]float32]) weights[[]float32] {
 	return w
 }
 
-// projectInGo splits the outputs among the cores, and takes four rows of the matrix at a time. That has a
-// row for each input, which plain Go multiplies by a quarter faster than a row for each output.
-func projectInGo(x, matrix []float32, keeps bool, out []float32) {
+// projectInGo multiplies a matrix by x. It adds the product to out if accumulate is set, and otherwise
+// overwrites out. It splits the outputs among the cores, and takes four rows of the matrix at a time. The
+// matrix has a row for each input, which in plain Go is a quarter faster than a row for each output.
+func projectInGo(x, matrix []float32, accumulate bool, out []float32) {
 	var all sync.WaitGroup
-	width, cores := len(out), runtime.GOMAXPROCS(0)
+	width := len(out)
+	cores := runtime.GOMAXPROCS(0)
 	for core := range cores {
 		all.Go(func() {
 			lo, hi := width*core/cores, width*(core+1)/cores
@@ -211,7 +219,7 @@ func projectInGo(x, matrix []float32, keeps bool, out []float32) {
 				}
 			}
 			for i, sum := range sums {
-				if keeps {
+				if accumulate {
 					sum += out[lo+i]
 				}
 				out[lo+i] = sum
@@ -232,7 +240,8 @@ func normalizeInGo(x, out []float32) {
 	}
 }
 
-// plainDecoder calls the kernels that have nothing to share among threads as plain functions.
+// plainDecoder returns a decoder in plain Go. Where a kernel's threads have no work in common, it calls the
+// kernel as an ordinary function, once for each thread.
 func plainDecoder(w weights[[]float32], vocabulary int) decoder {
 	temp := func(length int) []float32 { return make([]float32, length) }
 	x := temp(modelWidth)
@@ -244,6 +253,7 @@ func plainDecoder(w weights[[]float32], vocabulary int) decoder {
 	attention := temp(heads * maxPositions)
 	logits := temp(vocabulary)
 	cache := temp(maxPositions * cacheStride)
+	const overwrite, accumulate = false, true
 	t := new(kernel.Thread)
 	each := func(count int, work func()) {
 		for t.Global.X = range count {
@@ -255,22 +265,22 @@ func plainDecoder(w weights[[]float32], vocabulary int) decoder {
 		for i, l := range w.layers {
 			keys, values := cache[2*i*modelWidth:], cache[(2*i+1)*modelWidth:]
 			normalizeInGo(x, normal)
-			projectInGo(normal, l.query, false, query)
-			projectInGo(normal, l.key, false, keys[position*cacheStride:][:modelWidth])
-			projectInGo(normal, l.value, false, values[position*cacheStride:][:modelWidth])
+			projectInGo(normal, l.query, overwrite, query)
+			projectInGo(normal, l.key, overwrite, keys[position*cacheStride:][:modelWidth])
+			projectInGo(normal, l.value, overwrite, values[position*cacheStride:][:modelWidth])
 			for t.Global.Y = range heads {
 				each(position+1, func() { Attend(t, query, keys, cacheStride, position, attention) })
 			}
 			each(modelWidth, func() { Mix(t, attention, values, cacheStride, position, mixed) })
-			projectInGo(mixed, l.mixed, true, x)
+			projectInGo(mixed, l.mixed, accumulate, x)
 			normalizeInGo(x, normal)
-			projectInGo(normal, l.gate, false, gate)
-			projectInGo(normal, l.up, false, up)
+			projectInGo(normal, l.gate, overwrite, gate)
+			projectInGo(normal, l.up, overwrite, up)
 			each(hiddenWidth, func() { Gate(t, gate, up) })
-			projectInGo(up, l.down, true, x)
+			projectInGo(up, l.down, accumulate, x)
 		}
 		normalizeInGo(x, normal)
-		projectInGo(normal, w.output, false, logits)
+		projectInGo(normal, w.output, overwrite, logits)
 		chosen := []int32{0}
 		Choose(t, logits, chosen)
 		return int(chosen[0])

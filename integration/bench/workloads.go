@@ -11,65 +11,70 @@ import (
 	"unsafe"
 )
 
-// workload is a kernel with its data. Its scalars come first and its buffers
-// after them, the last buffer being its output.
+// workload is a kernel with its data. The kernel's arguments are the scalars and then the buffers.
+// The last buffer is the output.
 type workload struct {
 	name    string
 	sources *sources
 	// operations is about how many 32-bit operations the job needs, or 0 if memory is its only limit.
 	operations int
-	// grid counts the blocks of a shape that cover the job.
+	// grid returns how many blocks of a given shape cover the job.
 	grid  func(block shape) shape
 	block shape
-	// poclBlocks are the work-group shapes among which PoCL gets its best.
+	// poclBlocks are the work-group shapes to try on PoCL. The fastest is used.
 	poclBlocks []shape
 	scalars    []uint32
 	buffers    [][]byte
-	// plain does the same job as a Go programmer would, on every core.
+	// plain does the same job in plain Go, as a Go programmer would, on every core. Its output is the reference.
 	plain func(out []byte)
-	// remembered, unless nil, returns what plain gives without running it again.
-	remembered func() []byte
-	// near is nil if the output must be exact. Otherwise it compares floats.
+	// cachedExpected, unless nil, returns plain's output, which it computes only once.
+	cachedExpected func() []byte
+	// near reports whether a float32 of the output is close enough. If it is nil, the output must be exact.
 	near func(got, want float64) bool
 }
 
+// shape is the width and height of a block or a grid.
 type shape [2]int
 
+// threads returns a [workload.grid] that covers x by y threads.
 func threads(x, y int) func(shape) shape {
 	return func(block shape) shape { return shape{(x + block[0] - 1) / block[0], (y + block[1] - 1) / block[1]} }
 }
 
+// blocks returns a [workload.grid] of n blocks, whatever their shape.
 func blocks(n int) func(shape) shape { return func(shape) shape { return shape{n, 1} } }
 
 func (w workload) freshOutput() []byte { return bytes.Clone(w.buffers[len(w.buffers)-1]) }
 
 // expected returns the output of one launch.
 func (w workload) expected() []byte {
-	if w.remembered != nil {
-		return w.remembered()
+	if w.cachedExpected != nil {
+		return w.cachedExpected()
 	}
 	want := w.freshOutput()
 	w.plain(want)
 	return want
 }
 
-// verify ends the measure unless got is the output of one launch.
+// verify fails the benchmark unless got is the output of one launch. who names what produced it.
 func (w workload) verify(who string, got []byte) {
 	want := w.expected()
 	same := bytes.Equal(got, want)
 	if !same && w.near != nil {
-		same = slices.EqualFunc(view[float32](got), view[float32](want), func(a, b float32) bool { return w.near(float64(a), float64(b)) })
+		same = slices.EqualFunc(reinterpret[float32](got), reinterpret[float32](want), func(a, b float32) bool { return w.near(float64(a), float64(b)) })
 	}
 	if !same {
 		failf("%s and plain Go disagree on %s", who, w.name)
 	}
 }
 
-func view[To, From any](s []From) []To {
+// reinterpret returns the memory of s as a slice of another type, without a copy.
+func reinterpret[To, From any](s []From) []To {
 	return unsafe.Slice((*To)(unsafe.Pointer(&s[0])), len(s)*int(unsafe.Sizeof(s[0]))/int(unsafe.Sizeof(*new(To))))
 }
 
-// randomSmall returns whole numbers, so that sums of floats are exact in any order.
+// randomSmall returns n random whole numbers from 0 up to below. Sums of small whole numbers are exact in
+// any order, even as floats. The same arguments always give the same numbers.
 func randomSmall[T uint8 | int32 | uint32 | float32](n, below int) []T {
 	r := rand.New(rand.NewPCG(uint64(n), uint64(below)))
 	values := make([]T, n)
@@ -79,7 +84,7 @@ func randomSmall[T uint8 | int32 | uint32 | float32](n, below int) []T {
 	return values
 }
 
-// onAllCores hands out the range from 0 to n in pieces.
+// onAllCores splits the range from 0 to n into small pieces, and shares them among one goroutine per core.
 func onAllCores(n int, work func(from, to int)) {
 	var next atomic.Int64
 	var cores sync.WaitGroup
@@ -95,8 +100,8 @@ func onAllCores(n int, work func(from, to int)) {
 }
 
 var (
-	lines   = []shape{{16, 1}, {64, 1}, {256, 1}, {1024, 1}}
-	squares = []shape{{8, 8}, {16, 16}, {32, 32}}
+	blocks1D = []shape{{16, 1}, {64, 1}, {256, 1}, {1024, 1}}
+	blocks2D = []shape{{8, 8}, {16, 16}, {32, 32}}
 )
 
 var classicSources = &sources{name: "kernels", goSource: goSource, hasOpenCL: true}
@@ -105,26 +110,28 @@ var classicSources = &sources{name: "kernels", goSource: goSource, hasOpenCL: tr
 var classics = classicSources.kernels(map[string]func(by int) workload{
 	"saxpy":            func(by int) workload { return saxpy(1 << 24 / by / by) },
 	"reduce":           func(by int) workload { return reduce(1 << 24 / by / by) },
-	"matmul":           func(by int) workload { return matmul(512 / by).costing(1 << 27 / by / by / by) },
-	"mandelbrot":       func(by int) workload { return mandelbrot(1024 / by).costing(8 * 48 << 20 / by / by) },
-	"histogram_global": func(by int) workload { return histogram(1<<24/by/by, 1).costing(2 * lookUpCost << 24 / by / by) },
-	"histogram_shared": func(by int) workload { return histogram(1<<24/by/by, 256).costing(2 * lookUpCost << 24 / by / by) },
-	"transpose":        func(by int) workload { return transpose(4096 / by) },
-	"stencil":          func(by int) workload { return stencil(4096 / by) },
-	"scan":             func(by int) workload { return scan(4096/by/by, 1024) },
-	"softmax":          func(by int) workload { return softmax(4096/by/by, 1024) },
-	"spmv":             func(by int) workload { return spmv(1 << 18 / by / by) },
-	"nbody":            func(by int) workload { return nbody(4096 / by).costing(20 << 24 / by / by) },
+	"matmul":           func(by int) workload { return matmul(512 / by).withOperations(1 << 27 / by / by / by) },
+	"mandelbrot":       func(by int) workload { return mandelbrot(1024 / by).withOperations(8 * 48 << 20 / by / by) },
+	"histogram_global": func(by int) workload { return histogram(1<<24/by/by, 1).withOperations(2 * lookUpCost << 24 / by / by) },
+	"histogram_shared": func(by int) workload {
+		return histogram(1<<24/by/by, 256).withOperations(2 * lookUpCost << 24 / by / by)
+	},
+	"transpose": func(by int) workload { return transpose(4096 / by) },
+	"stencil":   func(by int) workload { return stencil(4096 / by) },
+	"scan":      func(by int) workload { return scan(4096/by/by, 1024) },
+	"softmax":   func(by int) workload { return softmax(4096/by/by, 1024) },
+	"spmv":      func(by int) workload { return spmv(1 << 18 / by / by) },
+	"nbody":     func(by int) workload { return nbody(4096 / by).withOperations(20 << 24 / by / by) },
 })
 
 func saxpy(n int) workload {
 	const a = 2.5
 	x := randomSmall[float32](n, 100)
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n), math.Float32bits(a)},
-		buffers: [][]byte{view[byte](x), view[byte](randomSmall[float32](n, 50))},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n), math.Float32bits(a)},
+		buffers: [][]byte{reinterpret[byte](x), reinterpret[byte](randomSmall[float32](n, 50))},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
-				y := view[float32](out)[from:to]
+				y := reinterpret[float32](out)[from:to]
 				for i, v := range x[from:to] {
 					y[i] += a * v
 				}
@@ -134,15 +141,15 @@ func saxpy(n int) workload {
 
 func reduce(n int) workload {
 	in := randomSmall[int32](n, 100)
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n)},
-		buffers: [][]byte{view[byte](in), make([]byte, 4)},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
 				var sum int32
 				for _, v := range in[from:to] {
 					sum += v
 				}
-				atomic.AddInt32(&view[int32](out)[0], sum)
+				atomic.AddInt32(&reinterpret[int32](out)[0], sum)
 			})
 		}}
 }
@@ -150,12 +157,12 @@ func reduce(n int) workload {
 func matmul(n int) workload {
 	a := randomSmall[float32](n*n, 10)
 	b := randomSmall[float32](n*n, 11)
-	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: squares, scalars: []uint32{uint32(n)},
-		buffers: [][]byte{view[byte](a), view[byte](b), make([]byte, 4*n*n)},
+	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: blocks2D, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{reinterpret[byte](a), reinterpret[byte](b), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
 				for row := from; row < to; row++ {
-					c := view[float32](out)[row*n:][:n]
+					c := reinterpret[float32](out)[row*n:][:n]
 					clear(c)
 					for k, factor := range a[row*n:][:n] {
 						for col, v := range b[k*n:][:n] {
@@ -180,10 +187,10 @@ func mandelbrot(n int) workload {
 		}
 		return i
 	}
-	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: squares, scalars: []uint32{uint32(n), limit},
+	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: blocks2D, scalars: []uint32{uint32(n), limit},
 		buffers: [][]byte{make([]byte, 4*n*n)},
 		plain: func(out []byte) {
-			counts := view[int32](out)
+			counts := reinterpret[int32](out)
 			onAllCores(n*n, func(from, to int) {
 				for i := from; i < to; i++ {
 					counts[i] = escape(float32(float32(i%n)*step)-2, float32(float32(i/n)*step)-1.5)
@@ -194,7 +201,7 @@ func mandelbrot(n int) workload {
 
 func histogram(n, perThread int) workload {
 	data := randomSmall[uint8](n, 256)
-	return workload{grid: threads(n/perThread, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n/perThread, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{data, make([]byte, 4*256)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -203,7 +210,7 @@ func histogram(n, perThread int) workload {
 					mine[v]++
 				}
 				for bin, count := range mine {
-					atomic.AddUint32(&view[uint32](out)[bin], count)
+					atomic.AddUint32(&reinterpret[uint32](out)[bin], count)
 				}
 			})
 		}}
@@ -213,10 +220,10 @@ func transpose(n int) workload {
 	in := randomSmall[float32](n*n, 1<<20)
 	return workload{grid: func(b shape) shape { return shape{n / b[0], n / b[0]} }, block: shape{32, 8},
 		poclBlocks: []shape{{16, 16}, {32, 8}, {32, 32}, {64, 16}}, scalars: []uint32{uint32(n)},
-		buffers: [][]byte{view[byte](in), make([]byte, 4*n*n)},
+		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			const tile = 16
-			turned := view[float32](out)
+			turned := reinterpret[float32](out)
 			onAllCores(n/tile, func(from, to int) {
 				for top := from * tile; top < to*tile; top += tile {
 					for x := range n {
@@ -233,11 +240,11 @@ func transpose(n int) workload {
 func stencil(n int) workload {
 	in := randomSmall[float32](n*n, 1000)
 	return workload{grid: threads(n, n), block: shape{32, 8}, poclBlocks: []shape{{32, 8}, {256, 1}, {1024, 1}}, scalars: []uint32{uint32(n)},
-		buffers: [][]byte{view[byte](in), make([]byte, 4*n*n)},
+		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
 				for y := from; y < to; y++ {
-					row, next := in[y*n:][:n], view[float32](out)[y*n:][:n]
+					row, next := in[y*n:][:n], reinterpret[float32](out)[y*n:][:n]
 					if y == 0 || y == n-1 {
 						copy(next, row)
 						continue
@@ -254,12 +261,12 @@ func stencil(n int) workload {
 
 func scan(rows, cols int) workload {
 	in := randomSmall[int32](rows*cols, 100)
-	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(cols)},
-		buffers: [][]byte{view[byte](in), make([]byte, 4*rows*cols)},
+	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(cols)},
+		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*rows*cols)},
 		plain: func(out []byte) {
 			onAllCores(rows, func(from, to int) {
 				for row := from; row < to; row++ {
-					sums := view[int32](out)[row*cols:][:cols]
+					sums := reinterpret[int32](out)[row*cols:][:cols]
 					sum := int32(0)
 					for i, v := range in[row*cols:][:cols] {
 						sum += v
@@ -282,14 +289,14 @@ func randomReal(n int, below float32) []float32 {
 
 func softmax(rows, cols int) workload {
 	in := randomReal(rows*cols, 10)
-	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(cols)},
-		buffers: [][]byte{view[byte](in), make([]byte, 4*rows*cols)},
+	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(cols)},
+		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*rows*cols)},
 		near:    func(got, want float64) bool { return math.Abs(got-want) <= 1e-4*want },
 		plain: func(out []byte) {
 			onAllCores(rows, func(from, to int) {
 				for row := from; row < to; row++ {
 					scores := in[row*cols:][:cols]
-					shares := view[float32](out)[row*cols:][:cols]
+					shares := reinterpret[float32](out)[row*cols:][:cols]
 					most, sum := slices.Max(scores), float32(0)
 					for i, v := range scores {
 						shares[i] = float32(math.Exp(float64(v - most)))
@@ -312,10 +319,10 @@ func spmv(n int) workload {
 	columns := randomSmall[int32](int(starts[n]), n)
 	values := randomSmall[float32](int(starts[n]), 10)
 	x := randomSmall[float32](n, 100)
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: lines, scalars: []uint32{uint32(n)},
-		buffers: [][]byte{view[byte](starts), view[byte](columns), view[byte](values), view[byte](x), make([]byte, 4*n)},
+	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
+		buffers: [][]byte{reinterpret[byte](starts), reinterpret[byte](columns), reinterpret[byte](values), reinterpret[byte](x), make([]byte, 4*n)},
 		plain: func(out []byte) {
-			y := view[float32](out)
+			y := reinterpret[float32](out)
 			onAllCores(n, func(from, to int) {
 				for row := from; row < to; row++ {
 					var sum float32
@@ -329,15 +336,16 @@ func spmv(n int) workload {
 }
 
 func nbody(n int) workload {
-	bodies, dt := randomReal(4*n, 1), 1/float32(n) // so that a step changes a velocity by about 1
+	bodies := randomReal(4*n, 1)
+	dt := 1 / float32(n) // so that a step changes a velocity by about 1
 	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: []shape{{16, 1}, {64, 1}, {256, 1}},
-		scalars: []uint32{uint32(n), math.Float32bits(dt)}, buffers: [][]byte{view[byte](bodies), view[byte](randomReal(4*n, 2))},
+		scalars: []uint32{uint32(n), math.Float32bits(dt)}, buffers: [][]byte{reinterpret[byte](bodies), reinterpret[byte](randomReal(4*n, 2))},
 		near: func(got, want float64) bool { return math.Abs(got-want) <= 1e-4 },
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
 				for i := from; i < to; i++ {
 					me := [4]float32(bodies[4*i:])
-					v := view[float32](out)[4*i:]
+					v := reinterpret[float32](out)[4*i:]
 					var ax, ay, az float32
 					for other := bodies; len(other) >= 4; other = other[4:] {
 						dx := other[0] - me[0]

@@ -10,43 +10,43 @@ import (
 
 var heldOutSources = &sources{name: "held_out", goSource: drafts.HeldOutSource}
 
-// heldOut are the kernels that nobody profiles. One that has been profiled moves to the others,
-// and a new first draft takes its place.
+// heldOut are the kernels that the JIT must not be profiled on. If one is profiled, move it to [profiled],
+// and write a new first draft in its place.
 var heldOut = heldOutSources.kernels(map[string]func(by int) workload{
 	"column_means": func(by int) workload {
 		rows, cols := 2000/by, 4000/by
 		a := randomSmall[float32](rows*cols, 100)
 		return draft(cols, 1, make([]float32, cols), func(t *kernel.Thread, out []float32) { drafts.ColumnMeans(t, rows, cols, a, out) }).
-			taking(rows, cols, bytesOf(a)).roughly()
+			withArgs(rows, cols, bytesOf(a)).withTolerance()
 	},
 	"small_products": func(by int) workload {
 		n := 1 << 19 / by / by
 		matrices := randomSmall[float32](9*n, 10)
 		vectors := randomSmall[float32](3*n, 10)
 		return draft(n, 1, make([]float32, 3*n), func(t *kernel.Thread, out []float32) { drafts.SmallProducts(t, n, matrices, vectors, out) }).
-			taking(n, bytesOf(matrices), bytesOf(vectors))
+			withArgs(n, bytesOf(matrices), bytesOf(vectors))
 	},
 	"jacobi": func(by int) workload {
 		n := 160 / by
 		in := randomSmall[float32](n*n*n, 1000)
 		return draft(n, n, randomBetween(n*n*n, 1, 2, 0), func(t *kernel.Thread, out []float32) { drafts.Jacobi(t, n, in, out) }).
-			taking(n, bytesOf(in)).roughly()
+			withArgs(n, bytesOf(in)).withTolerance()
 	},
 	"life": func(by int) workload {
 		n := 1280 / by
 		cells := randomSmall[uint8](n*n, 2)
-		return draft(n, n, make([]uint8, n*n), func(t *kernel.Thread, out []uint8) { drafts.Life(t, n, cells, out) }).taking(n, cells).costing(20 * n * n)
+		return draft(n, n, make([]uint8, n*n), func(t *kernel.Thread, out []uint8) { drafts.Life(t, n, cells, out) }).withArgs(n, cells).withOperations(20 * n * n)
 	},
 	"sobel": func(by int) workload {
 		n := 2048 / by
 		in := randomSmall[uint8](n*n, 64)
-		return draft(n, n, make([]uint8, n*n), func(t *kernel.Thread, out []uint8) { drafts.Sobel(t, n, in, out) }).taking(n, in).costing(28 * n * n)
+		return draft(n, n, make([]uint8, n*n), func(t *kernel.Thread, out []uint8) { drafts.Sobel(t, n, in, out) }).withArgs(n, in).withOperations(28 * n * n)
 	},
 	"resize": func(by int) workload {
 		from, to := 960/by, 1536/by
 		in := randomSmall[float32](from*from, 256)
 		return draft(to, to, make([]float32, to*to), func(t *kernel.Thread, out []float32) { drafts.Resize(t, from, to, in, out) }).
-			taking(from, to, bytesOf(in)).costing(24 * to * to).roughly()
+			withArgs(from, to, bytesOf(in)).withOperations(24 * to * to).withTolerance()
 	},
 	"gelu": func(by int) workload {
 		const cols = 768
@@ -54,7 +54,7 @@ var heldOut = heldOutSources.kernels(map[string]func(by int) workload{
 		bias := randomBetween(cols, 0, 1, 0)
 		in := randomBetween(n, -1, 3, 0)
 		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.Gelu(t, bias, in, out) }).
-			taking(n, cols, bytesOf(bias), bytesOf(in)).costing(35 * n).roughly()
+			withArgs(n, cols, bytesOf(bias), bytesOf(in)).withOperations(35 * n).withTolerance()
 	},
 	"layer_norm": func(by int) workload { return layerNorm(4096/by/by, 768) },
 	"arg_max": func(by int) workload {
@@ -62,15 +62,15 @@ var heldOut = heldOutSources.kernels(map[string]func(by int) workload{
 		rows := 1 << 15 / by / by
 		scores := randomSmall[float32](rows*classes, 1<<20)
 		return draft(rows, 1, make([]int32, rows), func(t *kernel.Thread, out []int32) { drafts.ArgMax(t, classes, scores, out) }).
-			taking(rows, classes, bytesOf(scores))
+			withArgs(rows, classes, bytesOf(scores))
 	},
 	"bloom": func(by int) workload {
 		const bits = 1 << 20
 		n := 1 << 20 / by / by
-		filter := view[uint32](randomSmall[uint8](bits/8, 256))
+		filter := reinterpret[uint32](randomSmall[uint8](bits/8, 256))
 		queries := randomSmall[uint32](n, 1<<30)
 		return draft(n, 1, make([]uint8, n), func(t *kernel.Thread, out []uint8) { drafts.Bloom(t, bits-1, filter, queries, out) }).
-			taking(n, bits-1, bytesOf(filter), bytesOf(queries)).costing(5 * (6 + lookUpCost) * n)
+			withArgs(n, bits-1, bytesOf(filter), bytesOf(queries)).withOperations(5 * (6 + lookUpCost) * n)
 	},
 	"checksum": func(by int) workload {
 		const length = 40
@@ -78,40 +78,40 @@ var heldOut = heldOutSources.kernels(map[string]func(by int) workload{
 		table := crc32.IEEETable[:]
 		records := randomSmall[uint8](n*length, 256)
 		return draft(n, 1, make([]uint32, n), func(t *kernel.Thread, out []uint32) { drafts.Checksum(t, length, table, records, out) }).
-			taking(n, length, bytesOf(table), records).costing(length * (5 + lookUpCost) * n)
+			withArgs(n, length, bytesOf(table), records).withOperations(length * (5 + lookUpCost) * n)
 	},
 	"substring": func(by int) workload {
 		n := 1 << 22 / by / by
 		text := randomSmall[uint8](n, 20)
 		pattern := text[100:108]
 		return draft(n, 1, make([]int32, 1), func(t *kernel.Thread, out []int32) { drafts.Substring(t, text, pattern, out) }).
-			taking(n, len(pattern), text, pattern).costing(4 * n)
+			withArgs(n, len(pattern), text, pattern).withOperations(4 * n)
 	},
 	"rank_sort": func(by int) workload {
 		n := 6144 / by
 		in := randomSmall[int32](n, 10000)
-		return draft(n, 1, make([]int32, n), func(t *kernel.Thread, out []int32) { drafts.RankSort(t, in, out) }).taking(n, bytesOf(in)).costing(4 * n * n)
+		return draft(n, 1, make([]int32, n), func(t *kernel.Thread, out []int32) { drafts.RankSort(t, in, out) }).withArgs(n, bytesOf(in)).withOperations(4 * n * n)
 	},
 	"median": func(by int) workload {
 		n := 1024 / by
 		in := randomSmall[float32](n*n, 256)
 		return draft(n, n, randomBetween(n*n, 1, 2, 0), func(t *kernel.Thread, out []float32) { drafts.Median(t, n, in, out) }).
-			taking(n, bytesOf(in)).costing(60 * n * n)
+			withArgs(n, bytesOf(in)).withOperations(60 * n * n)
 	},
 	"lennard_jones": func(by int) workload {
 		const count = 48
 		n := 1 << 15 / by / by
-		atoms := view[drafts.Atom](randomSmall[float32](3*n, 4))
+		atoms := reinterpret[drafts.Atom](randomSmall[float32](3*n, 4))
 		lists := randomSmall[int32](n*count, n)
 		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.LennardJones(t, count, atoms, lists, out) }).
-			taking(n, count, bytesOf(atoms), bytesOf(lists)).costing(count * (20 + 3*lookUpCost) * n).roughly()
+			withArgs(n, count, bytesOf(atoms), bytesOf(lists)).withOperations(count * (20 + 3*lookUpCost) * n).withTolerance()
 	},
 	"pendulums": func(by int) workload {
 		const steps, dt = 50, float32(0.01)
 		n := 1 << 15 / by / by
 		starts := randomBetween(n, 0.5, 3, 0)
 		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.Pendulums(t, steps, dt, starts, out) }).
-			taking(n, steps, dt, bytesOf(starts)).costing(steps * 22 * n).roughly()
+			withArgs(n, steps, dt, bytesOf(starts)).withOperations(steps * 22 * n).withTolerance()
 	},
 })
 
@@ -130,7 +130,7 @@ func layerNorm(rows, cols int) workload {
 		for j, v := range in[start:][:cols] {
 			out[start+j] = (v - mean) * scale * gain[j]
 		}
-	}).taking(cols, bytesOf(gain), bytesOf(in)).roughly()
+	}).withArgs(cols, bytesOf(gain), bytesOf(in)).withTolerance()
 	w.grid = blocks(rows)
 	return w
 }

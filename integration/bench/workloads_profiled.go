@@ -15,14 +15,14 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		taps := randomSmall[float32](48, 10)
 		in := randomSmall[float32](n+48, 100)
 		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.Fir(t, taps, in, out) }).
-			taking(n, bytesOf(taps), bytesOf(in)).costing(48 * n)
+			withArgs(n, bytesOf(taps), bytesOf(in)).withOperations(48 * n)
 	},
 	"blur": func(by int) workload {
 		n := 1280 / by
 		weights := randomSmall[float32](25, 10)
 		in := randomSmall[float32](n*n, 256)
 		return draft(n, n, make([]float32, n*n), func(t *kernel.Thread, out []float32) { drafts.Blur(t, n, weights, in, out) }).
-			taking(n, bytesOf(weights), bytesOf(in)).costing(25 * n * n)
+			withArgs(n, bytesOf(weights), bytesOf(in)).withOperations(25 * n * n)
 	},
 	"hash_lookup": hashLookup,
 	"count_min": func(by int) workload {
@@ -31,37 +31,37 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		counts := randomSmall[uint32](4*width, 1000)
 		queries := randomSmall[uint32](n, 1<<30)
 		return draft(n, 1, make([]uint32, n), func(t *kernel.Thread, out []uint32) { drafts.CountMin(t, width, counts, queries, out) }).
-			taking(n, width, bytesOf(counts), bytesOf(queries)).costing(4 * (10 + lookUpCost) * n)
+			withArgs(n, width, bytesOf(counts), bytesOf(queries)).withOperations(4 * (10 + lookUpCost) * n)
 	},
 	"particles": func(by int) workload {
 		const dt = float32(1.0 / 1024)
 		n := 1 << 20 / by / by
-		all := view[drafts.Particle](randomSmall[float32](6*n, 10))
-		return draft(n, 1, all, func(t *kernel.Thread, all []drafts.Particle) { drafts.Particles(t, dt, all) }).taking(n, dt).roughly()
+		all := reinterpret[drafts.Particle](randomSmall[float32](6*n, 10))
+		return draft(n, 1, all, func(t *kernel.Thread, all []drafts.Particle) { drafts.Particles(t, dt, all) }).withArgs(n, dt).withTolerance()
 	},
 	"kmeans": func(by int) workload {
 		const k = 32
 		n := 1 << 19 / by / by
-		points := view[drafts.Point](randomSmall[float32](3*n, 1000))
-		centres := view[drafts.Point](randomSmall[float32](3*k, 1000))
+		points := reinterpret[drafts.Point](randomSmall[float32](3*n, 1000))
+		centres := reinterpret[drafts.Point](randomSmall[float32](3*k, 1000))
 		return draft(n, 1, make([]int32, n), func(t *kernel.Thread, out []int32) { drafts.Kmeans(t, points, centres, out) }).
-			taking(n, k, bytesOf(points), bytesOf(centres)).costing(9 * k * n)
+			withArgs(n, k, bytesOf(points), bytesOf(centres)).withOperations(9 * k * n)
 	},
 	"monte_carlo": func(by int) workload {
 		const samples = 64
 		n := 1 << 16 / by / by
 		return draft(n, 1, make([]int32, n), func(t *kernel.Thread, out []int32) { drafts.MonteCarlo(t, samples, out) }).
-			taking(n, samples).costing(30 * samples * n)
+			withArgs(n, samples).withOperations(30 * samples * n)
 	},
 	"grey": func(by int) workload {
 		n := 1 << 22 / by / by
 		rgb := randomSmall[uint8](3*n, 256)
-		return draft(n, 1, make([]uint8, n), func(t *kernel.Thread, out []uint8) { drafts.Grey(t, rgb, out) }).taking(n, rgb).costing(9 * n)
+		return draft(n, 1, make([]uint8, n), func(t *kernel.Thread, out []uint8) { drafts.Grey(t, rgb, out) }).withArgs(n, rgb).withOperations(9 * n)
 	},
 	"sepia": func(by int) workload {
 		n := 1 << 21 / by / by
 		in := randomSmall[uint8](3*n, 256)
-		return draft(n, 1, make([]uint8, 3*n), func(t *kernel.Thread, out []uint8) { drafts.Sepia(t, n, in, out) }).taking(n, in).costing(24 * n)
+		return draft(n, 1, make([]uint8, 3*n), func(t *kernel.Thread, out []uint8) { drafts.Sepia(t, n, in, out) }).withArgs(n, in).withOperations(24 * n)
 	},
 	"thread_rows": func(by int) workload { return rowProducts(8192/by, 1024/by, 1) },
 	"bitonic":     bitonic,
@@ -71,9 +71,9 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		n := 1 << 20 / by / by
 		bins := randomSmall[int32](n, size)
 		weights := randomSmall[float32](n, 10)
-		w := draft(n, 1, make([]float32, size), nil).taking(n, bytesOf(bins), bytesOf(weights)).costing(2 * lookUpCost * n)
+		w := draft(n, 1, make([]float32, size), nil).withArgs(n, bytesOf(bins), bytesOf(weights)).withOperations(2 * lookUpCost * n)
 		w.plain = func(out []byte) {
-			sums := view[float32](out)
+			sums := reinterpret[float32](out)
 			for i, bin := range bins {
 				sums[bin] += weights[i]
 			}
@@ -84,7 +84,7 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		n := 1 << 19 / by / by
 		a := randomSmall[float32](n, 100)
 		b := randomSmall[float32](n, 101)
-		w := draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.LoneThreads(t, a, b, out) }).taking(bytesOf(a), bytesOf(b))
+		w := draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.LoneThreads(t, a, b, out) }).withArgs(bytesOf(a), bytesOf(b))
 		w.block = shape{1, 1}
 		w.poclBlocks = []shape{{1, 1}}
 		return w
@@ -96,14 +96,14 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		queries := randomSmall[int32](n, 1<<30)
 		slices.Sort(sorted)
 		return draft(n, 1, make([]int32, n), func(t *kernel.Thread, out []int32) { drafts.BinarySearch(t, sorted, queries, out) }).
-			taking(n, size, bytesOf(sorted), bytesOf(queries)).costing(steps * (7 + lookUpCost) * n)
+			withArgs(n, size, bytesOf(sorted), bytesOf(queries)).withOperations(steps * (7 + lookUpCost) * n)
 	},
 	"naive_matmul": func(by int) workload {
 		n := 400 / by
 		a := randomSmall[float32](n*n, 10)
 		b := randomSmall[float32](n*n, 11)
 		return draft(n, n, make([]float32, n*n), func(t *kernel.Thread, out []float32) { drafts.NaiveMatmul(t, n, a, b, out) }).
-			taking(n, bytesOf(a), bytesOf(b)).costing(n * n * n)
+			withArgs(n, bytesOf(a), bytesOf(b)).withOperations(n * n * n)
 	},
 	"black_scholes": func(by int) workload {
 		n := 1 << 20 / by / by
@@ -111,13 +111,13 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		strikes := randomBetween(n, 1, 100, 1)
 		years := randomBetween(n, 0.25, 10, 2)
 		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.BlackScholes(t, spots, strikes, years, out) }).
-			taking(n, bytesOf(spots), bytesOf(strikes), bytesOf(years)).costing(120 * n).roughly()
+			withArgs(n, bytesOf(spots), bytesOf(strikes), bytesOf(years)).withOperations(120 * n).withTolerance()
 	},
 	"max_pool": func(by int) workload {
 		const side = 56
 		n := 512 / by / by * side * side
 		in := randomSmall[float32](4*n, 1000)
-		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.MaxPool(t, side, in, out) }).taking(n, side, bytesOf(in))
+		return draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.MaxPool(t, side, in, out) }).withArgs(n, side, bytesOf(in))
 	},
 	"ell_spmv": func(by int) workload {
 		const entries = 24
@@ -126,7 +126,7 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		values := randomSmall[float32](rows*entries, 10)
 		x := randomSmall[float32](rows, 100)
 		return draft(rows, 1, make([]float32, rows), func(t *kernel.Thread, y []float32) { drafts.EllSpmv(t, entries, columns, values, x, y) }).
-			taking(rows, entries, bytesOf(columns), bytesOf(values), bytesOf(x)).costing(entries * lookUpCost * rows)
+			withArgs(rows, entries, bytesOf(columns), bytesOf(values), bytesOf(x)).withOperations(entries * lookUpCost * rows)
 	},
 })
 
@@ -149,16 +149,16 @@ func hashLookup(by int) workload {
 		queries[i] = pool[pick]
 	}
 	return draft(n, 1, make([]uint32, n), func(t *kernel.Thread, out []uint32) { drafts.HashLookup(t, slots-1, keys, values, queries, out) }).
-		taking(n, slots-1, bytesOf(keys), bytesOf(values), bytesOf(queries)).costing(3 * (4 + lookUpCost) * n)
+		withArgs(n, slots-1, bytesOf(keys), bytesOf(values), bytesOf(queries)).withOperations(3 * (4 + lookUpCost) * n)
 }
 
 // rowProducts multiplies a matrix by a vector. Its plain Go is unrolled, with four sums.
 func rowProducts(rows, cols, threadsPerRow int) workload {
 	a := randomSmall[float32](rows*cols, 10)
 	x := randomSmall[float32](cols, 11)
-	w := draft(rows*threadsPerRow, 1, make([]float32, rows), nil).taking(rows, cols, bytesOf(a), bytesOf(x))
+	w := draft(rows*threadsPerRow, 1, make([]float32, rows), nil).withArgs(rows, cols, bytesOf(a), bytesOf(x))
 	w.plain = func(out []byte) {
-		y := view[float32](out)
+		y := reinterpret[float32](out)
 		onAllCores(rows, func(from, to int) {
 			for row := from; row < to; row++ {
 				y[row] = unrolledDot(a[row*cols:][:cols], x)
@@ -189,10 +189,10 @@ func bitonic(by int) workload {
 	const block, stages = 256, 36
 	n := 1 << 18 / by / by
 	in := randomSmall[int32](n, 1<<30)
-	w := draft(n, 1, make([]int32, n), nil).taking(bytesOf(in)).costing(3 * stages * n)
+	w := draft(n, 1, make([]int32, n), nil).withArgs(bytesOf(in)).withOperations(3 * stages * n)
 	w.poclBlocks = []shape{{block, 1}}
 	w.plain = func(out []byte) {
-		keys := view[int32](out)
+		keys := reinterpret[int32](out)
 		copy(keys, in)
 		onAllCores(n/block, func(from, to int) {
 			for part := range slices.Chunk(keys[from*block:to*block], block) {
@@ -217,7 +217,7 @@ func neighbours(by int) workload {
 			}
 		}
 		counts[t.Global.X] = count
-	}).taking(n, radius, bytesOf(xs), bytesOf(ys)).costing(6 * n * n)
-	w.poclBlocks = lines[:3]
+	}).withArgs(n, radius, bytesOf(xs), bytesOf(ys)).withOperations(6 * n * n)
+	w.poclBlocks = blocks1D[:3]
 	return w
 }

@@ -1,5 +1,5 @@
-// Package drafts holds the benchmark's first-draft kernels in Go. Each has a twin in
-// CUDA, in ../testdata, with the same algorithm.
+// Package drafts holds the benchmark's first-draft kernels in Go: each is written the obvious way, and not
+// optimised. Each has a twin in CUDA, in ../testdata, with the same algorithm.
 package drafts
 
 import _ "embed"
