@@ -40,8 +40,8 @@ func (a axis) x(ratio float64) float64 {
 	return plotLeft + share*(plotRight-plotLeft)
 }
 
-// draw returns an SVG picture. Each bar starts at the ratio 1, and leads to the left if
-// we are faster.
+// draw returns an SVG picture. Each bar starts at the ratio 1, and extends to the left if
+// vyre is faster.
 func draw(bars []bar, caption string) string {
 	var svg strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }

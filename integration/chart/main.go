@@ -65,8 +65,8 @@ func run(jsonFile, svgFile string) error {
 	return os.WriteFile(svgFile, []byte(draw(bars, r.caption())), 0o644)
 }
 
-// bars returns the kernels that both sides ran, best first. Their measures are named
-// cpu/KERNEL. Summaries have longer names, and other rows have other peers.
+// bars returns the kernels that both sides ran, best first. Their rows are named cpu/KERNEL and have
+// PoCL as the peer. That leaves out the summaries, whose names are longer.
 func (r results) bars() []bar {
 	var bars []bar
 	for _, row := range r.Rows {

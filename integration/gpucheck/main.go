@@ -1,9 +1,10 @@
-// Command gpucheck runs the whole check of a real GPU, on both bindings of the driver.
-// scripts/build-gpu-check.sh puts it in a folder, beside an archive of all that it runs.
+// Command gpucheck runs the tests and benchmarks that need a real GPU, on both of vyre's bindings of
+// the CUDA driver. scripts/build-gpu-check.sh puts it in a folder, beside an archive of the programs
+// and files that it needs.
 //
 // It keeps going after a failure, prints a table last, and writes results.json and a log
 // of each step to the folder that its argument names. It exits with 0 only if every step
-// passed: a test that skips, and a step that there was no time for, have not.
+// passed. A step does not pass if one of its tests skips, or if there was no time left for it.
 package main
 
 import (
@@ -25,7 +26,7 @@ const timeLimit = 7*time.Minute + 40*time.Second
 
 var bindings = []string{"purego", "gorgonia"}
 
-// check is one run.
+// check is one run of the command.
 type check struct {
 	// root holds the unpacked archive, and output the results.
 	root, output string
@@ -65,7 +66,8 @@ func run(output string) (err error) {
 		return err
 	}
 
-	if err = c.findGPU(ctx); err == nil {
+	err = c.findGPU(ctx)
+	if err == nil {
 		c.runSteps(ctx)
 	} else {
 		c.report.Error = err.Error()
@@ -101,7 +103,7 @@ func (c *check) runner(binding string) string {
 	return filepath.Join(c.root, "bin", binding, "vyre-runtime")
 }
 
-// findGPU notes the model of the first GPU, which is the one that every step uses.
+// findGPU records the model of the first GPU in the report. Every step uses that GPU.
 func (c *check) findGPU(ctx context.Context) error {
 	var complaint strings.Builder
 	list := exec.CommandContext(ctx, c.runner(bindings[0]), "devices", "--json", "--device", "cuda:0")

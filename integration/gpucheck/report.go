@@ -11,7 +11,7 @@ import (
 // report is what results.json holds.
 type report struct {
 	GPU string `json:"gpu"`
-	// Rehearsal means that the "GPU" was the test driver, which says nothing of a real one.
+	// Rehearsal means that the "GPU" was the test driver, so the results say nothing about a real one.
 	Rehearsal bool      `json:"rehearsal"`
 	Passed    bool      `json:"passed"`
 	Error     string    `json:"error,omitempty"`
@@ -21,7 +21,7 @@ type report struct {
 	NotChecked []string `json:"not_checked,omitempty"`
 }
 
-// outcome is one step on one binding.
+// outcome is the result of one step on one binding.
 type outcome struct {
 	Name    string   `json:"name"`
 	Binding string   `json:"binding"`
@@ -98,7 +98,7 @@ func (r *report) print(to io.Writer) {
 	for _, name := range names {
 		fmt.Fprintln(table, name+cells[name])
 	}
-	_ = table.Flush() // results.json has it all.
+	_ = table.Flush() // If this fails, results.json still has the results.
 	kind := "check"
 	if r.Rehearsal {
 		kind = "rehearsal"

@@ -24,7 +24,7 @@ type step struct {
 	tests []string
 	// alone means that the step needs the GPU to itself: for its memory, or for its timing.
 	alone bool
-	// needsNVRTC marks the one kind of step that takes more than the driver.
+	// needsNVRTC means that the step needs NVRTC. The other steps need only the driver.
 	needsNVRTC bool
 }
 
@@ -67,8 +67,8 @@ var steps = []step{
 // stepLimit keeps one step that hangs from taking the time of all the others.
 const stepLimit = 3 * time.Minute
 
-// stepsForThisMachine leaves out those that need NVRTC, if it is not installed. The report
-// names them as not checked. An NVRTC that is installed and broken fails them.
+// stepsForThisMachine returns the steps to run. If NVRTC is not installed, it leaves out the steps that need
+// it, and the report names them as not checked. If NVRTC is installed but broken, they run and fail.
 func (c *check) stepsForThisMachine(ctx context.Context) (possible []step) {
 	// The doctor's verdict on other things does not matter here.
 	text, _ := exec.CommandContext(ctx, c.runner(bindings[0]), "doctor", "--json", "--device", "cpu").Output()
@@ -85,8 +85,8 @@ func (c *check) stepsForThisMachine(ctx context.Context) (possible []step) {
 	return possible
 }
 
-// runSteps first runs the steps that can share the GPU, several at a time. Most of their
-// time goes to starting workers and to the driver's compiler, and not to the GPU.
+// runSteps first runs the steps that can share the GPU, several at a time, and then the others one by one.
+// Sharing saves time because a step spends most of it starting workers and in the driver's compiler.
 func (c *check) runSteps(ctx context.Context) {
 	steps := c.stepsForThisMachine(ctx)
 	c.report.Steps = make([]outcome, len(steps)*len(bindings))
@@ -156,7 +156,8 @@ func (c *check) runTests(ctx context.Context, s step, binding string) ([]byte, e
 	return log, requirePasses(string(log), s.tests)
 }
 
-// requirePasses reads the log of a test program that has succeeded, as it does even if it runs nothing.
+// requirePasses returns an error unless a test program's log shows that each of the tests passed, and that
+// none skipped. The exit code is not enough, since a program that runs no test also succeeds.
 func requirePasses(log string, tests []string) error {
 	if strings.Contains(log, "--- SKIP: ") {
 		return errors.New("a test was skipped")
@@ -167,8 +168,8 @@ func requirePasses(log string, tests []string) error {
 	return nil
 }
 
-// runBenchmarks fails on a wrong result, or on a measure that did not run. A missed target is
-// only a row that says so.
+// runBenchmarks fails on a wrong result, or on a benchmark that did not run. A missed target
+// only shows in its row.
 func (c *check) runBenchmarks(ctx context.Context, binding string) (log []byte, figures []figure, err error) {
 	file := filepath.Join(c.output, "benchmarks-"+binding+".json")
 	args := []string{"-run", "^gpu/", "-worker", c.runner(binding), "-json", file}
@@ -178,6 +179,7 @@ func (c *check) runBenchmarks(ctx context.Context, binding string) (log []byte, 
 	log, failure := c.command(ctx, "vyre-bench", args...).CombinedOutput()
 	figures, err = readFigures(file)
 	for _, f := range figures {
+		// On the test driver a benchmark checks its results, and then skips so as to report no figures.
 		isWithheld := c.report.Rehearsal && strings.Contains(f.Note, "were right")
 		if f.Status == "not run" && !isWithheld {
 			err = fmt.Errorf("%s did not run: %s", f.Measure, f.Note)

@@ -23,7 +23,7 @@ import "github.com/vyre-runtime/vyre/engine/kernel"
 func Double(t *kernel.Thread, data []uint32) { data[t.Global.X] *= 2 }
 `
 
-// device is a CPU device that can be lost, and kept from opening again.
+// device is a CPU device that can be made to fail, and to refuse to reopen.
 type device struct {
 	gpu.Opener
 	faults   *chaos.Injector
@@ -68,7 +68,8 @@ func startWorkload(ctx context.Context, m *monitor.Monitor) (w *workload, err er
 	return w, err
 }
 
-// runForAMinute leaves its callers dispatching until ctx ends.
+// runForAMinute starts four callers, and runs a minute's script of faults and other work. The callers
+// keep dispatching after it returns, until ctx ends.
 func (w *workload) runForAMinute(ctx context.Context) error {
 	start := time.Now()
 	for range 4 {
@@ -136,7 +137,7 @@ func (w *workload) searchAGraph(ctx context.Context) error {
 	return nil
 }
 
-// fillMemory also compiles the kernel again, which shows as hits in the caches.
+// fillMemory allocates large buffers. It also compiles the kernel again, which the page shows as cache hits.
 func (w *workload) fillMemory(ctx context.Context) error {
 	for range 6 {
 		double, err := w.runtime.CompileGo(ctx, source, "Double")

@@ -82,8 +82,9 @@ func badViews(r Rig) {
 	r.Expect(x, 1, 2)
 }
 
-// randomSequences compares runs with the same additions in Go. A step works on two of eight
-// cells, of which half are in a buffer and half in a temporary.
+// randomSequences runs random sequences of additions, and compares them with the same additions in Go. The
+// data is eight cells of three words: four in a buffer and four in a temporary. Each step reads one cell
+// and writes one.
 func randomSequences(r Rig) {
 	const cells, width, cellBytes = 8, 3, 12
 	random := rand.New(rand.NewPCG(1, 2))
@@ -169,14 +170,14 @@ func traps(r Rig) {
 	}
 	r.Expect(x, count+1)
 
-	// A plain call has its status in memory.
+	// Device.Launch, unlike Submit, has no temporaries, so its status goes to device memory.
 	status := r.Upload(make([]uint32, gpu.SequenceStatusBytes/4)...)
 	_, err := r.Device.Launch(r.T.Context(), Launch(pipeline, 1, gpu.Arg{Memory: x}, number(0), number(9), gpu.Arg{Memory: status}).Launch)
 	r.must(err)
 	r.Expect(status, slices.Concat([]uint32{9}, make([]uint32, 16), []uint32{9, 2})...)
 }
 
-// memoryLimit limits a device to the memory that it has in use, and a little more.
+// memoryLimit sets a device's limit a little above the memory in use, and checks that the device obeys it.
 func memoryLimit(r Rig) {
 	const room = 1 << 20
 	meter := native.MeterOf(gpu.Device(r.Device))

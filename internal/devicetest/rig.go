@@ -8,7 +8,7 @@ import (
 	"github.com/vyre-runtime/vyre/gpu"
 )
 
-// Rig makes calls on a device that are expected to succeed.
+// Rig wraps a device for a test. Its methods end the test if a call to the device fails.
 type Rig struct {
 	T      testing.TB
 	Device gpu.Batcher
@@ -69,12 +69,12 @@ func (r Rig) Submit(c *gpu.Command) error {
 	return c.Err
 }
 
-// Launch returns the launch of one block.
+// Launch returns a command that launches one block.
 func Launch(p gpu.Pipeline, threads int, args ...gpu.Arg) *gpu.Command {
 	return &gpu.Command{Launch: gpu.Launch{Pipeline: p, Grid: one, Block: [3]int{threads, 1, 1}, Args: args}}
 }
 
-// Run returns the launch of a sequence. Its status is the last of the temporaries.
+// Run returns a command that runs a sequence. It appends an argument and a temporary for the status.
 func Run(p gpu.Pipeline, args []gpu.Arg, temporaries ...gpu.Temporary) *gpu.Command {
 	c := Launch(p, 1, append(slices.Clone(args), gpu.Arg{})...)
 	status := gpu.Temporary{Arg: len(args), Size: gpu.SequenceStatusBytes, Out: make([]byte, gpu.SequenceStatusBytes), Status: true}

@@ -18,7 +18,7 @@ import (
 
 // Authority signs certificates for one test.
 type Authority struct {
-	// Age is how long ago it issues its next certificates, which last for an hour.
+	// Age backdates the certificates that are issued next. Each expires an hour after its date of issue.
 	Age time.Duration
 
 	t           testing.TB
@@ -27,7 +27,7 @@ type Authority struct {
 	key         *ecdsa.PrivateKey
 }
 
-// NewAuthority returns one that nobody else trusts.
+// NewAuthority returns a new, self-signed certificate authority.
 func NewAuthority(t testing.TB) *Authority {
 	a := &Authority{t: t, certificate: &x509.Certificate{
 		Subject: pkix.Name{CommonName: "authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
@@ -36,7 +36,8 @@ func NewAuthority(t testing.TB) *Authority {
 	return a
 }
 
-// Issue returns the files of a client, or with hosts those of a server, which may be a client too.
+// Issue writes a certificate and its key, and returns their paths. With no hosts the certificate is for a
+// client. With hosts, which are IP addresses, it is for both a server and a client.
 func (a *Authority) Issue(name string, hosts ...string) cluster.TLS {
 	certificate := &x509.Certificate{Subject: pkix.Name{CommonName: name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	for _, host := range hosts {
@@ -74,7 +75,7 @@ func (a *Authority) sign(certificate *x509.Certificate) (certFile, keyFile strin
 	return certFile, save("key.pem", "PRIVATE KEY", der, err)
 }
 
-// Flags are the runner's for the files, as --PREFIX-cert and so on.
+// Flags returns the runner's flags that name the files: --PREFIX-cert, --PREFIX-key and --PREFIX-ca.
 func Flags(prefix string, files cluster.TLS) []string {
 	return []string{"--" + prefix + "-cert", files.CertFile, "--" + prefix + "-key", files.KeyFile, "--" + prefix + "-ca", files.CAFile}
 }

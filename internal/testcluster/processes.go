@@ -12,10 +12,10 @@ import (
 	"time"
 )
 
-// Patience bounds a wait for something that must happen, on however busy a machine.
+// Patience bounds a wait for something that must happen. It is long enough for a very busy machine.
 const Patience = time.Minute
 
-// Await reports whether a condition came to hold.
+// Await polls a condition for up to [Patience], and reports whether it became true.
 func Await(holds func() bool) bool {
 	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -67,13 +67,14 @@ func Start(command *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Kill returns when the process is gone.
+// Kill kills the process, and waits until it has exited.
 func (p *Process) Kill() {
 	_ = p.Process.Kill()
 	<-p.Exited
 }
 
-// AwaitText waits for the process to write a text to Out or to Log.
+// AwaitText waits until in, which is p.Out or p.Log, contains the text. It returns an error if the process
+// exits first, or if [Patience] runs out.
 func (p *Process) AwaitText(in *Output, text string) error {
 	Await(func() bool {
 		select {
@@ -102,7 +103,7 @@ func (p *Process) Addresses() (listen, http string, err error) {
 // EtcdIsReady is what etcd logs when it is ready.
 const EtcdIsReady = "ready to serve client requests"
 
-// EtcdArgs run a server of one member, whose clients come to a URL.
+// EtcdArgs returns the arguments for an etcd cluster of one member, which serves clients at url.
 func EtcdArgs(dir, url, peerAddress string) []string {
 	peer := "http://" + peerAddress
 	return []string{

@@ -1,5 +1,6 @@
 // Package testenv finds the outside tools that some tests need. A test skips
-// when one is missing, except under CI=true, where it fails.
+// when one is missing, except under CI=true, where it fails. The package also has
+// helpers that choose a test's size and that wait for a condition.
 package testenv
 
 import (
@@ -52,10 +53,11 @@ func CUDARoots(t testing.TB) []string {
 	return roots
 }
 
-// GPUWorker returns the worker that the GPU check has named, or "" outside that check.
+// GPUWorker returns the worker that integration/gpucheck has named, or "" if the test is not run by it.
 func GPUWorker() string { return os.Getenv("VYRE_TEST_GPU_WORKER") }
 
-// IsRehearsal reports whether the GPU check is on the test driver, and so should be brief.
+// IsRehearsal reports whether integration/gpucheck is running on the test driver instead of a GPU. Tests
+// should then be brief.
 func IsRehearsal() bool { return os.Getenv("VYRE_TEST_GPU_REHEARSAL") != "" }
 
 // Root returns the module's top folder.

@@ -12,7 +12,7 @@ import (
 const Patience = 2 * time.Minute
 
 // Eventually calls holds until it returns true. If that takes longer than [Patience], it ends
-// the test, saying that it gave up waiting until what.
+// the test with the message "gave up waiting until " + what.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)

@@ -52,9 +52,9 @@ func exitOnError(err error) {
 // BuildProgram builds a main package without cgo, once for each set of flags, and returns
 // the program's path.
 //
-// It uses `go run`, which keeps what it links in the build cache, so that the packages of
-// tests do not each link the runner again. In place of the program, `go run` starts this
-// test binary, which copies the program.
+// It uses `go run`, which keeps the linked program in the build cache, so that each package of
+// tests does not link the runner again. The flag -exec makes `go run` start this test binary instead
+// of the program, and [Main] then copies the program to the path.
 func BuildProgram(t testing.TB, pkg string, flags ...string) string {
 	t.Helper()
 	self, err := os.Executable()
@@ -70,14 +70,14 @@ func BuildProgram(t testing.TB, pkg string, flags ...string) string {
 	})
 }
 
-// BuildWithCUDA builds the runner by the documented script, once for each toolkit and set
-// of flags. An empty toolkit leaves the script to find one.
+// BuildWithCUDA builds the runner with scripts/build-cuda.sh, once for each toolkit and set
+// of flags. If toolkit is empty, the script looks for one.
 func BuildWithCUDA(t *testing.T, toolkit string, flags ...string) string {
 	t.Helper()
 	testenv.Tool(t, "cc")
 	script := filepath.Join(testenv.Root(t), "scripts", "build-cuda.sh")
-	// The space checks that the script quotes its paths. The search for a worker does not know
-	// the name "runner", so it cannot find this one by chance.
+	// The space checks that the script quotes its paths. The program is named "runner" so that
+	// the runtime's search for a worker cannot find it by chance.
 	return buildOnce(t, fmt.Sprint(script, toolkit, flags), "cuda build/runner", func(path string) *exec.Cmd {
 		command := exec.Command(script, append([]string{"-o", path}, flags...)...)
 		if toolkit != "" {

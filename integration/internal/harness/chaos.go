@@ -31,12 +31,14 @@ func (r Runner) RunChaos(wantExit, dispatches int, flags ...string) (ChaosReport
 	return parsed, got
 }
 
-// CheckChaos requires a chaos run with no wrong or missing answer and no leak, which met at least
-// ofEachKind faults of every kind.
+// CheckChaos requires that a chaos run had no wrong or missing answer and no leak, that at most mostFailed
+// dispatches failed, and that it injected at least ofEachKind faults of every kind.
 func CheckChaos(t *testing.T, got ChaosReport, dispatches, ofEachKind, mostFailed int) {
 	t.Helper()
-	if got.Dispatches != dispatches || got.Wrong+got.Unanswered != 0 || got.Failed > mostFailed ||
-		got.Cancelled == 0 || got.Faulted == 0 || got.Replayed == 0 || got.Before["descriptors"] == 0 {
+	answeredCorrectly := got.Dispatches == dispatches && got.Wrong+got.Unanswered == 0 && got.Failed <= mostFailed
+	coveredEachCase := got.Cancelled != 0 && got.Faulted != 0 && got.Replayed != 0
+	countedResources := got.Before["descriptors"] != 0
+	if !answeredCorrectly || !coveredEachCase || !countedResources {
 		t.Errorf("got %+v", got)
 	}
 	for _, kind := range []string{"lost", "kill", "hang", "stale", "oom", "dead", "error", "panic"} {

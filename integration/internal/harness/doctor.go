@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-// CheckDoctor runs the doctor command. It requires the statuses, written as "worker=ok
-// driver=failed", and the words among the details and fixes. Every check that is not listed must
-// pass.
+// CheckDoctor runs the doctor command, and requires the listed statuses, which are written as "worker=ok
+// driver=failed". Every check that is not listed must pass, except nvrtc. Each of the words must appear
+// in the output.
 func CheckDoctor(t *testing.T, r Runner, flags, statuses string, words ...string) {
 	t.Helper()
 	r.T = t
@@ -27,7 +27,10 @@ func CheckDoctor(t *testing.T, r Runner, flags, statuses string, words ...string
 			continue // It depends on what this machine has installed.
 		}
 		seen += pair + " "
-		if c.Status != "ok" && !strings.Contains(statuses, pair) || (c.Fix != "") != (c.Status == "failed" || c.Status == "warning") {
+		isExpected := c.Status == "ok" || strings.Contains(statuses, pair)
+		hasFix := c.Fix != ""
+		needsFix := c.Status == "failed" || c.Status == "warning"
+		if !isExpected || hasFix != needsFix {
 			t.Errorf("unexpected: %+v", c)
 		}
 	}
@@ -36,7 +39,8 @@ func CheckDoctor(t *testing.T, r Runner, flags, statuses string, words ...string
 			t.Errorf("no %q in %s", want, got.Stdout)
 		}
 	}
-	if healthy := !strings.Contains(statuses, "failed"); found.Healthy != healthy || (got.Exit == 0) != healthy || got.Exit > 1 {
+	healthy := !strings.Contains(statuses, "failed")
+	if found.Healthy != healthy || (got.Exit == 0) != healthy || got.Exit > 1 {
 		t.Errorf("exit %d: %s", got.Exit, got.Stdout)
 	} else if !healthy {
 		CheckFailure(t, got)

@@ -26,7 +26,7 @@ func WantError(t *testing.T, got, want error) {
 	}
 }
 
-// HasClass reports whether err is a device's error of the class.
+// HasClass reports whether err wraps a [vyre.DeviceError] of the given class.
 func HasClass(err error, class gpu.Class) bool {
 	device, ok := errors.AsType[*vyre.DeviceError](err)
 	return ok && device.Class == class

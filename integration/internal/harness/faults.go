@@ -11,7 +11,7 @@ import (
 	"github.com/vyre-runtime/vyre/internal/testenv"
 )
 
-// Inject makes the next launch meet a fault.
+// Inject injects a fault into the next launch.
 func Inject(t *testing.T, injector *chaos.Injector, kind chaos.Kind) {
 	t.Helper()
 	if err := injector.Add(chaos.Fault{Kind: kind, At: 1}); err != nil {
@@ -19,8 +19,8 @@ func Inject(t *testing.T, injector *chaos.Injector, kind chaos.Kind) {
 	}
 }
 
-// WithFaults wraps a device so that one in every period of its first launches meets a fault. The
-// faults alternate between the given kind of loss and a stale pipeline.
+// WithFaults wraps a device so that every period-th launch has a fault, while fewer than launches have
+// been made. The faults alternate between the given kind of loss and a stale pipeline.
 func WithFaults(device gpu.Opener, loss chaos.Kind, launches, period int) gpu.Opener {
 	var faults []chaos.Fault
 	for at := period; at < launches; at += period {

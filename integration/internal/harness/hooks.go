@@ -8,8 +8,9 @@ import (
 	"github.com/vyre-runtime/vyre/gpu/cpu"
 )
 
-// HookedCPU opens CPU devices that call Hook before each of their methods. An error from Hook fails
-// the call. It counts the open devices, and the pipelines and allocations in use.
+// HookedCPU opens CPU devices that call Hook with the name of each method that is called. Hook runs first,
+// except in Close, and an error from it fails the call. OpenDevices counts the open devices, and InUse the
+// pipelines and allocations.
 type HookedCPU struct {
 	gpu.Opener
 	Hook               func(ctx context.Context, call string) error
@@ -70,7 +71,7 @@ func (d hookedCPUDevice) Close() error {
 	return d.Hook(context.Background(), "Close")
 }
 
-// callHooked makes a call unless the hook fails it, and adds change to the count.
+// callHooked calls the hook, and then call unless the hook failed. If both succeed, it adds change to count.
 func callHooked[T any](ctx context.Context, o *HookedCPU, name string, count *atomic.Int64, change int64, call func() (T, error)) (result T, err error) {
 	if err = o.Hook(ctx, name); err == nil {
 		result, err = call()

@@ -20,7 +20,7 @@ const (
 // KernelPreamble is the start of a file of Go kernels.
 const KernelPreamble = "package k\n\nimport \"github.com/vyre-runtime/vyre/engine/kernel\"\n\n"
 
-// StoringKernel returns a kernel that writes a number. It cannot trap, which keeps its PTX short.
+// StoringKernel returns the source of a kernel that stores a number. It cannot trap, which keeps its PTX short.
 func StoringKernel(number int) string {
 	return KernelPreamble + fmt.Sprintf("func K(t *kernel.Thread, out []int32) {\n\tif len(out) > 0 {\n\t\tout[0] = %d\n\t}\n}\n", number)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/vyre-runtime/vyre"
 )
 
-// ModelBuffer is a device buffer with a model: a slice that holds what the buffer should.
+// ModelBuffer is a device buffer with a model, which is a slice of its expected content.
 type ModelBuffer struct {
 	*vyre.Buffer[uint32]
 	Service *Service

@@ -14,7 +14,7 @@ import (
 type EditedCPU struct {
 	gpu.Opener
 	edit func(*devices.Profile)
-	// link changes the PTX on its way to the device.
+	// PTXEdits changes the PTX on its way to the device.
 	PTXEdits *strings.Replacer
 	Loads    atomic.Int32
 }

@@ -19,7 +19,7 @@ import (
 type Runner struct {
 	T    testing.TB
 	Path string
-	// env is added to an environment that has no VYRE_ variables. Later entries win.
+	// Env is added to an environment that has no VYRE_ variables. Later entries win.
 	Env []string
 }
 
@@ -29,7 +29,7 @@ func NewRunner(t testing.TB) Runner {
 	return RunnerAt(t, BuildProgram(t, "./cmd/vyre-runtime"))
 }
 
-// RunnerAt is newRunner for a program that is already built.
+// RunnerAt is [NewRunner] for a program that is already built.
 func RunnerAt(t testing.TB, path string, env ...string) Runner {
 	return Runner{T: t, Path: path, Env: append([]string{"VYRE_PTX_SOURCE_CACHE_DIR=" + t.TempDir()}, env...)}
 }
@@ -67,8 +67,8 @@ func (r Runner) Run(args ...string) Result {
 	return Result{command.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 
-// Report is the output of "run --json". An output is a float64, or the string
-// for a value that is not finite, or a bool.
+// Report is the output of "run --json". Each element of an output is a float64 or a bool, or a string
+// for a number that is not finite.
 type Report struct {
 	Outputs                                map[string][]any
 	Device                                 string

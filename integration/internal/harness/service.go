@@ -94,9 +94,9 @@ func (s *Service) MustCompile(entry string) *vyre.Pipeline {
 	return pipeline
 }
 
-// CheckedStep runs Step, and compares both slices with plain Go: all of its
-// effect on success, and none on failure. It then writes to them, so the race
-// detector sees any later access by the runtime.
+// CheckedStep runs Step on two slices, and checks them: the dispatch must have had all of its effect if it
+// succeeded, and none if it failed. It then writes to the slices, so that the race detector sees any
+// later access by the runtime.
 func (s *Service) CheckedStep(ctx context.Context, add uint32) error {
 	s.T.Helper()
 	const n = 600
@@ -135,7 +135,7 @@ func (s *Service) MustCompileMegakernel(pipelines ...*vyre.Pipeline) *vyre.Megak
 	return megakernel
 }
 
-// StartOn starts a runtime on one device, which is closed when the test ends.
+// StartOn starts a runtime on one device. The runtime is closed when the test ends.
 func StartOn(t *testing.T, device gpu.Opener, config vyre.Config) *vyre.Runtime {
 	t.Helper()
 	config.Devices = []gpu.Opener{device}

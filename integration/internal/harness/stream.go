@@ -37,10 +37,11 @@ func (c *StepStream) Queue(steps int) {
 	}
 }
 
-// WantSteps requires that exactly the first steps have changed the buffer.
+// WantSteps requires that the given number of steps, from the first on, have changed the buffer, and no others.
 func (c *StepStream) WantSteps(steps int) {
 	c.T.Helper()
-	want, got := uint32(0), make([]uint32, 64)
+	var want uint32
+	got := make([]uint32, 64)
 	for i := range uint32(steps) {
 		want = want*3 + i + 1
 	}

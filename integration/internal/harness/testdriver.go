@@ -15,8 +15,8 @@ type TestDriver struct {
 	Worker, library, Log string
 }
 
-// WorkerUnderTest is the runner with the binding that VYRE_TEST_BINDING names. The default is
-// purego, in a plain build with no cgo. "gorgonia" is built against a toolkit.
+// WorkerUnderTest builds the runner with the binding that VYRE_TEST_BINDING names, and returns its path.
+// The default is purego, in a plain build with no cgo. "gorgonia" is built against the toolkit.
 func WorkerUnderTest(t *testing.T, toolkit string) string {
 	t.Helper()
 	if os.Getenv("VYRE_TEST_BINDING") == "gorgonia" {
@@ -58,7 +58,7 @@ func (d TestDriver) Violation() string {
 	return found
 }
 
-// Env returns the environment in which a worker loads the test driver and meets the faults.
+// Env returns the environment that makes a worker load the test driver, and makes the driver inject the faults.
 func (d TestDriver) Env(faults string) []string {
 	return []string{
 		"LD_LIBRARY_PATH=" + d.library,
@@ -102,6 +102,6 @@ func (d TestDriver) CallsDuring(t *testing.T, work func()) map[string]int {
 	for line := range strings.Lines(string(ReadFile(t, d.Log)[before:])) {
 		counts[strings.TrimSpace(line)]++
 	}
-	delete(counts, "cuCtxSetCurrent") // once for each batch
+	delete(counts, "cuCtxSetCurrent") // which the worker calls once for each batch
 	return counts
 }

@@ -19,7 +19,7 @@ type Case struct {
 	In, Want []byte
 }
 
-// Threads makes two warps, each of which has data of its own.
+// Threads is the size of a case's block: two warps, each with its own data.
 const Threads = 64
 
 // All returns the same cases every time.
@@ -28,7 +28,8 @@ func All() []Case {
 	return slices.Concat(mmaCases(r), wmmaCases(r), moveCases(r))
 }
 
-// newCase wraps a body, which finds its warp's parts of the buffers at %in and %out.
+// newCase wraps a body of PTX in a kernel. The body finds its warp's parts of the buffers at %in and %out.
+// warp is called once for each warp, and returns that warp's input and expected output.
 func newCase(name string, target int, body string, warp func() (in, want []byte)) Case {
 	c := Case{Name: name, Target: target}
 	for range Threads / 32 {
@@ -49,7 +50,7 @@ mad.wide.u32 %%in, %%warp, %d, %%in; mad.wide.u32 %%out, %%warp, %d, %%out;
 	return c
 }
 
-// registers returns the vector of the registers that "name<n>" declares.
+// registers returns the vector "{name0, name1, ...}" of the n registers that "name<n>" declares.
 func registers(name string, n int) string {
 	names := make([]string, n)
 	for i := range names {
@@ -58,7 +59,7 @@ func registers(name string, n int) string {
 	return "{" + strings.Join(names, ", ") + "}"
 }
 
-// format is a type of element.
+// format is the PTX type of a matrix's elements, such as "f16" or "s8".
 type format string
 
 func (f format) bits() int {
@@ -71,7 +72,7 @@ func (f format) bits() int {
 
 func (f format) isInteger() bool { return f[0] == 's' || f[0] == 'u' || f == "b1" }
 
-// register is the type and the width of the registers that hold it.
+// register returns the type and the width of the registers that hold elements of this format.
 func (f format) register() (typ string, bits int) {
 	if f == "f32" || f == "f64" {
 		return string(f), f.bits()
@@ -111,7 +112,7 @@ func (f format) encode(x float64) uint64 {
 	return bits
 }
 
-// pack returns count elements, side by side.
+// pack encodes count elements, with no padding between them.
 func (f format) pack(count int, element func(i int) float64) []byte {
 	data := make([]byte, count*f.bits()/8)
 	for i := range count {
@@ -148,7 +149,10 @@ type product struct {
 func (p product) shape() string { return fmt.Sprintf("m%dn%dk%d", p.m, p.n, p.k) }
 
 func (p product) random(r *rand.Rand) (a, b, c, d matrix) {
-	a, b, c, d = p.a.matrix(r, p.m, p.k), p.b.matrix(r, p.k, p.n), p.c.matrix(r, p.m, p.n), p.c.matrix(r, p.m, p.n)
+	a = p.a.matrix(r, p.m, p.k)
+	b = p.b.matrix(r, p.k, p.n)
+	c = p.c.matrix(r, p.m, p.n)
+	d = p.c.matrix(r, p.m, p.n) // overwritten below
 	for i := range p.m {
 		for j := range p.n {
 			sum := c[i][j]

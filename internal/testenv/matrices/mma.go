@@ -51,7 +51,7 @@ type layout func(lane, i int) (row, col int)
 
 // layouts follows the formulas of the PTX ISA, under "Matrix Fragments for mma".
 func (p product) layouts() (a, b, c layout) {
-	run := max(32/p.a.bits(), 1) // of neighbouring elements in a register
+	run := max(32/p.a.bits(), 1) // how many neighbouring elements one register holds
 	a = func(lane, i int) (row, col int) {
 		group, thread := lane>>2, lane%4
 		if p.m == 8 {
@@ -68,13 +68,14 @@ func (p product) layouts() (a, b, c layout) {
 type operand struct {
 	name string
 	format
-	count int // of elements in each lane
+	count int // the number of elements in each lane
 	layout
 }
 
 func (o operand) bytes() int { return o.count * o.bits() / 8 }
 
-// distribute stores the matrix that each lane has a part of.
+// distribute encodes every lane's fragment, in order of lane. matrixOf returns the matrix that a lane holds
+// a part of.
 func (o operand) distribute(matrixOf func(lane int) matrix) []byte {
 	return o.pack(32*o.count, func(i int) float64 {
 		row, col := o.layout(i/o.count, i%o.count)
@@ -82,7 +83,8 @@ func (o operand) distribute(matrixOf func(lane int) matrix) []byte {
 	})
 }
 
-// access declares the registers, and returns them and a load or a store of each.
+// access returns the operand's vector of registers, their declaration, and code that loads or stores each.
+// form is the format of one such instruction.
 func (o operand) access(form, base string, offset int) (vector, declaration, code string) {
 	typ, bits := o.register()
 	n := 8 * o.bytes() / bits
@@ -93,14 +95,16 @@ func (o operand) access(form, base string, offset int) (vector, declaration, cod
 	return registers(o.name, n), fmt.Sprintf(".reg .%s %s<%d>;\n", typ, o.name, n), code
 }
 
-// mmaCase runs an instruction on the operands D, A, B and C. which says, for a lane, which
-// of four products it has a part in.
+// mmaCase returns a case that runs an instruction on the operands D, A, B and C. One instruction can compute
+// up to four independent products, and which returns the one that a lane takes part in.
 func mmaCase(r *rand.Rand, name string, p product, operands [4]operand, which func(lane int) int) Case {
 	result, body, store := operands[0].access("st.global.%[1]s [%%at+%[3]d], %[2]s;", "%out", 0)
 	vectors, offset := []string{result}, 0
 	for _, o := range operands[1:] {
 		vector, declaration, load := o.access("ld.global.%s %s, [%%at+%d];", "%in", offset)
-		vectors, body, offset = append(vectors, vector), body+declaration+load, offset+32*o.bytes()
+		vectors = append(vectors, vector)
+		body += declaration + load
+		offset += 32 * o.bytes()
 	}
 	body += name + " " + strings.Join(vectors, ", ") + ";\n" + store
 	return newCase(name, p.target, body, func() (in, want []byte) {
@@ -133,7 +137,7 @@ func mmaCases(r *rand.Rand) (all []Case) {
 	return append(all, fourProductCases(r)...)
 }
 
-// fourProductCases is mma.m8n8k4 on float16.
+// fourProductCases returns the cases of mma.m8n8k4 on float16, in which a warp computes four products.
 func fourProductCases(r *rand.Rand) (all []Case) {
 	high := func(lane int) int { return lane / 16 * 4 }
 	ofA := map[string]layout{

@@ -7,10 +7,10 @@ import (
 	"slices"
 )
 
-// moveCases has ldmatrix, stmatrix and movmatrix. Each lane starts with four words of the
-// input, in registers and in a line of shared memory, and ends by storing four.
+// moveCases returns the cases of ldmatrix, stmatrix and movmatrix. Each lane starts with four words of the
+// input, both in registers and in its own line of shared memory. It ends by storing those registers.
 func moveCases(r *rand.Rand) (all []Case) {
-	// Lane l names line 7l%32, or nothing valid if its address is not used.
+	// Lane l gives the address of line 7*l%32. A lane whose address should be ignored gives an invalid one.
 	const setUp = `.shared .align 16 .b8 lines[1024]; .reg .b32 x<4>, own, named; .reg .pred unused;
 mad.wide.u32 %at, %lane, 16, %in; ld.global.v4.u32 {x0, x1, x2, x3}, [%at];
 mov.u32 own, lines; mad.lo.u32 own, %warp, 512, own; mul.lo.u32 named, %lane, 7; and.b32 named, named, 31;

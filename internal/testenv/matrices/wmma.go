@@ -35,10 +35,11 @@ type stored struct {
 	format
 	rows, cols int
 	order      string
-	// padded gives it a stride of its own.
+	// padded makes the stride longer than a row or column, so the instruction has to state it.
 	padded bool
 }
 
+// runs returns the number of rows, or of columns in "col" order, and the stride between them in elements.
 func (s stored) runs() (count, stride int) {
 	count, stride = s.rows, s.cols
 	if s.order == "col" {
@@ -69,7 +70,7 @@ func (s stored) encode(m matrix) []byte {
 	})
 }
 
-// parts returns the pieces of an access to the matrix.
+// parts returns the pieces of PTX from which a wmma.load or wmma.store of the matrix is put together.
 func (s stored) parts(shape string) (vector, declaration, suffix, stride string) {
 	typ, bits := s.register()
 	n := s.rows * s.cols * s.bits() / 32 / bits
@@ -102,7 +103,8 @@ func wmmaCase(r *rand.Rand, p product, ofA, ofB, ofSums string, padded bool) Cas
 	for _, s := range inputs {
 		vector, declaration, suffix, stride := s.parts(p.shape())
 		body += fmt.Sprintf("%swmma.load.%s %s, [%%in+%d]%s;\n", declaration, suffix, vector, offset, stride)
-		vectors, offset = append(vectors, vector), offset+s.bytes()
+		vectors = append(vectors, vector)
+		offset += s.bytes()
 	}
 	name := p.wmmaName(ofA + "." + ofB)
 	body += fmt.Sprintf("%s %s;\nwmma.store.%s [%%out], %s%s;", name, strings.Join(vectors, ", "), storeSuffix, result, storeStride)

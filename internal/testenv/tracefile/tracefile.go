@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// Event is one slice or instant. Process is the name that its process was given.
+// Event is one slice or instant of the timeline. [Read] sets Process to the name of the event's process.
 type Event struct {
 	Name, Cat, Ph, Process string
 	Pid, Tid               int32
@@ -19,14 +19,14 @@ type Event struct {
 	Args                   map[string]string
 }
 
-// nanoseconds rounds down, as Perfetto does.
+// nanoseconds returns the event's start and end. It rounds the start and the duration down, as Perfetto does.
 func (e *Event) nanoseconds() (start, end float64) {
 	start = math.Trunc(*e.TS * 1000)
 	return start, start + math.Trunc(e.Dur*1000)
 }
 
-// Read fails the test unless each event has a time and a named thread of a named
-// process, and the slices of each thread nest.
+// Read returns a trace's slices and instants, in order of time. It fails the test unless each has a time
+// and is on a named thread of a named process, and unless the slices of each thread nest.
 func Read(t testing.TB, text []byte) []Event {
 	t.Helper()
 	var all, events []Event
@@ -37,12 +37,15 @@ func Read(t testing.TB, text []byte) []Event {
 	threads := map[int32]int32{}
 	for _, e := range all {
 		e.Process = processes[e.Pid]
+		isSliceOrInstant := e.Ph == "X" || e.Ph == "i"
+		hasTime := e.TS != nil && *e.TS >= 0 && e.Dur >= 0
+		isOnNamedThread := e.Process != "" && threads[e.Tid] == e.Pid
 		switch {
 		case e.Ph == "M" && e.Name == "process_name":
 			processes[e.Pid] = e.Args["name"]
 		case e.Ph == "M" && e.Name == "thread_name" && threads[e.Tid] == 0:
 			threads[e.Tid] = e.Pid
-		case (e.Ph != "X" && e.Ph != "i") || e.Name == "" || e.TS == nil || *e.TS < 0 || e.Dur < 0 || e.Process == "" || threads[e.Tid] != e.Pid:
+		case !isSliceOrInstant || e.Name == "" || !hasTime || !isOnNamedThread:
 			t.Fatalf("the event %+v is malformed", e)
 		default:
 			events = append(events, e)
@@ -61,7 +64,7 @@ func Read(t testing.TB, text []byte) []Event {
 	return events
 }
 
-// Count returns how many events have a category and, unless that is empty, a name.
+// Count returns how many events have the category and the name. An empty name matches any.
 func Count(events []Event, category, name string) (count int) {
 	for _, e := range events {
 		if e.Cat == category && (name == "" || e.Name == name) {
