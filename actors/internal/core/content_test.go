@@ -12,15 +12,26 @@ import (
 	"github.com/vyre-runtime/vyre/internal/span"
 )
 
-// Every buffer of a world has a few words. A word is the index of a content.
+// This file simulates the content of buffers, and holds the model that it is compared with. model_test.go
+// has the overview.
+//
+// No kernel really runs. A launch hashes its first argument with every word of its buffer arguments, and
+// stores the result in every word that it writes. So a step that is lost, repeated or reordered shows as a
+// wrong hash later. The simulated devices do this whenever the core has them run or replay a step, while the
+// model does it once, when the caller is told of the success.
+
+// Every buffer of a world has a few words. A word holds an index into memory.contents.
 const (
 	wordBytes   = 8
 	bufferWords = 4
 	bufferBytes = bufferWords * wordBytes
 )
 
-// content stands for a value. hash covers every step that led to it, and draws holds what each
-// order-dependent step among them happened to do.
+// content stands for the value of a word. hash covers every step that led to the value.
+//
+// A racy kernel can give a different result each time that it runs. So each of its runs takes a new number,
+// called a draw. draws holds the draw of each racy step that led to the value, by the step's salt. Two draws
+// for one step mean that the step ran again and may have changed its result.
 type content struct {
 	hash  uint64
 	draws map[uint64]int
@@ -41,20 +52,21 @@ func cellsOf(arg requests.Arg) (cells []cell) {
 
 var errDeviceFull = errors.New("the device is full")
 
-// memory is the devices of a world, as far as buffers go, and the plain model that their
-// answers are compared with.
+// memory holds the buffers of a world's simulated devices, and the model that their answers are
+// compared with.
 type memory struct {
-	// contents is indexed by word. The first is zeros.
+	// contents is indexed by the value of a word. Entry 0 stands for zeroed memory.
 	contents []content
+	// held has the words of each buffer that each generation of a device holds.
 	held     map[protocol.Generation]map[requests.ID][]uint64
 	lastDraw int
-	// workingBytes is the memory that each pipeline's launches take, unknown to the core.
+	// workingBytes is the memory that each pipeline's launches take. The core is not told of it.
 	workingBytes              map[requests.ID]int64
 	uploadedBytes, savedBytes int64
 
 	// model has the hash that each cell should have.
 	model map[cell]uint64
-	// seen holds the draws that callers have seen the effect of.
+	// seen holds the draw of each racy step whose result a caller has read, by the step's salt.
 	seen map[uint64]int
 }
 
@@ -79,9 +91,10 @@ func appendWords(bytes []byte, words ...uint64) []byte {
 	return bytes
 }
 
-// saltOf returns the first argument of a launch, which is its ID.
+// saltOf returns a launch's salt: its first argument, which is the ID of the request that first made it.
 func saltOf(args []requests.Arg) uint64 { return binary.LittleEndian.Uint64(args[0].Data) }
 
+// intern stores a content, and returns the word that refers to it.
 func (m *memory) intern(c content) uint64 {
 	m.contents = append(m.contents, c)
 	return uint64(len(m.contents) - 1)
@@ -89,7 +102,7 @@ func (m *memory) intern(c content) uint64 {
 
 func mix(a, b uint64) uint64 { return (a^b)*0x9e3779b97f4a7c15 + a>>7 + 1 }
 
-// at returns a device's own words of part of a buffer.
+// at returns the words of part of a buffer on a device. Writing to them changes the device's copy.
 func (w *world) at(generation protocol.Generation, id requests.ID, offset, size int64) []uint64 {
 	words, ok := w.held[generation][id]
 	if !ok {
@@ -103,8 +116,9 @@ func (w *world) isFull(generation protocol.Generation, more int64) bool {
 	return limit > 0 && int64(len(w.held[generation]))*bufferBytes+more > limit
 }
 
-// execute does a task as a device actor would. One that fails gets as far as progress says, and
-// leaves garbage in what it was writing, unless its launch was only refused.
+// execute runs a task as a device actor would. If fault is a failure, the task stops after w.progress of
+// its uploads, steps and saves. A step that fails leaves garbage in what it was writing, unless the fault is
+// one that refuses a launch before it starts.
 func (w *world) execute(generation protocol.Generation, run *protocol.Run, fault protocol.Fault) *protocol.Ran {
 	ran := &protocol.Ran{Generation: generation, Fault: fault, StepTime: w.stepTime}
 	full := protocol.Fault{Err: errDeviceFull, Class: gpu.OutOfMemory}
@@ -172,7 +186,7 @@ func (w *world) upload(generation protocol.Generation, upload protocol.Upload) {
 	}
 }
 
-// perform runs a step on a device, and returns what it reads back.
+// perform runs a step on a simulated device, and returns what the step reads back.
 func (w *world) perform(generation protocol.Generation, step protocol.Step, fails bool) []byte {
 	var result []uint64
 	switch first := step.Args[0]; step.Op {
@@ -197,7 +211,8 @@ func (w *world) perform(generation protocol.Generation, step protocol.Step, fail
 	return appendWords(nil, result...)
 }
 
-// compute mixes every word of a launch's buffers.
+// compute returns the result of a launch: a word that depends on its salt and on every word of its
+// buffer arguments.
 func (w *world) compute(generation protocol.Generation, step protocol.Step) uint64 {
 	salt := saltOf(step.Args)
 	result := content{hash: salt, draws: map[uint64]int{}}
@@ -223,7 +238,8 @@ func (w *world) compute(generation protocol.Generation, step protocol.Step) uint
 	return w.intern(result)
 }
 
-// apply does a step to the hashes of some cells, and returns those that it reads back.
+// apply is the model's version of perform. It applies a step to hashes, and returns the hashes that the
+// step reads back.
 func (w *world) apply(hashes map[cell]uint64, op requests.Op, args []requests.Arg) (result []uint64) {
 	switch op {
 	case requests.Launch:
@@ -252,7 +268,7 @@ func (w *world) apply(hashes map[cell]uint64, op requests.Op, args []requests.Ar
 	return result
 }
 
-// check applies a success to the model, and compares what the caller sees.
+// check applies a successful request to the model, and compares what the caller got with the model's result.
 func (w *world) check(request *requests.Dispatch, result requests.Dispatched) {
 	want := w.apply(w.model, request.Op, request.Args)
 	if !slices.ContainsFunc(request.Args, func(a requests.Arg) bool { return a.ReadBack }) {
@@ -271,6 +287,7 @@ func (w *world) check(request *requests.Dispatch, result requests.Dispatched) {
 	}
 }
 
+// checkDraws requires that once a caller has read the result of a racy step, that result never changes.
 func (w *world) checkDraws(request requests.ID, got content) {
 	for step, draw := range got.draws {
 		if earlier, ok := w.seen[step]; ok && earlier != draw {
@@ -278,7 +295,8 @@ func (w *world) checkDraws(request requests.ID, got content) {
 		}
 		w.seen[step] = draw
 	}
-	// This catches the cause, which seldom meets the loss and the second read that would show it.
+	// The check above needs a loss and a second read, which a history seldom has at the right time. So
+	// also check for the cause: a racy step that has been read, but is still in a journal.
 	for _, journal := range w.core.ledger.Journals() {
 		for _, entry := range journal.Entries() {
 			if entry.Pipeline != 0 && got.draws[saltOf(entry.Step.Args)] != 0 {
@@ -288,7 +306,7 @@ func (w *world) checkDraws(request requests.ID, got content) {
 	}
 }
 
-// image is the part of a ledger's buffer that the model looks at.
+// image is the host's copy of a buffer, which the ledger keeps.
 type image interface{ Read(offset int64, to []byte) }
 
 func (w *world) readImage(hashes map[cell]uint64, id requests.ID, b image) {
@@ -327,8 +345,8 @@ func (w *world) checkRestorable() {
 	}
 }
 
-// forgetLostScratch follows a caller's being told of a loss. The core says which words it means,
-// and the model then expects zeros in them.
+// forgetLostScratch is called when a caller is told that a scratch buffer's content was lost. It finds the
+// scratch words that the core now holds to be zeros, and makes the model expect zeros in them too.
 func (w *world) forgetLostScratch() {
 	for id, b := range w.core.buffers {
 		for _, c := range cellsOf(reads(id)) {
@@ -354,7 +372,7 @@ func writes(id requests.ID) requests.Arg {
 	return requests.Arg{Buffer: id, Size: bufferBytes, Written: true}
 }
 
-// words narrows an argument to a view.
+// words narrows an argument to a view of the words from lo up to hi.
 func words(arg requests.Arg, lo, hi int) requests.Arg {
 	arg.Offset = int64(lo) * wordBytes
 	arg.Size = int64(hi-lo) * wordBytes
@@ -364,6 +382,7 @@ func words(arg requests.Arg, lo, hi int) requests.Arg {
 // output is a slice that is read back.
 var output = requests.Arg{IsSlice: true, ReadBack: true}
 
+// copyRequest returns a read, a write or a prefetch of arg. A write gets new content for each word.
 func (w *world) copyRequest(op requests.Op, arg requests.Arg) *requests.Dispatch {
 	arg.ReadBack = op == requests.Read
 	arg.Written = op == requests.Write
@@ -383,7 +402,8 @@ func (w *world) writeRequest(id requests.ID) *requests.Dispatch {
 	return w.copyRequest(requests.Write, writes(id))
 }
 
-// mustRead drains the world around a read, which check compares with the model.
+// mustRead reads a buffer, lets every task succeed, and requires that the read succeeds. As with any read,
+// check compares the result with the model.
 func (w *world) mustRead(id requests.ID) {
 	w.t.Helper()
 	request := w.readRequest(id)

@@ -20,29 +20,61 @@ import (
 	_ "github.com/vyre-runtime/vyre/internal/testenv/seeded"
 )
 
+// This file is the core's model test. It sends the core random requests, faults and crashes, and checks
+// that the core keeps its promises in whatever order they come. The test has three layers:
+//
+//	world_test.go    A world is a fake Shell. It starts no actor: what the core asks of a device, of the
+//	                 compiler or of a timer joins a list of pending tasks. A test decides which task ends
+//	                 next, and with which fault. The package's scripted tests use a world too.
+//	content_test.go  The world's memory simulates the devices' buffers. It also has the model, which is what
+//	                 each buffer should hold if only the successful requests ran, each exactly once.
+//	model_test.go    A history is one random test case. It draws the settings and then a long series of
+//	                 actions, such as "dispatch", "end task" or "crash device", and applies them to a world.
+//
+// The checks come at three times:
+//
+//   - The world checks the core's calls to its Shell as they are made. For example, no request may be
+//     answered twice, and a read must agree with the model.
+//   - After each action, checkRestorable and checkQueue inspect the core's state.
+//   - At the end, conclude lets every task succeed. It checks that no request was forgotten or retried too
+//     often, and that nothing has leaked.
+//
+// To cover a new kind of request or event, add an entry to actions. Take its random choices from
+// history.random, so that rapid can reproduce and shrink a failure, and send its message with history.submit
+// or history.deliver. If it reads or writes buffers in a new way, teach both world.perform (the device) and
+// world.apply (the model). A new fault goes in the list in newHistory. A rule that must always hold goes in
+// the world, so that the scripted tests check it too.
+//
+// A rare bug can take thousands of histories to show:
+//
+//	go test ./actors/internal/core -run AnyHistory -rapid.checks 5000
+
 var errCrash = errors.New("crash")
 
-// history drives a world with the actions that rapid draws.
+// history is one random test case. It drives a world with the actions that rapid draws.
 type history struct {
 	*world
-	// random makes the small choices within one action. Its seed is drawn with the action, so the
-	// others stay as they are when rapid drops one.
+	// random makes the small choices within one action. Each action draws its own seed, so when rapid
+	// drops one action to shrink a failure, the others keep theirs.
 	random                       *rand.Rand
 	pipelines, buffers, requests []requests.ID
-	withdrawn                    map[requests.ID]bool
-	stream                       *requests.Stream
-	// faults are what tasks end with. Where they are rare, many tasks get to be in flight.
+	// withdrawn holds the cancelled dispatches and the released pipelines. These may go unanswered.
+	withdrawn map[requests.ID]bool
+	// stream is the stream that dispatches currently join.
+	stream *requests.Stream
+	// faults is the list from which each task's outcome is picked. Most entries are success. In a history
+	// with few failures, many tasks can be in flight at once.
 	faults []protocol.Fault
-	// viewPercent is how many arguments are views.
+	// viewPercent is the percentage of buffer arguments that are views.
 	viewPercent int
 }
 
 func pick[T any](h *history, from []T) T { return from[h.random.IntN(len(from))] }
 
-// recent favours what was made last, which is less likely to be released.
+// recent picks one of the last five IDs, since those are less likely to have been released.
 func (h *history) recent(from []requests.ID) requests.ID { return pick(h, from[max(0, len(from)-5):]) }
 
-// action is one kind of step in a history.
+// action is one kind of step in a history. weight is its usual frequency, relative to the other actions.
 type action struct {
 	name   string
 	weight int
@@ -74,9 +106,6 @@ var actions = []action{
 	}},
 }
 
-// Whatever the order of messages, faults and crashes: each request is answered once, only a loss
-// is retried and only once, every read agrees with a plain model and with every earlier read,
-// whatever ran can be restored, and nothing is kept afterwards. The world checks more at each step.
 // setUnlessGiven sets a flag for one test, unless the command line has set it.
 func setUnlessGiven(t *testing.T, name string, value int) {
 	isGiven := false
@@ -87,6 +116,12 @@ func setUnlessGiven(t *testing.T, name string, value int) {
 	}
 }
 
+// Whatever the order of messages, faults and crashes:
+//   - each request is answered once
+//   - a failed dispatch is retried only as checkRuns allows
+//   - every read agrees with the model, and with every earlier read
+//   - every buffer can be restored, unless it is a scratch buffer or is known to be lost
+//   - nothing is left once everything has been released
 func TestAnyHistoryKeepsThePromises(t *testing.T) {
 	setUnlessGiven(t, "rapid.steps", 2000) // on average
 	setUnlessGiven(t, "rapid.checks", testenv.Count(25, 60))
@@ -113,6 +148,8 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 	}
 }
 
+// newHistory picks a policy, one to three devices and a mix of faults from the seed. It starts with two
+// pipelines, one of them racy, and five buffers, one of them a scratch buffer.
 func newHistory(t failer, seed uint64) *history {
 	h := &history{random: rand.New(rand.NewPCG(seed, 1)), withdrawn: map[requests.ID]bool{}}
 	settings := testPolicy
@@ -137,18 +174,22 @@ func newHistory(t failer, seed uint64) *history {
 	return h
 }
 
-// chooseActions makes some kinds of action common and leaves others out, since a rare interplay
-// needs a history that is full of its parts and free of the rest.
+// chooseActions returns the list from which this history's actions are drawn. It makes some kinds common
+// and leaves others out. A bug that needs a few particular actions shows soonest in a history that has
+// many of those and few others.
 func (h *history) chooseActions() []action {
 	chosen := slices.Repeat([]action{{name: "end task", do: (*history).endTask}}, 135*pick(h, []int{1, 2, 4}))
 	for _, a := range actions {
 		chosen = append(chosen, slices.Repeat([]action{a}, a.weight*pick(h, []int{0, 0, 1, 1, 4}))...)
 	}
-	// rapid favours the first few, and shrinks towards the very first.
+	// rapid favours the first few entries, so the list is shuffled. It shrinks towards the very first,
+	// which stays "end task".
 	h.random.Shuffle(len(chosen)-1, func(i, k int) { chosen[i+1], chosen[k+1] = chosen[k+1], chosen[i+1] })
 	return chosen
 }
 
+// deliver gives the core a message. Now and then it calls Recover instead, as if handling the message
+// had panicked.
 func (h *history) deliver(message any) {
 	if h.random.IntN(150) == 0 {
 		h.core.Recover(message, errCrash)
@@ -157,12 +198,14 @@ func (h *history) deliver(message any) {
 	}
 }
 
+// submit delivers a request, and records it for the checks in conclude.
 func (h *history) submit(request *requests.Dispatch) {
 	h.requests = append(h.requests, request.ID)
 	h.deliver(request)
 }
 
-// endTask keeps the devices busy if they have none to end.
+// endTask ends a random pending task, with a random outcome. If no task is pending it dispatches instead,
+// to keep the devices busy.
 func (h *history) endTask() {
 	if len(h.tasks) == 0 {
 		h.dispatchSome()
@@ -176,6 +219,7 @@ func (h *history) endTask() {
 	h.deliver(h.take(i, pick(h, h.faults)))
 }
 
+// somePart returns a read-only argument: a recent buffer, or a view of one.
 func (h *history) somePart() requests.Arg {
 	arg := reads(h.recent(h.buffers))
 	if h.random.IntN(100) < h.viewPercent {
@@ -209,7 +253,7 @@ func (h *history) dispatchSome() {
 	}
 }
 
-// repeatOne sends a recent launch again with the very same arguments, as a client that retries does.
+// repeatOne sends a recent launch again with the same arguments, as a client that retries does.
 func (h *history) repeatOne() {
 	if len(h.requests) == 0 {
 		return
@@ -226,7 +270,8 @@ func (h *history) compileAnother() {
 	h.deliver(request)
 }
 
-// cancel has the caller leave at once, and the message arrive at some later time.
+// cancel has the caller give up on a request now. The Cancel message becomes a pending task, so it
+// reaches the core at some later time.
 func (h *history) cancel() {
 	if len(h.requests) == 0 {
 		return
@@ -256,8 +301,8 @@ func (h *history) fireTimers() {
 	}
 }
 
-// burst ties two buffers to one journal, and then works on each. The two can be in flight
-// together, so the undoing of one sets the other back.
+// burst puts two buffers in one journal, by writing both in one dispatch, and then dispatches on each
+// separately. Those dispatches can be in flight together, so undoing one can force another to run again.
 func (h *history) burst() {
 	pipeline := h.recent(h.pipelines)
 	a := h.recent(h.buffers)
@@ -269,6 +314,9 @@ func (h *history) burst() {
 	}
 }
 
+// conclude ends a history. It lets every pending task succeed, and checks each request's answer and runs.
+// Unless the core has shut down, it then reads each buffer that is not lost, releases everything, and
+// checks for leaks.
 func (h *history) conclude() {
 	if h.random.IntN(4) == 0 {
 		h.deliver(&requests.Shutdown{Abort: true})
@@ -289,7 +337,7 @@ func (h *history) conclude() {
 		return
 	}
 	if slices.ContainsFunc(h.core.devices, func(d *device) bool { return d.Membership != health.Permanent }) {
-		h.offer("new") // Those that are left may all have refused a pipeline.
+		h.offer("new") // The remaining devices may all have refused a pipeline.
 		h.drain()
 	}
 	for _, id := range slices.Sorted(maps.Keys(h.core.buffers)) {
@@ -305,8 +353,8 @@ func (h *history) conclude() {
 	h.checkNothingIsLeft()
 }
 
-// mustReadAtLast lets one read fail on what the faults have left behind, since a failure to
-// restore is never permanent.
+// mustReadAtLast reads a buffer twice. The first read may fail because of earlier faults. The second must
+// succeed, since a failure to restore a buffer is never permanent.
 func (h *history) mustReadAtLast(id requests.ID) {
 	h.core.Handle(h.readRequest(id))
 	h.drain()
@@ -328,8 +376,10 @@ func (h *history) checkNothingIsLeft() {
 	}
 }
 
-// checkRuns allows a second retry, which is for a loss that had other suspects. A fault in a run
-// that followed another task may be that one's doing, so it is not counted.
+// checkRuns checks the outcomes of a dispatch's runs. A dispatch that succeeded must have had a successful
+// last run, and each class of fault may have been retried only so often. A loss gets one retry, and a second
+// is allowed for a loss that had other suspects. A follower's fault may have been caused by the failure of a
+// task ahead of it, so each run in followedAFailure excuses one more fault that is not a loss.
 func (h *history) checkRuns(id requests.ID) {
 	runs, count := h.runs[id], map[gpu.Class]int{}
 	if err, answered := h.answers[id]; answered && err == nil && h.sent[id].Pipeline != 0 && (len(runs) == 0 || runs[len(runs)-1].Err != nil) {
@@ -346,7 +396,8 @@ func (h *history) checkRuns(id requests.ID) {
 	}
 }
 
-// checkQueue looks at every queued job, as the core does not, for one that it has overlooked.
+// checkQueue scans the whole queue, which the core avoids doing, for a job that the core has overlooked.
+// A job that is not blocked must be in the unparked list, and must be one that needs a device.
 func (h *history) checkQueue() {
 	unparked := map[*job]bool{}
 	for link := h.core.queue.OldestUnparked(); link != nil; link = link.Next() {

@@ -44,17 +44,20 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
-// pending is something that the core asked for and that has not been answered.
+// pending is a task: something that the core has asked for, and that has not been answered.
 type pending struct {
 	// name is such as "open", "load 3" (a pipeline) or "run 7" (a dispatch).
 	name       string
 	generation protocol.Generation
-	answer     func(protocol.Fault) any
-	run        *protocol.Run
+	// answer does the task with a given outcome, and returns the message for the core.
+	answer func(protocol.Fault) any
+	// run is set if the task is a Run.
+	run *protocol.Run
 }
 
-// world is a Shell that does nothing until a test says so, and that checks the
-// rules which hold whatever happens.
+// world is a fake Shell around a real core. What the core asks for waits in tasks until the test ends it, so
+// the test controls every order and outcome. The world also checks the rules that must hold in any test.
+// model_test.go has the overview.
 type world struct {
 	t        failer
 	core     *Core
@@ -62,33 +65,40 @@ type world struct {
 	tasks    []pending
 	memory
 	stepTime time.Duration
-	// progress is how many of its parts a task finishes before it fails.
-	progress           int
-	sent               map[requests.ID]*requests.Dispatch
-	streams            map[*requests.Stream][]requests.ID
+	// progress is how many uploads, steps and saves a failing task finishes first. world.end also uses it,
+	// to choose what happens to the other tasks in flight.
+	progress int
+	sent     map[requests.ID]*requests.Dispatch
+	streams  map[*requests.Stream][]requests.ID
+	// lastUse and lastWrite hold the newest successful request that used, and that wrote, each cell.
 	lastUse, lastWrite map[cell]requests.ID
 	// racy holds the pipelines whose result depends on the order of threads.
 	racy map[requests.ID]bool
-	// followedAFailure counts the runs of each dispatch that ended after one in flight with it was given up.
+	// followedAFailure counts each dispatch's runs as a follower that ended after another task in flight
+	// had been undone or aborted.
 	followedAFailure map[requests.ID]int
-	hasFollowed      map[requests.ID]bool
-	// timers end quarantines.
+	// hasFollowed is true for a dispatch whose latest run was sent as a follower. See follow.go.
+	hasFollowed map[requests.ID]bool
+	// timers holds the delayed messages that end quarantines. They are not tasks, so drain leaves them.
 	timers []any
-	// frees wait for the tasks that were sent before them.
+	// frees holds the buffers that each generation will free once it has no Run in flight.
 	frees map[protocol.Generation][]requests.ID
-	// stopped holds the tasks of a device's flight that did not succeed.
+	// stopped holds the Runs that have failed or been skipped since each generation last got one while idle.
 	stopped map[protocol.Generation][]*protocol.Run
 	// suspected holds the dispatches that shared the blame for a fault.
 	suspected map[requests.ID]bool
-	// followers counts those sent, and setBack the successes that were run again.
+	// followers counts the followers that were sent. setBack counts the times that a dispatch ran again
+	// after a successful run.
 	followers, setBack int
 
+	// generations and alive are indexed by device. handles says where each loaded pipeline is.
 	generations []protocol.Generation
 	alive       []bool
 	handles     map[gpu.Pipeline]protocol.Generation
 	lastHandle  gpu.Pipeline
 	lastID      requests.ID
 
+	// These record what happened, for tests to check. runs has the outcomes of each dispatch's runs.
 	answers  map[requests.ID]error
 	runs     map[requests.ID][]protocol.Fault
 	delays   []time.Duration
@@ -160,12 +170,13 @@ func (w *world) compileRacy() requests.ID {
 	return request.ID
 }
 
+// note records a request in w.sent, and returns it.
 func (w *world) note(request *requests.Dispatch) *requests.Dispatch {
 	w.sent[request.ID] = request
 	return request
 }
 
-// dispatchRequest gives a dispatch its own ID as a first argument.
+// dispatchRequest returns a launch whose first argument is its own ID. See saltOf.
 func (w *world) dispatchRequest(pipeline requests.ID, blocks int, args ...requests.Arg) *requests.Dispatch {
 	id := w.nextID()
 	args = append([]requests.Arg{{Data: binary.LittleEndian.AppendUint64(nil, uint64(id))}}, args...)
@@ -185,14 +196,15 @@ func (w *world) in(stream *requests.Stream, request *requests.Dispatch) *request
 	return request
 }
 
+// take ends the ith pending task with an outcome, and returns its answer. The core has not yet seen it.
 func (w *world) take(i int, fault protocol.Fault) any {
 	next := w.tasks[i]
 	w.tasks = slices.Delete(w.tasks, i, i+1)
 	return next.answer(fault)
 }
 
-// hear gives the core a message. Only a run whose verdict reaches the core from
-// a living device is recorded: any other had no effect.
+// hear gives the core a message. If the message answers a Run, hear records the outcome, unless it comes
+// from a generation that has ended. Such a run has no effect.
 func (w *world) hear(message any) {
 	if m, ok := message.(*protocol.Ran); ok && w.alive[m.Generation.Device] && w.generations[m.Generation.Device] == m.Generation {
 		w.noteRun(m)
@@ -203,6 +215,8 @@ func (w *world) hear(message any) {
 	w.core.Handle(message)
 }
 
+// noteRun adds a run's outcome to w.runs. It leaves out a run that found the simulated device full, one that
+// shares the blame with other suspects, and one that was skipped.
 func (w *world) noteRun(m *protocol.Ran) {
 	switch runs := w.runs[m.Dispatch]; {
 	case m.Fault.Err == errDeviceFull: //nolint:errorlint // it is never wrapped here
@@ -218,14 +232,14 @@ func (w *world) noteRun(m *protocol.Ran) {
 	}
 }
 
-// step answers the oldest task, which must be the one named.
+// step ends the oldest task with an outcome. It fails the test unless the task has the given name.
 func (w *world) step(fault protocol.Fault, name ...any) {
 	w.t.Helper()
 	if want := fmt.Sprint(name...); len(w.tasks) == 0 || w.tasks[0].name != want {
 		w.t.Fatalf("the tasks are %q, want %q first", w.taskNames(), want)
 	}
 	w.hear(w.take(0, fault))
-	// A test names no task of a generation that has ended.
+	// Drop the Runs of generations that have ended, so that a test does not have to step through them.
 	w.tasks = slices.DeleteFunc(w.tasks, func(t pending) bool {
 		return t.run != nil && (!w.alive[t.generation.Device] || w.generations[t.generation.Device] != t.generation)
 	})
@@ -245,7 +259,7 @@ func (w *world) wantTasks(want ...string) {
 	}
 }
 
-// drain lets everything succeed.
+// drain lets the oldest task succeed, until no task is left.
 func (w *world) drain() {
 	for steps := 0; len(w.tasks) > 0; steps++ {
 		if steps > 10_000 {
@@ -255,7 +269,7 @@ func (w *world) drain() {
 	}
 }
 
-// untilRun lets everything succeed up to the next launch.
+// untilRun lets the oldest task succeed, until the oldest is a Run or no task is left.
 func (w *world) untilRun() {
 	for len(w.tasks) > 0 && w.tasks[0].name[:3] != "run" {
 		w.hear(w.take(0, success))
@@ -274,7 +288,7 @@ func (w *world) add(generation protocol.Generation, name string, answer func(pro
 }
 
 func (w *world) StartDevice(generation protocol.Generation, probe bool) {
-	if generation.Device == len(w.generations) { // a provider's
+	if generation.Device == len(w.generations) { // a new device, from a provider
 		w.generations = append(w.generations, generation)
 		w.alive = append(w.alive, false)
 		w.profiles = append(w.profiles, testProfile)
@@ -324,7 +338,7 @@ func (w *world) ToDevice(device int, message any) {
 	}
 }
 
-// flight lists the tasks that a generation has not answered.
+// flight lists the Runs that a generation has in flight, oldest first.
 func (w *world) flight(generation protocol.Generation) (runs []*protocol.Run) {
 	for _, t := range w.tasks {
 		if t.generation == generation && t.run != nil {
@@ -336,7 +350,8 @@ func (w *world) flight(generation protocol.Generation) (runs []*protocol.Run) {
 
 func (w *world) isBusy(generation protocol.Generation) bool { return len(w.flight(generation)) > 0 }
 
-// dependsOn is the rule of gpu.Batcher.
+// dependsOn returns a function that reports whether run has to wait for an earlier one. This is gpu.Batcher's
+// rule: the two are in one stream, or they use overlapping memory and at least one writes it.
 func dependsOn(run *protocol.Run) func(earlier *protocol.Run) bool {
 	return func(earlier *protocol.Run) bool {
 		for _, a := range run.Step.Args {
@@ -357,6 +372,7 @@ func (w *world) mayEnd(i int) bool {
 	return t.run == nil || !slices.ContainsFunc(runs[:slices.Index(runs, t.run)], dependsOn(t.run))
 }
 
+// run checks a Run that the core has sent to a device, and adds it to the pending tasks.
 func (w *world) run(generation protocol.Generation, m *protocol.Run) {
 	name := fmt.Sprint("run ", m.Dispatch)
 	ahead := w.flight(generation)
@@ -370,10 +386,14 @@ func (w *world) run(generation protocol.Generation, m *protocol.Run) {
 	w.hasFollowed[m.Dispatch] = m.Follows
 	if !m.Follows {
 		delete(w.stopped, generation)
-	} else if w.followers++; slices.ContainsFunc(append(ahead, m), func(r *protocol.Run) bool {
-		return len(r.Uploads)+len(r.Replay)+len(r.Saves) > 0 || w.suspected[r.Dispatch]
-	}) {
-		w.t.Fatalf("%q is in flight with a task that has to run alone", name)
+	} else {
+		w.followers++
+		mustRunAlone := func(r *protocol.Run) bool {
+			return len(r.Uploads)+len(r.Replay)+len(r.Saves) > 0 || w.suspected[r.Dispatch]
+		}
+		if slices.ContainsFunc(append(ahead, m), mustRunAlone) {
+			w.t.Fatalf("%q is in flight with a task that has to run alone", name)
+		}
 	}
 	w.add(generation, name, func(f protocol.Fault) any {
 		if w.generations[generation.Device] != generation || !w.alive[generation.Device] {
@@ -385,8 +405,9 @@ func (w *world) run(generation protocol.Generation, m *protocol.Run) {
 	w.tasks[len(w.tasks)-1].run = m
 }
 
-// end answers a task. After a failure in its flight it is skipped, cut short or, if
-// it was overlapping, finished all the same.
+// end runs a task with an outcome, and returns its answer. If another task in flight with it has failed or
+// been skipped, a task that depends on that one is skipped. For any other task w.progress then decides: 0
+// skips it, 1 cuts it short, and more lets it run, as if it had overlapped the failure.
 func (w *world) end(generation protocol.Generation, m *protocol.Run, f protocol.Fault) (ran *protocol.Ran) {
 	switch stopped := w.stopped[generation]; {
 	case len(stopped) > 0 && (w.progress == 0 || slices.ContainsFunc(stopped, dependsOn(m))):
@@ -472,8 +493,8 @@ func (w *world) Dispatched(m *requests.Dispatch, result requests.Dispatched) {
 	}
 }
 
-// checkOrder requires of a success that its stream has had nothing else before it,
-// and that no later request has gone ahead of it on a buffer.
+// checkOrder checks a successful request. Every earlier request of its stream must have succeeded, and no
+// later request that conflicts with it on a word of a buffer may have succeeded first.
 func (w *world) checkOrder(m *requests.Dispatch) {
 	for _, earlier := range w.streams[m.Stream] {
 		if err, answered := w.answers[earlier]; earlier < m.ID && (!answered || err != nil) {
