@@ -88,7 +88,7 @@ func TestACompileCanBeCancelledAtAnyPoint(t *testing.T) {
 	s.expect(out.Memory, 10, 9)
 }
 
-// A sequence's steps are launched without being prepared each time, and share their pipelines.
+// A launch that is not prepared, such as a bound step of a sequence, can drop the code of one that was.
 func TestALaunchIsPreparedAgainAfterAnotherDropsItsCode(t *testing.T) {
 	s := openJIT(t)
 	out := gpu.Arg{Memory: s.upload(0, 0)}
@@ -113,8 +113,16 @@ func TestALaunchIsPreparedAgainAfterAnotherDropsItsCode(t *testing.T) {
 	}
 }
 
-// A later step or run needs code that the first did not, and a step that has run for long gets specialised code.
 func TestASequenceCompilesBeforeTheClockStarts(t *testing.T) {
+	t.Run("bound steps", func(t *testing.T) { checkSequenceCompiles(t, gpu.Step{Grid: [3]int{100, 1, 1}}) })
+	t.Run("cooperative steps, which cannot be bound", func(t *testing.T) {
+		checkSequenceCompiles(t, gpu.Step{Grid: [3]int{16, 1, 1}, Cooperative: true})
+	})
+}
+
+// checkSequenceCompiles makes a sequence need new code for three reasons: its second step is larger than its
+// first, an argument becomes read-only, and its steps run long enough to be specialised.
+func checkSequenceCompiles(t *testing.T, large gpu.Step) {
 	const spin = "ld.global.u32 %r0, [%a]; L: sub.u32 %r0, %r0, 1; mad.lo.u32 %r1, %r1, 3, %r0; setp.gt.s32 %p0, %r0, 0; @%p0 bra L;"
 	s := openJIT(t)
 	r := devicetest.Rig{T: t, Device: extend.Device(s.Device)}
@@ -122,8 +130,8 @@ func TestASequenceCompilesBeforeTheClockStarts(t *testing.T) {
 	sequence := r.Load(gpu.Module{Sequence: &gpu.Sequence{
 		Kernels: []gpu.Module{{PTX: kernelOf("", spin+storeResult("%r1"))}},
 		Steps: []gpu.Step{
-			{Grid: [3]int{1, 1, 1}, Block: [3]int{1, 1, 1}, Args: args},
-			{Grid: [3]int{100, 1, 1}, Block: [3]int{64, 1, 1}, Args: args},
+			{Grid: [3]int{1, 1, 1}, Block: [3]int{1, 1, 1}, Args: args, Cooperative: large.Cooperative},
+			{Grid: large.Grid, Block: [3]int{64, 1, 1}, Args: args, Cooperative: large.Cooperative},
 		},
 	}})
 

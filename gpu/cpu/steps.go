@@ -107,20 +107,18 @@ func (s *steps) Bind(step int, l gpu.Launch, onlyValues bool) (isBound bool, err
 			return false, err
 		}
 	}
-	err = s.compile(b)
+	kernel, err := b.pipeline.compiled.Kernel(&b.launch, s.interruption)
 	if errors.Is(err, jit.ErrTooComplex) {
 		return false, nil
 	}
-	return err == nil, err
-}
-
-func (s *steps) compile(b *boundStep) error {
-	kernel, err := b.pipeline.compiled.Kernel(&b.launch, s.interruption)
-	if err == nil && kernel != b.kernel {
+	if err != nil {
+		return false, err
+	}
+	if kernel != b.kernel {
 		b.kernel = kernel
 		b.grids = s.gridsFor(gridKey{kernel, b.launch.DynamicSharedBytes})
 	}
-	return err
+	return true, nil
 }
 
 // setValues copies the arguments that are plain values into the step's parameters. It reports false if the

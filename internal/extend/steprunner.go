@@ -47,8 +47,6 @@ type loadedSequence struct {
 	trap  [gpu.SequenceStatusBytes]byte
 	// mayHoldTrap means that status may not be zero, and must be cleared before the next run.
 	mayHoldTrap bool
-	// isWarm means that the last run succeeded, so steps that run as plain calls need no preparing.
-	isWarm bool
 }
 
 func newStepRunner(d gpu.Device) *stepRunner {
@@ -174,10 +172,11 @@ func (r *stepRunner) Prepare(ctx context.Context, l gpu.Launch) {
 	s.running.Lock()
 	defer s.running.Unlock()
 	if s.cache != nil {
+		s.cache.invalidate(l.Args)
+		if s.cache.allAreBound() {
+			return
+		}
 		s.bindSteps(ctx, &l)
-	}
-	if s.isWarm {
-		return
 	}
 	// Preparing a step can make the device drop the code of an earlier step with the same kernel.
 	// The second pass compiles that again.
@@ -196,8 +195,7 @@ func (r *stepRunner) Prepare(ctx context.Context, l gpu.Launch) {
 // bindSteps binds the steps that a run would otherwise have to bind, since binding may compile.
 // It stops at an error, which the run will meet again and report.
 func (s *loadedSequence) bindSteps(ctx context.Context, run *gpu.Launch) {
-	s.cache.invalidate(run.Args)
-	if s.cache.allAreBound() || s.cache.Begin(ctx, *run) != nil {
+	if s.cache.Begin(ctx, *run) != nil {
 		return
 	}
 	defer s.cache.End()
@@ -228,7 +226,6 @@ func (r *stepRunner) Launch(ctx context.Context, l gpu.Launch) (gpu.Result, erro
 	s.running.Lock()
 	defer s.running.Unlock()
 	result, err := r.run(ctx, s, &l)
-	s.isWarm = err == nil
 	clear(s.args[:cap(s.args)])
 	if err != nil && gpu.IsStale(err) {
 		// The sequence will be loaded again, and must not share the stale pipelines.
