@@ -123,8 +123,15 @@ func setUnlessGiven(t *testing.T, name string, value int) {
 //   - every buffer can be restored, unless it is a scratch buffer or is known to be lost
 //   - nothing is left once everything has been released
 func TestAnyHistoryKeepsThePromises(t *testing.T) {
-	setUnlessGiven(t, "rapid.steps", 2000) // on average
-	setUnlessGiven(t, "rapid.checks", testenv.Count(25, 60))
+	steps := 2000 // on average
+	checks := testenv.Count(25, 60)
+	if testing.Short() {
+		// rapid divides these under -short, which would leave too little to pass the last check below.
+		steps *= 2
+		checks *= 5
+	}
+	setUnlessGiven(t, "rapid.steps", steps)
+	setUnlessGiven(t, "rapid.checks", checks)
 	var followers, setBack, suspects int
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHistory(t, rapid.Uint64().Draw(t, "setting"))
@@ -142,8 +149,7 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 		suspects += len(h.suspected)
 	})
 	t.Logf("%d followers, %d set back, %d suspects", followers, setBack, suspects)
-	// With -short, rapid runs too few histories to be sure of meeting each case.
-	if !t.Failed() && !testing.Short() && min(followers, suspects, setBack) == 0 {
+	if !t.Failed() && min(followers, suspects, setBack) == 0 {
 		t.Error("the histories missed part of what tasks in flight can do")
 	}
 }
