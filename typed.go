@@ -46,9 +46,12 @@ func ParamOf[T any](i int) TypedPlaceholder[T] {
 	return TypedPlaceholder[T]{typedArgument[T]{untyped: Param(i)}}
 }
 
+// typedMark is embedded under this name so that it adds no exported field to [TypedPlaceholder].
+type typedMark = host.Typed
+
 // typedArgument adds a type to an argument of [Pipeline.Dispatch].
 type typedArgument[T any] struct {
-	host.Typed
+	typedMark
 	untyped any
 }
 
