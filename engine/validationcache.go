@@ -36,43 +36,43 @@ func newValidationCache(entries, shards int) validationCache {
 }
 
 // lock locks and returns the shard that holds key.
-func (set validationCache) lock(key validationKey) *shard {
-	s := &set[binary.LittleEndian.Uint64(key.hash[:])%uint64(len(set))]
+func (c validationCache) lock(key validationKey) *shard {
+	s := &c[binary.LittleEndian.Uint64(key.hash[:])%uint64(len(c))]
 	s.Lock()
 	return s
 }
 
-func (set validationCache) has(key validationKey) bool {
-	if len(set) == 0 {
+func (c validationCache) has(key validationKey) bool {
+	if len(c) == 0 {
 		return false
 	}
-	s := set.lock(key)
+	s := c.lock(key)
 	defer s.Unlock()
 	_, found := s.entries.Get(key)
 	return found
 }
 
-func (set validationCache) add(key validationKey) {
-	if len(set) > 0 { // the zero Validator has no cache
-		s := set.lock(key)
+func (c validationCache) add(key validationKey) {
+	if len(c) > 0 { // the zero Validator has no cache
+		s := c.lock(key)
 		defer s.Unlock()
 		s.entries.Put(key, struct{}{}, 1)
 	}
 }
 
-func (set validationCache) size() (total int) {
-	for i := range set {
-		set[i].Lock()
-		total += set[i].entries.Len()
-		set[i].Unlock()
+func (c validationCache) size() (total int) {
+	for i := range c {
+		c[i].Lock()
+		total += c[i].entries.Len()
+		c[i].Unlock()
 	}
 	return total
 }
 
-func (set validationCache) clear() {
-	for i := range set {
-		set[i].Lock()
-		set[i].entries.Clear()
-		set[i].Unlock()
+func (c validationCache) clear() {
+	for i := range c {
+		c[i].Lock()
+		c[i].entries.Clear()
+		c[i].Unlock()
 	}
 }

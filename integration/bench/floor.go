@@ -64,7 +64,7 @@ func (s *session) operationsPerNanosecond() float64 {
 	return once(s, "operations per nanosecond", func() float64 {
 		const perIteration = 3 * 16
 		n, iterations := s.scaled(1<<14), s.scaled(256)
-		w := workload{name: "multiply_adds", grid: threads(n, 1), block: shape{256, 1}, scalars: []uint32{uint32(iterations)},
+		w := workload{name: "multiply_adds", grid: threads(n, 1), block: size2D{256, 1}, scalars: []uint32{uint32(iterations)},
 			buffers: [][]byte{make([]byte, 4*n)}, plain: func([]byte) {}}
 		program := must(engine.FromGo("multiply_adds.go", []byte(multiplyAddsSource), "MultiplyAdds"))
 		best := s.bestTimes(s.repeating(s.prepareGo(s.open(s.cpu(0)), w, program).run))[0]

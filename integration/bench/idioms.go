@@ -36,9 +36,9 @@ func tensorProduct(s *session) {
 	tiled.name, tiled.sources = "matmul", classicSources
 	tensor := tiled
 	tensor.name = "tensor_product"
-	tensor.block = shape{128, 1}
+	tensor.block = size2D{128, 1}
 	tensor.buffers = slices.Clone(tiled.buffers)
-	tensor.grid = func(shape) shape { return shape{n / 64, n / 64} }
+	tensor.grid = func(size2D) size2D { return size2D{n / 64, n / 64} }
 	for i, floats := range tiled.buffers[:2] {
 		var halves []byte
 		for _, x := range reinterpret[float32](floats) {
@@ -55,7 +55,7 @@ const idiomThreads = 256
 // ring is a workload in which each thread repeatedly combines its value with its neighbour's, so the
 // block has to synchronise at every step. count is the number of blocks.
 func ring(name string, count int) workload {
-	return workload{name: name, grid: blocks(count), block: shape{idiomThreads, 1}, buffers: [][]byte{make([]byte, 4*idiomThreads*count)},
+	return workload{name: name, grid: blocks(count), block: size2D{idiomThreads, 1}, buffers: [][]byte{make([]byte, 4*idiomThreads*count)},
 		plain: func(out []byte) {
 			for block := range count {
 				values := reinterpret[uint32](out)[block*idiomThreads:][:idiomThreads]
@@ -114,7 +114,7 @@ func pipelineAgainstC(s *session) {
 		}
 		sum += want[i]
 	}
-	s.againstC(workload{name: "pipeline", grid: blocks(count), block: shape{idiomThreads, 1}, scalars: []uint32{steps},
+	s.againstC(workload{name: "pipeline", grid: blocks(count), block: size2D{idiomThreads, 1}, scalars: []uint32{steps},
 		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*len(want))}, plain: func(out []byte) { copy(out, reinterpret[byte](want)) }}, steps, sum)
 }
 
@@ -127,6 +127,6 @@ func partitionAgainstC(s *session) {
 		sum += counts[kind]
 		counts[kind]++
 	}
-	s.againstC(workload{name: "labeled_partition", grid: blocks(count), block: shape{idiomThreads, 1},
+	s.againstC(workload{name: "labeled_partition", grid: blocks(count), block: size2D{idiomThreads, 1},
 		buffers: [][]byte{make([]byte, 4*count*idiomThreads), make([]byte, 4*len(counts))}, plain: func(out []byte) { copy(out, reinterpret[byte](counts)) }}, 0, sum)
 }

@@ -21,7 +21,7 @@ func poclEnv(more ...string) []string {
 
 // poclSetting is one way of running a kernel on PoCL.
 type poclSetting struct {
-	block  shape
+	block  size2D
 	method string // how PoCL turns a work-group into loops
 	pinned int    // 1 if each thread stays on its core, or else 0
 	// rolled lets PoCL decide whether to unroll the short loops of a kernel that was translated from CUDA.

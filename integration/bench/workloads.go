@@ -19,10 +19,10 @@ type workload struct {
 	// operations is about how many 32-bit operations the job needs, or 0 if memory is its only limit.
 	operations int
 	// grid returns how many blocks of a given shape cover the job.
-	grid  func(block shape) shape
-	block shape
+	grid  func(block size2D) size2D
+	block size2D
 	// poclBlocks are the work-group shapes to try on PoCL. The fastest is used.
-	poclBlocks []shape
+	poclBlocks []size2D
 	scalars    []uint32
 	buffers    [][]byte
 	// plain does the same job in plain Go, as a Go programmer would, on every core. Its output is the reference.
@@ -33,16 +33,16 @@ type workload struct {
 	near func(got, want float64) bool
 }
 
-// shape is the width and height of a block or a grid.
-type shape [2]int
+// size2D is the width and height of a block or a grid.
+type size2D [2]int
 
 // threads returns a [workload.grid] that covers x by y threads.
-func threads(x, y int) func(shape) shape {
-	return func(block shape) shape { return shape{(x + block[0] - 1) / block[0], (y + block[1] - 1) / block[1]} }
+func threads(x, y int) func(size2D) size2D {
+	return func(block size2D) size2D { return size2D{(x + block[0] - 1) / block[0], (y + block[1] - 1) / block[1]} }
 }
 
 // blocks returns a [workload.grid] of n blocks, whatever their shape.
-func blocks(n int) func(shape) shape { return func(shape) shape { return shape{n, 1} } }
+func blocks(n int) func(size2D) size2D { return func(size2D) size2D { return size2D{n, 1} } }
 
 func (w workload) freshOutput() []byte { return bytes.Clone(w.buffers[len(w.buffers)-1]) }
 
@@ -100,8 +100,8 @@ func onAllCores(n int, work func(from, to int)) {
 }
 
 var (
-	blocks1D = []shape{{16, 1}, {64, 1}, {256, 1}, {1024, 1}}
-	blocks2D = []shape{{8, 8}, {16, 16}, {32, 32}}
+	blocks1D = []size2D{{16, 1}, {64, 1}, {256, 1}, {1024, 1}}
+	blocks2D = []size2D{{8, 8}, {16, 16}, {32, 32}}
 )
 
 var classicSources = &sources{name: "kernels", goSource: goSource, hasOpenCL: true}
@@ -127,7 +127,7 @@ var classics = classicSources.kernels(map[string]func(by int) workload{
 func saxpy(n int) workload {
 	const a = 2.5
 	x := randomSmall[float32](n, 100)
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n), math.Float32bits(a)},
+	return workload{grid: threads(n, 1), block: size2D{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n), math.Float32bits(a)},
 		buffers: [][]byte{reinterpret[byte](x), reinterpret[byte](randomSmall[float32](n, 50))},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -141,7 +141,7 @@ func saxpy(n int) workload {
 
 func reduce(n int) workload {
 	in := randomSmall[int32](n, 100)
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, 1), block: size2D{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -157,7 +157,7 @@ func reduce(n int) workload {
 func matmul(n int) workload {
 	a := randomSmall[float32](n*n, 10)
 	b := randomSmall[float32](n*n, 11)
-	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: blocks2D, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, n), block: size2D{16, 16}, poclBlocks: blocks2D, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{reinterpret[byte](a), reinterpret[byte](b), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -187,7 +187,7 @@ func mandelbrot(n int) workload {
 		}
 		return i
 	}
-	return workload{grid: threads(n, n), block: shape{16, 16}, poclBlocks: blocks2D, scalars: []uint32{uint32(n), limit},
+	return workload{grid: threads(n, n), block: size2D{16, 16}, poclBlocks: blocks2D, scalars: []uint32{uint32(n), limit},
 		buffers: [][]byte{make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			counts := reinterpret[int32](out)
@@ -201,7 +201,7 @@ func mandelbrot(n int) workload {
 
 func histogram(n, perThread int) workload {
 	data := randomSmall[uint8](n, 256)
-	return workload{grid: threads(n/perThread, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n/perThread, 1), block: size2D{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{data, make([]byte, 4*256)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -218,8 +218,8 @@ func histogram(n, perThread int) workload {
 
 func transpose(n int) workload {
 	in := randomSmall[float32](n*n, 1<<20)
-	return workload{grid: func(b shape) shape { return shape{n / b[0], n / b[0]} }, block: shape{32, 8},
-		poclBlocks: []shape{{16, 16}, {32, 8}, {32, 32}, {64, 16}}, scalars: []uint32{uint32(n)},
+	return workload{grid: func(b size2D) size2D { return size2D{n / b[0], n / b[0]} }, block: size2D{32, 8},
+		poclBlocks: []size2D{{16, 16}, {32, 8}, {32, 32}, {64, 16}}, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			const tile = 16
@@ -239,7 +239,7 @@ func transpose(n int) workload {
 
 func stencil(n int) workload {
 	in := randomSmall[float32](n*n, 1000)
-	return workload{grid: threads(n, n), block: shape{32, 8}, poclBlocks: []shape{{32, 8}, {256, 1}, {1024, 1}}, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, n), block: size2D{32, 8}, poclBlocks: []size2D{{32, 8}, {256, 1}, {1024, 1}}, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*n*n)},
 		plain: func(out []byte) {
 			onAllCores(n, func(from, to int) {
@@ -261,7 +261,7 @@ func stencil(n int) workload {
 
 func scan(rows, cols int) workload {
 	in := randomSmall[int32](rows*cols, 100)
-	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(cols)},
+	return workload{grid: blocks(rows), block: size2D{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(cols)},
 		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*rows*cols)},
 		plain: func(out []byte) {
 			onAllCores(rows, func(from, to int) {
@@ -289,7 +289,7 @@ func randomReal(n int, below float32) []float32 {
 
 func softmax(rows, cols int) workload {
 	in := randomReal(rows*cols, 10)
-	return workload{grid: blocks(rows), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(cols)},
+	return workload{grid: blocks(rows), block: size2D{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(cols)},
 		buffers: [][]byte{reinterpret[byte](in), make([]byte, 4*rows*cols)},
 		near:    func(got, want float64) bool { return math.Abs(got-want) <= 1e-4*want },
 		plain: func(out []byte) {
@@ -319,7 +319,7 @@ func spmv(n int) workload {
 	columns := randomSmall[int32](int(starts[n]), n)
 	values := randomSmall[float32](int(starts[n]), 10)
 	x := randomSmall[float32](n, 100)
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
+	return workload{grid: threads(n, 1), block: size2D{256, 1}, poclBlocks: blocks1D, scalars: []uint32{uint32(n)},
 		buffers: [][]byte{reinterpret[byte](starts), reinterpret[byte](columns), reinterpret[byte](values), reinterpret[byte](x), make([]byte, 4*n)},
 		plain: func(out []byte) {
 			y := reinterpret[float32](out)
@@ -338,7 +338,7 @@ func spmv(n int) workload {
 func nbody(n int) workload {
 	bodies := randomReal(4*n, 1)
 	dt := 1 / float32(n) // so that a step changes a velocity by about 1
-	return workload{grid: threads(n, 1), block: shape{256, 1}, poclBlocks: []shape{{16, 1}, {64, 1}, {256, 1}},
+	return workload{grid: threads(n, 1), block: size2D{256, 1}, poclBlocks: []size2D{{16, 1}, {64, 1}, {256, 1}},
 		scalars: []uint32{uint32(n), math.Float32bits(dt)}, buffers: [][]byte{reinterpret[byte](bodies), reinterpret[byte](randomReal(4*n, 2))},
 		near: func(got, want float64) bool { return math.Abs(got-want) <= 1e-4 },
 		plain: func(out []byte) {

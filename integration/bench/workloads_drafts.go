@@ -13,10 +13,10 @@ import (
 // for each thread. run is usually the kernel in Go, as the Go compiler built it, which works if the kernel
 // needs no barrier. A caller that passes nil must replace the workload's plain.
 func draft[T any](width, height int, output []T, run func(t *kernel.Thread, output []T)) workload {
-	w := workload{grid: threads(width, height), block: shape{256, 1}, poclBlocks: blocks1D, buffers: [][]byte{reinterpret[byte](output)}}
+	w := workload{grid: threads(width, height), block: size2D{256, 1}, poclBlocks: blocks1D, buffers: [][]byte{reinterpret[byte](output)}}
 	if height > 1 {
-		w.block = shape{16, 16}
-		w.poclBlocks = []shape{{16, 16}, {32, 8}, {256, 1}}
+		w.block = size2D{16, 16}
+		w.poclBlocks = []size2D{{16, 16}, {32, 8}, {256, 1}}
 	}
 	w.plain = func(out []byte) {
 		output := reinterpret[T](out)

@@ -85,8 +85,8 @@ var profiled = profiledSources.kernels(map[string]func(by int) workload{
 		a := randomSmall[float32](n, 100)
 		b := randomSmall[float32](n, 101)
 		w := draft(n, 1, make([]float32, n), func(t *kernel.Thread, out []float32) { drafts.LoneThreads(t, a, b, out) }).withArgs(bytesOf(a), bytesOf(b))
-		w.block = shape{1, 1}
-		w.poclBlocks = []shape{{1, 1}}
+		w.block = size2D{1, 1}
+		w.poclBlocks = []size2D{{1, 1}}
 		return w
 	},
 	"binary_search": func(by int) workload {
@@ -190,7 +190,7 @@ func bitonic(by int) workload {
 	n := 1 << 18 / by / by
 	in := randomSmall[int32](n, 1<<30)
 	w := draft(n, 1, make([]int32, n), nil).withArgs(bytesOf(in)).withOperations(3 * stages * n)
-	w.poclBlocks = []shape{{block, 1}}
+	w.poclBlocks = []size2D{{block, 1}}
 	w.plain = func(out []byte) {
 		keys := reinterpret[int32](out)
 		copy(keys, in)

@@ -84,7 +84,7 @@ func (c *compiler) dynamicShared(call invocation) []value {
 		c.dynamicElement = c.require(element, token.NoPos)
 		c.prologue = append(c.prologue, c.b.Collect(func() { c.b.ClearDynamicShared(element.layout.Size) })...)
 	case c.dynamicElement != element:
-		c.unsupported(token.NoPos, "dynamic shared memory of a second type", "take one slice, and cut it into parts")
+		c.unsupported(token.NoPos, "dynamic shared memory of a second type", "take one slice, and split it into parts")
 	}
 	start, bytes := c.b.DynamicShared()
 	length := c.b.Binary(tree.Div, bytes, c.b.Int(element.layout.Size))

@@ -46,8 +46,8 @@ func (l *lowering) toHalf(t, from tree.Type, x string) string {
 // roundToOdd truncates a float64 to a float32, and sets the last bit if any digits were lost. A second rounding
 // then sees no false tie.
 func (l *lowering) roundToOdd(x string) string {
-	cut := l.compute(tree.F32, "cvt.rz.f32.f64", x)
-	inexact := l.compute(tree.Bool, "setp.ne.f64", l.compute(tree.F64, "cvt.f64.f32", cut), x)
+	truncated := l.compute(tree.F32, "cvt.rz.f32.f64", x)
+	inexact := l.compute(tree.Bool, "setp.ne.f64", l.compute(tree.F64, "cvt.f64.f32", truncated), x)
 	mark := l.compute(tree.U32, "selp.b32", "1", "0", inexact)
-	return l.compute(tree.F32, "mov.b32", l.compute(tree.U32, "or.b32", l.compute(tree.U32, "mov.b32", cut), mark))
+	return l.compute(tree.F32, "mov.b32", l.compute(tree.U32, "or.b32", l.compute(tree.U32, "mov.b32", truncated), mark))
 }

@@ -55,7 +55,7 @@ func (g *generator) access(v *ssa.Value) {
 	case v.Op == ssa.Fetch:
 		a.prepareFetch()
 		emitSlowPath = a.fetchLaneByLane
-	case v.Shape.Class == ssa.Scalar:
+	case v.Variation.Class == ssa.Scalar:
 		a.resultReg = g.tempReg()
 	case !v.Is128Bit() && (v.Op == ssa.Load || v.Uses > 0):
 		for range g.forms(v) {
@@ -81,7 +81,7 @@ func (g *generator) access(v *ssa.Value) {
 			a.tryRun(start)
 		}
 		a.irregular()
-	case !fitsDisplacement(step) || step%int64(a.instr.Align) != 0 || a.Index != nil && !fitsDisplacement(a.Index.Shape.Step()):
+	case !fitsDisplacement(step) || step%int64(a.instr.Align) != 0 || a.Index != nil && !fitsDisplacement(a.Index.Variation.Step()):
 		g.Jump(a.slowPath)
 	default:
 		if step == int64(v.Size) && v.Size >= 4 && !v.Is128Bit() && v.Op != ssa.Atomic {
@@ -94,7 +94,7 @@ func (g *generator) access(v *ssa.Value) {
 	g.Bind(a.done)
 	g.isConditional = false
 
-	if v.Shape.Class == ssa.Scalar {
+	if v.Variation.Class == ssa.Scalar {
 		g.defineReg(a.resultReg)
 	}
 	for form, r := range a.result {
@@ -158,7 +158,7 @@ func (a *access) checkRegular(step int64, refused x64.Label) {
 			wrapped = x64.Overflow
 		}
 		op := x64.Add
-		distance := a.Index.Shape.Step() * int64(g.f.Lanes-1)
+		distance := a.Index.Variation.Step() * int64(g.f.Lanes-1)
 		if distance < 0 {
 			op, distance = x64.Sub, -distance
 		}
@@ -264,7 +264,7 @@ func (a *access) regular(first x64.Mem, step int64) {
 		a.fetch(func(lane int) x64.Mem { return first.Plus(lane * int(step)) })
 	case size == 3:
 		a.storeTriples()
-	case a.v.Shape.Class == ssa.Scalar:
+	case a.v.Variation.Class == ssa.Scalar:
 		g.Load(size, a.resultReg, first)
 	case a.v.Op == ssa.Load && step == 0:
 		var from x64.Operand = first

@@ -34,7 +34,7 @@ func (g *generator) outcome(cond *ssa.Value, prepared x64.Mem) {
 	switch {
 	case schedule.IsMask(cond):
 		g.Load(g.maskBytes, x64.RAX, prepared.By(vector, 1))
-	case cond.Shape.Class == ssa.Scalar:
+	case cond.Variation.Class == ssa.Scalar:
 		from, _ := g.peek(part{cond, scalarForm})
 		g.Load(4, x64.RAX, from)
 	default:
@@ -88,7 +88,7 @@ func (g *generator) sideExit(s schedule.Step) {
 		g.lanesGoingTo(far)
 	}
 	exitIsCold := b.Succs[far] != nil && b.Succs[far].IsCold
-	isRare := exitIsCold && b.Cond.Shape.Class == ssa.Varying && !schedule.IsMask(b.Cond) && g.slices > 1
+	isRare := exitIsCold && b.Cond.Variation.Class == ssa.Varying && !schedule.IsMask(b.Cond) && g.slices > 1
 	if isRare {
 		g.testAnyLane(b.Cond, far == 0)
 	} else {
@@ -149,7 +149,7 @@ func (g *generator) drainIfEmptied(last *ssa.Block) {
 // A move that needs no mask is made even if its edge is not taken: nothing
 // reads that phi until some edge has set it again.
 func (g *generator) finishVector(b *ssa.Block) {
-	list := slices.DeleteFunc(schedule.Moves(b), func(m schedule.Move) bool { return m.To.Shape.Uniform() })
+	list := slices.DeleteFunc(schedule.Moves(b), func(m schedule.Move) bool { return m.To.Variation.Uniform() })
 	anyMasked := slices.ContainsFunc(list, func(m schedule.Move) bool { return m.Masked })
 	if b.Cond != nil && (anyMasked || schedule.DecidedByLane(b)) {
 		g.outcome(b.Cond, taken)
@@ -194,7 +194,7 @@ func (g *generator) setHomes(list []schedule.Move) {
 		}))
 	}
 	for _, m := range list {
-		if m.To.Shape.Class == ssa.Scalar {
+		if m.To.Variation.Class == ssa.Scalar {
 			g.moveScalar(m)
 		}
 	}
@@ -203,7 +203,7 @@ func (g *generator) setHomes(list []schedule.Move) {
 			hasMask := false
 			for _, m := range list {
 				switch {
-				case m.To.Shape.Class == ssa.Scalar || sizeOf(m.To) != size || form >= g.forms(m.To):
+				case m.To.Variation.Class == ssa.Scalar || sizeOf(m.To) != size || form >= g.forms(m.To):
 				case !m.Masked:
 					g.V2(x64.VmovupsStore, g.held(m.From, form, value), g.home(part{m.To, form}))
 				default:
@@ -231,11 +231,11 @@ func (g *generator) moveScalar(m schedule.Move) {
 // moveUniforms sets the uniform phis. It first tests a uniform condition,
 // which may be one of them, and leaves the flags alone after that.
 func (g *generator) moveUniforms(b *ssa.Block) {
-	if b.Cond != nil && b.Cond.Shape.Uniform() {
+	if b.Cond != nil && b.Cond.Variation.Uniform() {
 		g.DoInt(x64.Cmp, 4, g.regOrMem(b.Cond), 0)
 	}
 	for _, m := range schedule.Moves(b) {
-		if m.To.Shape.Uniform() {
+		if m.To.Variation.Uniform() {
 			g.moveScalar(m)
 		}
 	}

@@ -75,7 +75,7 @@ func (g *generator) findFusedComparisons() {
 			}
 			cond := v.Args[0]
 			isComparison := cond.Op == ssa.Compare || cond.Op == ssa.FCompare
-			if isComparison && cond.Block == b && cond.Uses == 1 && cond.Shape.Class == ssa.Varying && cond.Args[0].Kind != ssa.Long {
+			if isComparison && cond.Block == b && cond.Uses == 1 && cond.Variation.Class == ssa.Varying && cond.Args[0].Kind != ssa.Long {
 				g.fusedComparisons[cond] = true
 			}
 		}

@@ -110,7 +110,7 @@ func (g *generator) offsetOf(v *ssa.Value, perLane bool) int {
 		at = g.section.bytes(g.f.Lanes * sizeOf(v))
 	case perLane:
 		at = g.section.bytes(g.forms(v) * g.registerBytes)
-	case v.Shape.PerVector:
+	case v.Variation.PerVector:
 		at = g.section.scalar()
 	default:
 		at = g.header.scalar()
@@ -126,18 +126,18 @@ func (g *generator) home(p part) x64.Mem {
 	switch {
 	case p.form != scalarForm:
 		return x64.At(section, int32(g.offsetOf(p.v, asVector)+p.form*g.registerBytes))
-	case p.v.Shape.PerVector:
+	case p.v.Variation.PerVector:
 		return x64.At(section, int32(g.offsetOf(p.v, asScalar)))
 	}
 	return inHeader(g.offsetOf(p.v, asScalar))
 }
 
 func (g *generator) describeHome(v *ssa.Value) abi.Home {
-	h := abi.Home{At: g.offsetOf(v, v.Shape.Class == ssa.Varying), Size: sizeOf(v), Scope: abi.ForThread}
+	h := abi.Home{At: g.offsetOf(v, v.Variation.Class == ssa.Varying), Size: sizeOf(v), Scope: abi.ForThread}
 	switch {
-	case v.Shape.Uniform():
+	case v.Variation.Uniform():
 		h.Scope = abi.ForBlock
-	case v.Shape.Class == ssa.Scalar:
+	case v.Variation.Class == ssa.Scalar:
 		h.Scope = abi.ForVector
 	case v.IsAlike():
 		h.Scope, h.Size = abi.ForVector, g.registerBytes

@@ -155,7 +155,7 @@ func (g *generator) emitSteps(steps []schedule.Step, last []*ssa.Value) {
 			g.setLatch(s.Value)
 		case s.Value.Op == ssa.Fence:
 			g.fence()
-		case s.Value.Shape.Class == ssa.Scalar:
+		case s.Value.Variation.Class == ssa.Scalar:
 			g.scalarOp(s.Value, g)
 		default:
 			g.vectorOp(s.Value)

@@ -123,7 +123,7 @@ func (g *generator) depart(b *ssa.Block) {
 	}
 	n := schedule.Nearer(b)
 	near, far := b.Succs[n], b.Succs[1-n]
-	if b.Cond.Shape.Uniform() {
+	if b.Cond.Variation.Uniform() {
 		// moveUniforms has already tested the condition, and the flags are still set.
 		g.JumpIf(x64.Zero^x64.Cond(n), g.OutOfLine(func() { g.send(b, far, alwaysJump) }))
 		g.send(b, near, orFallThrough)

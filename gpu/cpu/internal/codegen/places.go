@@ -50,7 +50,7 @@ func (l *serial) placeValues() (inputs []*ssa.Value) {
 		case v.Op == ssa.Const:
 			l.places[v] = g.splat(sizeOf(v), v.Aux)
 			continue
-		case !l.Contains(v.Block) && v.Shape.Uniform() && (i < 0 || !life.asFloat):
+		case !l.Contains(v.Block) && v.Variation.Uniform() && (i < 0 || !life.asFloat):
 			l.places[v] = g.home(part{v, scalarForm})
 			continue
 		case i < 0:

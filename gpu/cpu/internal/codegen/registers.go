@@ -131,7 +131,7 @@ func (g *generator) spill(p part, r int) {
 	if p.form <= firstRunStartForm {
 		return
 	}
-	if _, ok := g.inMemory(p); ok || p.form != scalarForm && p.v.Shape.Class == ssa.Scalar {
+	if _, ok := g.inMemory(p); ok || p.form != scalarForm && p.v.Variation.Class == ssa.Scalar {
 		return
 	}
 	if len(g.spilled) == len(g.spillCells) {
@@ -192,7 +192,7 @@ func (g *generator) inMemory(p part) (x64.Mem, bool) {
 	switch {
 	case v.Op == ssa.Const:
 		return g.splat(sizeOf(v), v.Aux), true
-	case g.unsaved[v], v.Op != ssa.Thread && (p.form == scalarForm) != (v.Shape.Class == ssa.Scalar):
+	case g.unsaved[v], v.Op != ssa.Thread && (p.form == scalarForm) != (v.Variation.Class == ssa.Scalar):
 		return x64.Mem{}, false
 	}
 	return g.home(p), true
@@ -216,12 +216,12 @@ func (g *generator) fill(dst x64.Vec, v *ssa.Value, form int) {
 		return
 	}
 	if r, ok := g.vectors.find(part{v, 0}); ok {
-		g.V3(bySize(sizeOf(v), x64.Vpaddd, x64.Vpaddq), dst, x64.Vec(r), g.splat(sizeOf(v), int64(form*g.registerBytes/sizeOf(v))*v.Shape.Step()))
+		g.V3(bySize(sizeOf(v), x64.Vpaddd, x64.Vpaddq), dst, x64.Vec(r), g.splat(sizeOf(v), int64(form*g.registerBytes/sizeOf(v))*v.Variation.Step()))
 		return
 	}
 	base, _ := g.peek(part{v, scalarForm})
 	g.broadcast(sizeOf(v), dst, base)
-	if step := v.Shape.Step(); step != 0 {
+	if step := v.Variation.Step(); step != 0 {
 		g.V3(bySize(sizeOf(v), x64.Vpaddd, x64.Vpaddq), dst, dst, g.laneRamp(sizeOf(v), form, step))
 	}
 }

@@ -118,12 +118,12 @@ func (g *generator) laneHome(v *ssa.Value) x64.Mem {
 func (l *serial) copyIn(v *ssa.Value) {
 	g, size := l.g, sizeOf(v)
 	switch {
-	case v.Shape.Class == ssa.Varying || v.Op == ssa.Thread:
+	case v.Variation.Class == ssa.Varying || v.Op == ssa.Thread:
 		g.copyBetween(size, l.places[v], g.laneHome(v))
-	case v.Shape.Step() == 0:
+	case v.Variation.Step() == 0:
 		g.copyBetween(size, l.places[v], g.home(part{v, scalarForm}))
 	default:
-		g.Set(x64.RAX, v.Shape.Step())
+		g.Set(x64.RAX, v.Variation.Step())
 		g.Multiply(size, x64.RAX, x64.RCX)
 		g.Do(x64.Add, size, x64.RAX, g.home(part{v, scalarForm}))
 		g.copyBetween(size, l.places[v], x64.RAX)

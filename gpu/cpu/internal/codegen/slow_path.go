@@ -37,7 +37,7 @@ func (a *access) stageData() {
 // as machine.Memory.Locate.
 func (a *access) laneByLane() {
 	g := a.g
-	if a.v.Shape.Uniform() {
+	if a.v.Variation.Uniform() {
 		g.findActiveVectors()
 	}
 	if a.Index != nil && a.scalarIndex == nil {
@@ -63,7 +63,7 @@ func (a *access) laneByLane() {
 		}
 	})
 	switch {
-	case a.v.Shape.Class == ssa.Scalar:
+	case a.v.Variation.Class == ssa.Scalar:
 		g.Load(8, a.resultReg, x64.RDX)
 	case readsOnePlace:
 		g.broadcast(sizeOf(a.v), a.result[0], x64.RDX)
@@ -95,7 +95,7 @@ func (a *access) laneAddress() {
 	g := a.g
 	switch {
 	case a.scalarIndex != nil:
-		g.MultiplyInt(4, x64.RAX, x64.RCX, int32(a.Index.Shape.Step()))
+		g.MultiplyInt(4, x64.RAX, x64.RCX, int32(a.Index.Variation.Step()))
 		g.Do(x64.Add, 4, x64.RAX, a.scalarIndex)
 		a.scaleIndex(x64.RAX, x64.RAX)
 	case a.Index != nil:
@@ -104,7 +104,7 @@ func (a *access) laneAddress() {
 		g.Set(x64.RAX, 0)
 	}
 	a.addBase()
-	if step := a.Base.Shape.Step(); step != 0 {
+	if step := a.Base.Variation.Step(); step != 0 {
 		g.Set(x64.RDX, step)
 		g.Multiply(8, x64.RDX, x64.RCX)
 		g.Do(x64.Add, 8, x64.RAX, x64.RDX)

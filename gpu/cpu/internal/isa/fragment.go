@@ -51,16 +51,16 @@ func (d *decoder) elementTypes() (found []element) {
 	return found
 }
 
-// shape is the size of a product: A is m by k, and B is k by n.
-type shape struct{ m, n, k int }
+// productSize is the size of a product: A is m by k, and B is k by n.
+type productSize struct{ m, n, k int }
 
-var shapes = []shape{
+var shapes = []productSize{
 	{8, 8, 4}, {8, 8, 16}, {8, 8, 32}, {8, 8, 128},
 	{16, 8, 4}, {16, 8, 8}, {16, 8, 16}, {16, 8, 32}, {16, 8, 64}, {16, 8, 128}, {16, 8, 256},
 	{16, 16, 8}, {16, 16, 16}, {32, 8, 16}, {8, 32, 16},
 }
 
-func (d *decoder) shape() shape {
+func (d *decoder) shape() productSize {
 	for _, s := range shapes {
 		if d.flag(fmt.Sprintf("m%dn%dk%d", s.m, s.n, s.k)) {
 			return s
@@ -78,9 +78,9 @@ type fragment struct {
 	isB                    bool
 }
 
-func (s shape) a(e element) fragment { return fragment{e, s.m, s.k, e.perRegister(), false} }
-func (s shape) b(e element) fragment { return fragment{e, s.n, s.k, e.perRegister(), true} }
-func (s shape) c(e element) fragment { return fragment{e, s.m, s.n, 2, false} }
+func (s productSize) a(e element) fragment { return fragment{e, s.m, s.k, e.perRegister(), false} }
+func (s productSize) b(e element) fragment { return fragment{e, s.n, s.k, e.perRegister(), true} }
+func (s productSize) c(e element) fragment { return fragment{e, s.m, s.n, 2, false} }
 
 // across and along count the tiles, across the lines and along them.
 func (f fragment) across() int { return f.lines / tileLines }

@@ -98,7 +98,7 @@ func (d *decoder) product(isWMMA bool) {
 	switch {
 	case a.bits != b.bits || a.sum != b.sum || !isAccumulator(c) || !isAccumulator(result):
 		d.unsupported(d.in.Name)
-	case s == shape{8, 8, 4} && a.name == "f16":
+	case s == productSize{8, 8, 4} && a.name == "f16":
 		d.fourProducts(result.element, c.element, aIsByRow, bIsByRow)
 	case !a.isValid() || !b.isValid() || !c.isValid() || !result.isValid() || !isWMMA && (!aIsByRow || bIsByRow):
 		d.unsupported(d.in.Name)

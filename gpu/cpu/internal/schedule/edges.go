@@ -39,7 +39,7 @@ func Moves(b *ssa.Block) []Move {
 
 // DecidedByLane reports whether b's condition has to be evaluated in each vector to find who takes the
 // branch.
-func DecidedByLane(b *ssa.Block) bool { return !b.Cond.Shape.Uniform() && !IsMask(b.Cond) }
+func DecidedByLane(b *ssa.Block) bool { return !b.Cond.Variation.Uniform() && !IsMask(b.Cond) }
 
 // Nearer returns the index of the successor that runs first.
 func Nearer(b *ssa.Block) int {
@@ -52,7 +52,7 @@ func Nearer(b *ssa.Block) int {
 // IsMask reports whether the set of threads for which cond holds can be computed for the whole block at once,
 // without visiting any vector.
 func IsMask(cond *ssa.Value) bool {
-	return cond.Op == ssa.Thread || cond.Op == ssa.Span && cond.Args[0].Shape.Uniform() && cond.Args[1].Shape.Uniform()
+	return cond.Op == ssa.Thread || cond.Op == ssa.Span && cond.Args[0].Variation.Uniform() && cond.Args[1].Variation.Uniform()
 }
 
 // ConstantThreads returns the threads for which a condition holds, if that is known when compiling.

@@ -24,8 +24,8 @@ func (p *Plan) findEscapes() {
 				return
 			}
 			switch from, exit := p.stretchOf[v.Block.Index], exitTo[b]; {
-			case from == p.stretchOf[b.Index] && v.Shape.Uniform() == fromUniformStep:
-			case exit != nil && from == p.stretchOf[exit.Exit.Index] && !v.Shape.Uniform() && v.Op != ssa.Phi && v.Op != ssa.Call:
+			case from == p.stretchOf[b.Index] && v.Variation.Uniform() == fromUniformStep:
+			case exit != nil && from == p.stretchOf[exit.Exit.Index] && !v.Variation.Uniform() && v.Op != ssa.Phi && v.Op != ssa.Call:
 				if !slices.Contains(exit.Saves, v) {
 					exit.Saves = append(exit.Saves, v)
 				}
@@ -35,7 +35,7 @@ func (p *Plan) findEscapes() {
 		}
 		for _, v := range b.Values {
 			for _, arg := range v.Args {
-				use(arg, v.Shape.Uniform())
+				use(arg, v.Variation.Uniform())
 			}
 		}
 		if b.Call != nil {

@@ -74,7 +74,7 @@ func (p *Plan) alwaysParks(b *ssa.Block, succ int) bool {
 	if p.stretchOf[b.Index].IsSerial() {
 		return !b.Serial.Contains(b.Succs[succ])
 	}
-	return b.Cond != nil && succ != Nearer(b) && (!b.Cond.Shape.Uniform() || p.hasSideExit(b))
+	return b.Cond != nil && succ != Nearer(b) && (!b.Cond.Variation.Uniform() || p.hasSideExit(b))
 }
 
 // planSearchesForVectors sets FindsVectors. A stretch has to search for the active vectors only if threads
@@ -90,7 +90,7 @@ func (p *Plan) planSearchesForVectors() {
 			stale := joins || changed[first.Index]
 			callHasResult := first.Call != nil && first.Call.Uses > 0
 			s.FindsVectors = stale && (s.VisitsVectors() || p.IsWarpOp(first) || callHasResult)
-			if stale && !s.FindsVectors || last.Cond != nil && !last.Cond.Shape.Uniform() {
+			if stale && !s.FindsVectors || last.Cond != nil && !last.Cond.Variation.Uniform() {
 				for _, to := range last.Succs {
 					if to != nil && !changed[to.Index] {
 						changed[to.Index], again = true, again || to.Index <= last.Index

@@ -54,11 +54,11 @@ func (s *Stretch) VisitsVectors() bool { return len(s.Steps)+len(s.NeededLast())
 func (s *Stretch) NeededLast() (needed []*ssa.Value) {
 	b := s.Last()
 	for _, m := range Moves(b) {
-		if !m.To.Shape.Uniform() {
+		if !m.To.Variation.Uniform() {
 			needed = append(needed, m.From)
 		}
 	}
-	if b.Cond != nil && !IsMask(b.Cond) && (len(needed) > 0 || !b.Cond.Shape.Uniform()) {
+	if b.Cond != nil && !IsMask(b.Cond) && (len(needed) > 0 || !b.Cond.Variation.Uniform()) {
 		needed = append(needed, b.Cond)
 	}
 	return needed
@@ -97,7 +97,7 @@ func (p *Plan) formStretches() {
 		p.stretchOf = append(p.stretchOf, s)
 		for _, v := range b.Values {
 			switch {
-			case v.Shape.Uniform():
+			case v.Variation.Uniform():
 				s.Uniform = append(s.Uniform, Step{Value: v})
 			case p.fusedComparisons[v]:
 			case v.Op == ssa.Select && p.fusedComparisons[v.Args[0]]:
@@ -120,7 +120,7 @@ func (p *Plan) canExtend(s *Stretch, b *ssa.Block) bool {
 	}
 	// A uniform load would be moved ahead of the branch that guards it.
 	return b.Call == nil && len(b.Phis) == 0 && p.ChargeOf(b) == 0 &&
-		!slices.ContainsFunc(b.Values, func(v *ssa.Value) bool { return v.IsAccess() && v.Shape.Uniform() })
+		!slices.ContainsFunc(b.Values, func(v *ssa.Value) bool { return v.IsAccess() && v.Variation.Uniform() })
 }
 
 // hasSideExit reports whether b ends in a side exit, and its stretch continues after it.

@@ -59,9 +59,9 @@ type Access struct {
 // is an Index, the result holds only in vectors where the index does not wrap.
 func (a *Access) Step() (step int64, ok bool) {
 	if a.Index == nil {
-		return a.Base.Shape.Step(), true
+		return a.Base.Variation.Step(), true
 	}
-	return a.Base.Shape.Step() + a.Index.Shape.Step()*a.Scale, a.Index.Shape.Class == Scalar && a.Skew == nil
+	return a.Base.Variation.Step() + a.Index.Variation.Step()*a.Scale, a.Index.Variation.Class == Scalar && a.Skew == nil
 }
 
 // spansLines reports whether the lanes are evenly spaced in a buffer, and each has a cache line of its own.
@@ -75,7 +75,7 @@ func (a *Access) spansLines() bool {
 func (f *Func) formAccesses() {
 	private := f.findTallies()
 	streams := f.findStreams()
-	b, s := builder{f: f}, f.shaper(oneVector)
+	b, s := builder{f: f}, f.inferrer(oneVector)
 	local := b.layOutLocalMemory()
 	for _, block := range f.Blocks {
 		values := block.Values
@@ -96,7 +96,7 @@ func (f *Func) formAccesses() {
 					block.Values = slices.DeleteFunc(block.Values, func(w *Value) bool { return w == lastEffect })
 				}
 				for _, arg := range v.Args {
-					s.shapeNew(arg)
+					s.inferNew(arg)
 				}
 			}
 			b.keep(v)
@@ -107,14 +107,14 @@ func (f *Func) formAccesses() {
 	}
 }
 
-// shapeNew infers the shape of a value that was created after inferShapes ran, and those of its new
+// inferNew infers the variation of a value that was created after inferVariations ran, and those of its new
 // arguments.
-func (s shaper) shapeNew(v *Value) {
-	if v.Shape.Class == unseen {
+func (s inferrer) inferNew(v *Value) {
+	if v.Variation.Class == unseen {
 		for _, arg := range v.Args {
-			s.shapeNew(arg)
+			s.inferNew(arg)
 		}
-		v.Shape = s.transfer(v)
+		v.Variation = s.transfer(v)
 	}
 }
 
@@ -134,18 +134,18 @@ func (b *builder) formAccess(v *Value, slot int, local localLayout) *Access {
 	const depth = 8
 	whole := *a
 	inForm := b.addTerm(a, address, 1, depth)
-	b.f.shaper(oneVector).shapeNew(a.Base)
+	b.f.inferrer(oneVector).inferNew(a.Base)
 	// A vector of indices can be added only to a base that all lanes share.
-	scattered := slot == isa.LocalSlot || a.Index != nil && a.Index.Shape.Class == Varying
+	scattered := slot == isa.LocalSlot || a.Index != nil && a.Index.Variation.Class == Varying
 	switch serial := b.block.isSerial(); {
 	case serial && inForm:
 	case serial:
 		*a = whole
 		a.Index, a.Scale = address, 1
-	case a.Cell != 0 && address.Shape.flat():
+	case a.Cell != 0 && address.Variation.flat():
 		*a = whole
 		a.Base = address
-	case !inForm || v.Size < a.Cell || scattered && (a.Index == nil || a.Base.Shape.Step() != 0):
+	case !inForm || v.Size < a.Cell || scattered && (a.Index == nil || a.Base.Variation.Step() != 0):
 		*a = whole
 		a.Index, a.Scale = address, 1
 		if slot != isa.LocalSlot && a.Cell == 0 && address.Op == Add && address.Args[1].Op == Const && address.Args[1].magnitude() < 24 {
@@ -187,15 +187,15 @@ func (b *builder) formAccess(v *Value, slot int, local localLayout) *Access {
 // isSumOfRowAndColumn reports whether v adds two non-negative words, of which one is the same in all lanes.
 // Accesses to several rows can share the other word as their index.
 func isSumOfRowAndColumn(v *Value) bool {
-	if v.Op != Add || v.Shape.Class != Varying || v.Block.isSerial() {
+	if v.Op != Add || v.Variation.Class != Varying || v.Block.isSerial() {
 		return false
 	}
 	x, y := v.Args[0], v.Args[1]
-	return x.Lo >= 0 && y.Lo >= 0 && x.Hi+y.Hi <= math.MaxInt32 && (x.Shape.flat() || y.Shape.flat())
+	return x.Lo >= 0 && y.Lo >= 0 && x.Hi+y.Hi <= math.MaxInt32 && (x.Variation.flat() || y.Variation.flat())
 }
 
-func (b *builder) shaped(v *Value) *Value {
-	b.f.shaper(oneVector).shapeNew(v)
+func (b *builder) inferred(v *Value) *Value {
+	b.f.inferrer(oneVector).inferNew(v)
 	return v
 }
 
@@ -209,11 +209,11 @@ func (b *builder) addTerm(a *Access, v *Value, scale int64, depth int) bool {
 	switch {
 	case v.Op == Const:
 		a.Offset += v.Aux * scale
-	case depth > 0 && v.Op == Add && (last.Op == Const || v.Shape.Class == Varying):
+	case depth > 0 && v.Op == Add && (last.Op == Const || v.Variation.Class == Varying):
 		return b.addTerm(a, v.Args[0], scale, depth-1) && b.addTerm(a, last, scale, depth-1)
-	case v.Shape.Class == Scalar:
+	case v.Variation.Class == Scalar:
 		rest, constant := b.splitConstant(v, depth)
-		if b.shaped(rest).Shape.Class == Scalar {
+		if b.inferred(rest).Variation.Class == Scalar {
 			v = rest
 			a.Offset += constant * scale
 		}
@@ -223,8 +223,8 @@ func (b *builder) addTerm(a *Access, v *Value, scale int64, depth int) bool {
 	case depth > 0 && v.Op == Mul && last.Op == Const && last.Aux > 0 && last.Aux <= largestScale/scale:
 		return b.addTerm(a, v.Args[0], scale*last.Aux, depth-1)
 	case depth > 0 && v.Op == Extend && isSumOfRowAndColumn(last):
-		return b.addTerm(a, b.shaped(b.widen(last.Args[0], asUnsigned)), scale, depth-1) &&
-			b.addTerm(a, b.shaped(b.widen(last.Args[1], asUnsigned)), scale, depth-1)
+		return b.addTerm(a, b.inferred(b.widen(last.Args[0], asUnsigned)), scale, depth-1) &&
+			b.addTerm(a, b.inferred(b.widen(last.Args[1], asUnsigned)), scale, depth-1)
 	case v.Op == Extend && a.Index == nil:
 		a.Index = last
 		a.Signed = v.Signed
@@ -260,7 +260,7 @@ func (f *Func) knownSize(v *Value) int64 {
 // also reads for its inactive lanes, so those must be in bounds too, or within the region's padding.
 func (f *Func) needsNoCheck(v *Value, a *Access) bool {
 	const longestStep = 1 << 24
-	step := max(a.Base.Shape.Step(), -a.Base.Shape.Step())
+	step := max(a.Base.Variation.Step(), -a.Base.Variation.Step())
 	if a.Index != nil || !a.Aligned || step < 0 || step > longestStep || a.Offset <= math.MinInt32/2 || a.Offset >= math.MaxInt32/2 {
 		return false
 	}
@@ -271,7 +271,7 @@ func (f *Func) needsNoCheck(v *Value, a *Access) bool {
 // block shares, if there is one.
 func (b *builder) addHost(offset *Value, slot int) *Value {
 	host := b.leaf(leafKey{op: Host, kind: Long, aux: int64(slot)})
-	if offset.Op == Add && offset.Args[0].Shape.Uniform() && offset.Args[1].Op == Thread {
+	if offset.Op == Add && offset.Args[0].Variation.Uniform() && offset.Args[1].Op == Thread {
 		return b.op(Add, b.op(Add, host, offset.Args[0]), offset.Args[1])
 	}
 	return b.op(Add, host, offset)

@@ -112,7 +112,7 @@ func (b *builder) emit(v *Value, args ...*Value) *Value {
 // keep puts a value back in its block. If it is scalar arithmetic, emit will reuse it.
 func (b *builder) keep(v *Value) {
 	b.block.Values = append(b.block.Values, v)
-	if v.Op.hasScalarForm() && v.Op != Copy && v.Shape.Class == Scalar && b.known[keyOf(v)] == nil {
+	if v.Op.hasScalarForm() && v.Op != Copy && v.Variation.Class == Scalar && b.known[keyOf(v)] == nil {
 		b.known[keyOf(v)] = v
 	}
 }

@@ -8,16 +8,16 @@ import "github.com/vyre-runtime/vyre/gpu/cpu/internal/arith"
 func (p *splitter) boundCounter(phi *Value, start facts) facts {
 	const room = 60 // within this many bits, the sums below cannot overflow
 	next, all := phi.Args[1], fullRange(phi.Kind)
-	if next.Op == Shr && next.Args[0] == phi && phi.Shape.Uniform() && start.Lo >= 0 {
+	if next.Op == Shr && next.Args[0] == phi && phi.Variation.Uniform() && start.Lo >= 0 {
 		return facts{Hi: start.Hi} // the step of a tree reduction
 	}
-	if next.Op != Add || next.Args[0] != phi || !next.Args[1].Shape.Uniform() {
+	if next.Op != Add || next.Args[0] != phi || !next.Args[1].Variation.Uniform() {
 		return all
 	}
 	step := next.Args[1].facts
 	loopEnd := phi.Block.Preds[1]
 	all.Zeros = min(start.Zeros, step.Zeros)
-	if phi.Shape.Class != Scalar || loopEnd.Cond == nil || loopEnd.Succs[0] == loopEnd.Succs[1] {
+	if phi.Variation.Class != Scalar || loopEnd.Cond == nil || loopEnd.Succs[0] == loopEnd.Succs[1] {
 		return all
 	}
 	limit := limitOf(next, loopEnd.Cond, loopEnd.Succs[0] == phi.Block, 4)

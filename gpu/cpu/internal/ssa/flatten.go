@@ -15,12 +15,12 @@ type flattener struct {
 }
 
 // flattenBranches replaces small divergent branches with selections. A uniform branch costs little, and
-// stays. Shapes must have been inferred over the whole block.
+// stays. Variations must have been inferred over the whole block.
 func (f *Func) flattenBranches() {
 	fl := flattener{builder: builder{f: f}, isGone: make([]bool, len(f.Blocks))}
 	// Inner branches come later in the order, so they go first.
 	for _, b := range slices.Backward(f.Blocks) {
-		if b.Cond == nil || b.Cond.Shape.Uniform() {
+		if b.Cond == nil || b.Cond.Variation.Uniform() {
 			continue
 		}
 		fl.startBlock(b)

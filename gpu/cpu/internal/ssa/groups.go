@@ -107,7 +107,7 @@ func (f *Func) groupLoads() {
 
 // isScatteredLoad reports whether v is a narrow load whose lanes would be read one by one.
 func (f *Func) isScatteredLoad(v *Value) bool {
-	if v.Op != Load || v.Size > 4 || v.Shape.Class != Varying {
+	if v.Op != Load || v.Size > 4 || v.Variation.Class != Varying {
 		return false
 	}
 	a, in := v.Access, &f.Program.Instrs[v.Instr]
@@ -137,7 +137,7 @@ func (f *Func) insertFetches(block *Block, groupOf map[*Value][]*Value) {
 		if v.Size < 4 {
 			field = b.op(And, b.op(Shr, field, b.word(distance%4*8)), b.word(1<<(8*v.Size)-1))
 		}
-		f.shaper(oneVector).shapeNew(field)
+		f.inferrer(oneVector).inferNew(field)
 		v.Op, v.Args, v.Access = Copy, []*Value{field}, nil
 		block.Values = append(block.Values, v)
 	}
@@ -151,7 +151,7 @@ func (b *builder) fetch(group []*Value) *Value {
 		whole.EveryLaneFits = whole.EveryLaneFits && member.Access.EveryLaneFits
 		whole.Reach = member.Access.Offset - whole.Offset
 	}
-	return b.append(&Value{Op: Fetch, Size: first.Size, Instr: first.Instr, Args: first.Args, Access: &whole, Shape: Shape{Class: Varying}})
+	return b.append(&Value{Op: Fetch, Size: first.Size, Instr: first.Instr, Args: first.Args, Access: &whole, Variation: Variation{Class: Varying}})
 }
 
 // groupStores packs into one word the narrow stores that together fill each thread's few bytes.
@@ -210,7 +210,7 @@ func (f *Func) packStores(block *Block, groupOf map[*Value][]*Value) {
 				narrow := b.op(And, member.Access.Data, b.word(1<<(8*v.Size)-1))
 				data = b.op(Or, data, b.op(Shl, narrow, b.word(8*(member.Access.Offset-lowest))))
 			}
-			f.shaper(oneVector).shapeNew(data)
+			f.inferrer(oneVector).inferNew(data)
 			v.Size *= len(group)
 			v.Access.Offset, v.Access.Data, v.Args = lowest, data, []*Value{v.Access.Base, data}
 		}

@@ -9,17 +9,17 @@ import (
 // a scalar word with a bit for each lane. An example is the test for an image's edge, which a Span cannot
 // describe.
 func (f *Func) formGuards() {
-	g := guardBuilder{builder: builder{f: f}, shaper: f.shaper(oneVector)}
+	g := guardBuilder{builder: builder{f: f}, shaper: f.inferrer(oneVector)}
 	for _, b := range f.Blocks {
 		g.room = largestGuard
-		if b.Cond == nil || b.Cond.Shape.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b) {
+		if b.Cond == nil || b.Cond.Variation.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b) {
 			continue
 		}
 		g.startBlock(b)
 		first := len(b.Values)
 		b.Cond = g.bitsOf(b.Cond)
 		for _, v := range b.Values[first:] {
-			g.shaper.shapeNew(v)
+			g.shaper.inferNew(v)
 		}
 	}
 }
@@ -28,7 +28,7 @@ const largestGuard = 64
 
 type guardBuilder struct {
 	builder
-	shaper shaper
+	shaper inferrer
 	room   int // for more terms in the condition
 }
 
@@ -36,7 +36,7 @@ type guardBuilder struct {
 func (g *guardBuilder) hasBits(v *Value, in *Block) bool {
 	g.room--
 	switch {
-	case v.Shape.flat():
+	case v.Variation.flat():
 		return true
 	case g.room < 0 || v.Block == nil || v.Block.isSerial() || crossesLoopExit(v, in):
 		return false
@@ -46,22 +46,22 @@ func (g *guardBuilder) hasBits(v *Value, in *Block) bool {
 		return false
 	}
 	const longestStep = 1 << 20
-	x, y, relation := oriented(v, Shape.flat)
-	return y.Shape.flat() && x.Shape.Class == Scalar && x.Shape.PerVector &&
-		(g.isRun(x, v.Signed) || isOrder(relation) && x.Shape.Step() > 0 && x.Shape.Step() < longestStep)
+	x, y, relation := oriented(v, Variation.flat)
+	return y.Variation.flat() && x.Variation.Class == Scalar && x.Variation.PerVector &&
+		(g.isRun(x, v.Signed) || isOrder(relation) && x.Variation.Step() > 0 && x.Variation.Step() < longestStep)
 }
 
 func (g *guardBuilder) isRun(x *Value, signed bool) bool {
-	return x.Shape.Step() == 1 && g.shaper.neverWraps(x, signed)
+	return x.Variation.Step() == 1 && g.shaper.neverWraps(x, signed)
 }
 
 // isOrder reports whether r is <, <=, > or >=.
 func isOrder(r arith.Relation) bool { return (r&arith.Less == 0) != (r&arith.Greater == 0) }
 
 // oriented returns a comparison's operands with any bound on the right.
-func oriented(v *Value, isBound func(Shape) bool) (x, y *Value, r arith.Relation) {
+func oriented(v *Value, isBound func(Variation) bool) (x, y *Value, r arith.Relation) {
 	x, y = v.Args[0], v.Args[1]
-	if isBound(x.Shape) {
+	if isBound(x.Variation) {
 		return y, x, v.Relation.Swapped()
 	}
 	return x, y, v.Relation
@@ -71,7 +71,7 @@ func oriented(v *Value, isBound func(Shape) bool) (x, y *Value, r arith.Relation
 // lanes is such a word already.
 func (g *guardBuilder) bitsOf(v *Value) *Value {
 	switch {
-	case v.Shape.flat():
+	case v.Variation.flat():
 		return v
 	case v.Op != Compare:
 		// The operands are of two kinds, so nothing may be deduced or folded.
@@ -79,12 +79,12 @@ func (g *guardBuilder) bitsOf(v *Value) *Value {
 		bits.facts = fullRange(Word)
 		return bits
 	}
-	x, y, relation := oriented(v, Shape.flat)
+	x, y, relation := oriented(v, Variation.flat)
 	first := g.emit(&Value{Op: First, Kind: x.Kind}, x)
 	// Below is quickest when the comparison holds in every lane, which is likely unless the bound is a
 	// constant.
 	if isOrder(relation) && (y.Op != Const || !g.isRun(x, v.Signed)) {
-		below := &Value{Op: Below, Kind: Word, Signed: v.Signed, Relation: relation, Aux: x.Shape.Step()}
+		below := &Value{Op: Below, Kind: Word, Signed: v.Signed, Relation: relation, Aux: x.Variation.Step()}
 		if relation&arith.Less != 0 {
 			return g.emit(below, first, y)
 		}

@@ -19,7 +19,7 @@ func (f *Func) hoistInvariants() {
 				continue
 			}
 			for _, v := range b.Values {
-				isMovableLoad := movesLoads && b == header && v.Op == Load && !v.Is128Bit() && !v.Args[0].Shape.flat()
+				isMovableLoad := movesLoads && b == header && v.Op == Load && !v.Is128Bit() && !v.Args[0].Variation.flat()
 				if (v.isMovable() || isMovableLoad) && !slices.ContainsFunc(v.Args, isInside) && v != b.Cond {
 					v.Block = before
 					before.Values = append(before.Values, v)

@@ -44,7 +44,7 @@ func (f *Func) SliceLanes() int { return min(f.Lanes, f.RegisterLanes) }
 // finds the Serial loops.
 func (f *Func) chooseLanes() {
 	f.Lanes = MinLanes
-	f.inferShapes(oneVector)
+	f.inferVariations(oneVector)
 	f.traceLoads()
 	f.findSerialLoops()
 	// Long rows often fall in the same set of the first-level cache, which holds about eight lines.
@@ -57,7 +57,7 @@ func (f *Func) chooseLanes() {
 	case !walksRows || f.Spec.Lanes != 0 || hasWarpOps(f.Program):
 		f.Lanes = f.cheapestLanes()
 	}
-	f.inferShapes(oneVector)
+	f.inferVariations(oneVector)
 }
 
 func (f *Func) cheapestLanes() int {
@@ -66,7 +66,7 @@ func (f *Func) cheapestLanes() int {
 		if f.Lanes > f.RegisterLanes && f.Values > largestWideKernel {
 			break
 		}
-		f.inferShapes(oneVector)
+		f.inferVariations(oneVector)
 		if cost, _ := f.estimate(); cost < least || f.Lanes == f.Spec.Lanes {
 			best, least = f.Lanes, cost
 		}
@@ -82,7 +82,7 @@ func (f *Func) estimate() (total, ofRowWalks float64) {
 	const iterationsOfALoop, deepest, wasteOfALane, shareOfHugeFloats = 8, 4, 0.006, 0.02
 	parts := map[*Loop]bool{}
 	for _, b := range f.Blocks {
-		if b.Cond != nil && b.Cond.Shape.Class == Varying && b.Cond.Op != Span && !b.hasColdExit() {
+		if b.Cond != nil && b.Cond.Variation.Class == Varying && b.Cond.Op != Span && !b.hasColdExit() {
 			parts[b.Loop] = true
 		}
 	}
@@ -128,14 +128,14 @@ func (f *Func) estimateBlock(b *Block, lastUse []int) float64 {
 	held := map[*Value]bool{}
 	for i, v := range b.Values {
 		switch {
-		case v.Shape.Uniform():
+		case v.Variation.Uniform():
 			continue
 		case v.IsAccess() && isScattered(v.Args[0], 8):
 			cost += ofCheck + ofLane*float64(f.Lanes)
 		case v.IsAccess():
 			cost += ofCheck
 		}
-		if v.Shape.Class == Scalar {
+		if v.Variation.Class == Scalar {
 			cost++
 			continue
 		}
@@ -154,7 +154,7 @@ func (f *Func) estimateBlock(b *Block, lastUse []int) float64 {
 
 // isScattered reports whether an address has lanes that formAccess will not find to be evenly spaced.
 func isScattered(v *Value, depth int) bool {
-	if v.Shape.Class != Varying {
+	if v.Variation.Class != Varying {
 		return false
 	}
 	isLinear := v.Op == Add || v.Op == Extend || (v.Op == Shl || v.Op == Mul) && v.Args[1].Op == Const
@@ -169,10 +169,10 @@ func (f *Func) findAlike() {
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
 			switch {
-			case v.Shape.Class != Varying || b.isSerial() || v.Op == Spread || v.Op == Span || v.Op == GetRows || v.Op == Field:
+			case v.Variation.Class != Varying || b.isSerial() || v.Op == Spread || v.Op == Span || v.Op == GetRows || v.Op == Field:
 			case v.Op == Load:
 				a := v.Access
-				v.alike = a.Base.Shape.flat() && (a.Index == nil || a.Index.Shape.flat()) && a.Skew == nil && !f.mayBeLocal(v) && !v.fillsLatch
+				v.alike = a.Base.Variation.flat() && (a.Index == nil || a.Index.Variation.flat()) && a.Skew == nil && !f.mayBeLocal(v) && !v.fillsLatch
 			case v.Op < Phi:
 				v.alike = true
 				for _, arg := range v.Args {
@@ -185,4 +185,4 @@ func (f *Func) findAlike() {
 
 // IsAlike reports whether v is the same throughout a vector, so that one
 // register stands for all of it.
-func (v *Value) IsAlike() bool { return v.alike || v.Shape.flat() }
+func (v *Value) IsAlike() bool { return v.alike || v.Variation.flat() }

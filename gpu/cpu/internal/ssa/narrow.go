@@ -10,13 +10,13 @@ import (
 // indices and a compiler's pointers are longs, but seldom need to be. So splitUniforms computes in words
 // whatever is sure to fit one, and extends the result only where something needs a long.
 
-// findLongsToNarrow marks the values that splitUniforms will compute in words. Shapes must have been inferred
+// findLongsToNarrow marks the values that splitUniforms will compute in words. Variations must have been inferred
 // within a vector.
 func (f *Func) findLongsToNarrow() {
 	for _, b := range f.Blocks {
 		b.each(func(v *Value) {
-			v.variesInVector = v.Shape.Class == Varying
-			v.isFlatInVector = v.Shape.flat()
+			v.variesInVector = v.Variation.Class == Varying
+			v.isFlatInVector = v.Variation.flat()
 			v.narrows = v.variesInVector && canBeInWords(v)
 		})
 	}

@@ -86,7 +86,7 @@ func (p *printer) definition(v *Value) string {
 	if v.Kind == Void {
 		return strings.Join(words, " ")
 	}
-	return fmt.Sprintf("%s = %s ; %s", p.name(v), strings.Join(words, " "), v.Shape)
+	return fmt.Sprintf("%s = %s ; %s", p.name(v), strings.Join(words, " "), v.Variation)
 }
 
 func relationName(r arith.Relation) (name string) {
@@ -126,7 +126,7 @@ func (p *printer) name(v *Value) string {
 	return fmt.Sprint("v", p.numbers[v])
 }
 
-func (s Shape) String() string {
+func (s Variation) String() string {
 	switch {
 	case s.Class != Scalar:
 		return "varying"

@@ -14,7 +14,7 @@ import (
 const longestAdvance = 4096
 
 // findRowWalks sets ByVector for the loops that walk rows. It must run after findLongsToNarrow, and with
-// shapes inferred over the whole block.
+// variations inferred over the whole block.
 func (f *Func) findRowWalks() {
 	f.traceLoads()
 	for _, header := range f.Blocks {
@@ -39,8 +39,8 @@ func (f *Func) findRowWalks() {
 // known when compiling counts as long.
 func hasLongRowPerLane(address *Value) bool {
 	const longRowBytes = 512
-	if address.Shape.Class == Scalar {
-		return address.Shape.Step() >= longRowBytes
+	if address.Variation.Class == Scalar {
+		return address.Variation.Step() >= longRowBytes
 	}
 	return address.variesInVector && isMultipleOfThread(address, 8)
 }
@@ -66,10 +66,10 @@ func walksRow(access *Value, loop *Loop) bool {
 	if !advancesALittle || address.loaded || address.isFlatInVector || access.slot < isa.FirstBufferSlot {
 		return false
 	}
-	if address.Shape.Class == Varying {
+	if address.Variation.Class == Varying {
 		return true
 	}
-	return slices.Max(address.Shape.Strides[:]) > advance
+	return slices.Max(address.Variation.Strides[:]) > advance
 }
 
 // advanceOf returns the constant by which a value grows in each iteration of a loop, if it does not wrap.

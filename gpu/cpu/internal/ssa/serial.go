@@ -26,10 +26,10 @@ func (f *Func) traceLoads() {
 		changed = false
 		for _, b := range f.Blocks {
 			b.each(func(v *Value) {
-				if v.loaded || v.Shape.Class != Varying {
+				if v.loaded || v.Variation.Class != Varying {
 					return
 				}
-				v.loaded = v.Op == Atomic || v.Op == Load && !v.Args[0].Shape.flat() ||
+				v.loaded = v.Op == Atomic || v.Op == Load && !v.Args[0].Variation.flat() ||
 					slices.ContainsFunc(v.Args, func(arg *Value) bool { return arg.loaded })
 				changed = changed || v.loaded
 			})

@@ -44,7 +44,7 @@ func (f *Func) rebase(phi *Value, through []*Access) {
 	b := builder{f: f}
 	b.startBlock(phi.Block.Preds[0])
 	phi.Args[0], phi.facts = b.op(Add, phi.Args[0], b.constant(Long, lowest)), fullRange(Long)
-	f.shaper(oneVector).shapeNew(phi.Args[0])
+	f.inferrer(oneVector).inferNew(phi.Args[0])
 }
 
 // findIndexLists sets Access.Feeds on the loads in serial loops that walk along a list of indices. The
@@ -122,7 +122,7 @@ func (f *Func) shareChecks() {
 func (f *Func) locate(group []*Value) *Value {
 	first, whole := group[0], *group[0].Access
 	v := f.newValue(&Value{Op: Locate, Kind: Long, Size: first.Size, Instr: first.Instr, Args: first.Args, Block: first.Block,
-		Access: &whole, Shape: Shape{Class: Varying}})
+		Access: &whole, Variation: Variation{Class: Varying}})
 	for _, member := range group {
 		distance := member.Access.Offset - whole.Offset
 		whole.Members = append(whole.Members, new(*member))

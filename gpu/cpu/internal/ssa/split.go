@@ -12,7 +12,7 @@ import (
 //
 // It rebuilds every value, and leaves the new one as the old one's replacement.
 func (f *Func) splitUniforms() {
-	p := &splitter{builder: builder{f: f, tabulates: true}, shaper: f.shaper(wholeBlock), spans: map[*Value]span{}, phis: map[*Value]*Value{}}
+	p := &splitter{builder: builder{f: f, tabulates: true}, shaper: f.inferrer(wholeBlock), spans: map[*Value]span{}, phis: map[*Value]*Value{}}
 	for _, leaf := range f.leaves {
 		leaf.replacement = leaf
 	}
@@ -22,7 +22,7 @@ func (f *Func) splitUniforms() {
 		b.Phis = nil
 		for _, old := range phis[b.Index] {
 			old.replacement = &Value{Op: Phi, Kind: old.Kind, Block: b, Args: make([]*Value, len(old.Args))}
-			old.narrows = old.narrows && old.Shape.Class == Varying
+			old.narrows = old.narrows && old.Variation.Class == Varying
 			if old.narrows {
 				old.replacement.Kind = Word
 			}
@@ -46,7 +46,7 @@ func (f *Func) splitUniforms() {
 // splitter holds the state of splitUniforms.
 type splitter struct {
 	builder
-	shaper shaper
+	shaper inferrer
 	spans  map[*Value]span
 	// phis has the new phi of each old one. If that is narrowed, the replacement is its extension.
 	phis map[*Value]*Value
@@ -86,7 +86,7 @@ func (p *splitter) rebuild(b *Block, phis []*Value) {
 			if !isFlushed(old.Args[0]) || ptx.Type(old.Aux) != ptx.F32 {
 				old.replacement = p.flush(ptx.Type(old.Aux), old.replacement)
 			}
-		case old.Shape.Class == Scalar:
+		case old.Variation.Class == Scalar:
 			v := p.clone(old, p.base)
 			old.replacement = p.emit(v, v.Args...)
 		case !p.asSpan(old):
@@ -107,7 +107,7 @@ func (p *splitter) fillPhis(succ *Block, phis []*Value) {
 	i := slices.Index(succ.Preds, p.block)
 	for _, old := range phis {
 		read := p.whole
-		if old.Shape.Class == Scalar {
+		if old.Variation.Class == Scalar {
 			read = p.base
 		}
 		arg := read(old.Args[i])
@@ -149,10 +149,10 @@ func (p *splitter) whole(old *Value) *Value {
 		}
 		return v
 	}
-	if old.Shape.Class != Scalar || old.Shape.flat() {
+	if old.Variation.Class != Scalar || old.Variation.flat() {
 		return old.replacement
 	}
-	return p.op(Add, p.base(old), p.thread(old.Kind, old.Shape.Strides))
+	return p.op(Add, p.base(old), p.thread(old.Kind, old.Variation.Strides))
 }
 
 // asSpan recognises a comparison of a uniform value with the thread's rank
@@ -168,8 +168,8 @@ func (p *splitter) asSpan(old *Value) bool {
 	if old.Op != Compare {
 		return false
 	}
-	x, y, relation := oriented(old, Shape.Uniform)
-	if !y.Shape.Uniform() || x.Shape.Class != Scalar || x.Shape.Strides != rankStrides(p.f.Block) ||
+	x, y, relation := oriented(old, Variation.Uniform)
+	if !y.Variation.Uniform() || x.Variation.Class != Scalar || x.Variation.Strides != rankStrides(p.f.Block) ||
 		!p.shaper.neverWraps(x, old.Signed) {
 		return false
 	}
@@ -184,7 +184,7 @@ func (p *splitter) intersect(old *Value) bool {
 	both := span{p.constant(Word, 0), p.constant(Word, p.f.Block.Count()), negated}
 	for _, arg := range old.Args {
 		s, ok := p.spans[arg]
-		if old.Kind != Pred || !arg.Shape.Uniform() && (!ok || s.negated != negated) {
+		if old.Kind != Pred || !arg.Variation.Uniform() && (!ok || s.negated != negated) {
 			return false
 		}
 	}

@@ -285,20 +285,20 @@ func (v *Value) IsAccess() bool { return v.Op >= Load && v.Op <= Atomic }
 // Value is one operation and its result, for every thread. The comment on each Op says what Aux and Args
 // mean.
 type Value struct {
-	ID       int
-	Op       Op
-	Kind     Kind
-	Signed   bool
-	Relation arith.Relation
-	Size     int
-	Aux      int64
-	Strides  Strides
-	Instr    int // in the program, for an access or a call
-	Args     []*Value
-	Block    *Block
-	Access   *Access
-	Shape    Shape
-	Uses     int
+	ID        int
+	Op        Op
+	Kind      Kind
+	Signed    bool
+	Relation  arith.Relation
+	Size      int
+	Aux       int64
+	Strides   Strides
+	Instr     int // in the program, for an access or a call
+	Args      []*Value
+	Block     *Block
+	Access    *Access
+	Variation Variation
+	Uses      int
 	facts
 	// active is the value's range in the threads that really compute it. It is valid if hasActive. See
 	// findRanges.
@@ -368,13 +368,13 @@ func (f *Func) reset() {
 // Build analyses a program for the launches that fit spec.
 func Build(p *isa.Program, spec Spec, interruption func() error) (*Func, error) {
 	f := &Func{Spec: spec, Program: p, Lanes: MinLanes, paddedThreads: pad(p, spec), budget: 1<<22 + 64*len(p.Instrs), interruption: interruption}
-	shapesOverBlock := func() { f.inferShapes(wholeBlock) }
-	shapesInVector := func() { f.inferShapes(oneVector) }
+	inferOverBlock := func() { f.inferVariations(wholeBlock) }
+	inferInVector := func() { f.inferVariations(oneVector) }
 	for _, pass := range []func(){
 		// These passes see one thread's program.
 		f.analyse, f.findWaits, f.findColdBlocks,
-		shapesOverBlock, f.flattenBranches, f.skipCleanups, f.prune, f.sinkIntoColdBlocks, f.prune, f.findSubnormals,
-		shapesInVector, f.findLongsToNarrow, shapesOverBlock, f.hoistInvariants, f.findRowWalks,
+		inferOverBlock, f.flattenBranches, f.skipCleanups, f.prune, f.sinkIntoColdBlocks, f.prune, f.findSubnormals,
+		inferInVector, f.findLongsToNarrow, inferOverBlock, f.hoistInvariants, f.findRowWalks,
 		// From here on, uniform values are separate from those that differ between threads.
 		f.splitUniforms, f.prune, f.chooseLanes, f.formGuards,
 		f.formAccesses, f.dropRedundantStores, f.groupStores, f.groupLoads, f.prune, f.choosePrefetches,

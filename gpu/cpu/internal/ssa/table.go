@@ -9,7 +9,7 @@ import (
 const maxTables = 256
 
 // tabulate folds an operation whose operands depend only on the thread's index into a Thread leaf, with a
-// table of its value in every thread. The table gives the exact shape and range. It returns nil if it does
+// table of its value in every thread. The table gives the exact variation and range. It returns nil if it does
 // not fold the operation.
 func (b *builder) tabulate(v *Value) *Value {
 	// An access can use an offset or an extension as it is.

@@ -48,20 +48,20 @@ func (f *Func) strideTable(v *Value) []int64 {
 	return table
 }
 
-// laneShape describes a Thread value within one vector.
-func (f *Func) laneShape(v *Value) Shape {
+// laneVariation describes a Thread value within one vector.
+func (f *Func) laneVariation(v *Value) Variation {
 	table := f.Table(v)
 	step := v.Kind.wrap(table[1] - table[0])
 	if v.Kind == Pred && step != 0 {
-		return Shape{Class: Varying}
+		return Variation{Class: Varying}
 	}
-	shape := Shape{Class: Scalar, PerVector: true, Strides: Strides{step}, align: 64}
+	variation := Variation{Class: Scalar, PerVector: true, Strides: Strides{step}, align: 64}
 	for rank, n := range table {
 		if rank%f.Lanes == 0 {
-			shape.align = min(shape.align, exactly(n).Zeros)
+			variation.align = min(variation.align, exactly(n).Zeros)
 		} else if n != v.Kind.wrap(table[rank-1]+step) {
-			return Shape{Class: Varying}
+			return Variation{Class: Varying}
 		}
 	}
-	return shape
+	return variation
 }

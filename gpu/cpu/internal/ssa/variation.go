@@ -20,9 +20,9 @@ const (
 	Varying
 )
 
-// Shape describes how a value differs among the threads that compute it
+// Variation describes how a value differs among the threads that compute it
 // together. In a finished Func only the first stride is used: it is the Step.
-type Shape struct {
+type Variation struct {
 	Class Class
 	// PerVector gives each vector its own base. Otherwise the block shares one.
 	PerVector bool
@@ -31,26 +31,26 @@ type Shape struct {
 }
 
 // Uniform reports whether the value is the same for the whole block.
-func (s Shape) Uniform() bool { return s.flat() && !s.PerVector }
+func (s Variation) Uniform() bool { return s.flat() && !s.PerVector }
 
 // Step is the difference between neighbouring lanes of a Scalar.
-func (s Shape) Step() int64 { return s.Strides[0] }
+func (s Variation) Step() int64 { return s.Strides[0] }
 
 // flat reports whether a value is the same in every lane of a vector. Unless it is also Uniform, it may
 // differ between vectors.
-func (s Shape) flat() bool { return s.Class == Scalar && s.Strides == Strides{} }
+func (s Variation) flat() bool { return s.Class == Scalar && s.Strides == Strides{} }
 
-// meet returns the most precise shape that describes both s and t.
-func (s Shape) meet(t Shape) Shape {
+// meet returns the most precise variation that describes both s and t.
+func (s Variation) meet(t Variation) Variation {
 	switch {
 	case s.Class == unseen:
 		return t
 	case t.Class == unseen:
 		return s
 	case s.Class == Varying || t.Class == Varying || s.Strides != t.Strides:
-		return Shape{Class: Varying}
+		return Variation{Class: Varying}
 	}
-	return Shape{Scalar, s.PerVector || t.PerVector, s.Strides, min(s.align, t.align)}
+	return Variation{Scalar, s.PerVector || t.PerVector, s.Strides, min(s.align, t.align)}
 }
 
 // scope is the set of threads over which strides are measured.
@@ -61,41 +61,41 @@ const (
 	oneVector  scope = true
 )
 
-// shaper infers shapes over one scope. extent is the shape of the threads in that scope.
-type shaper struct {
+// inferrer infers variations over one scope. extent is the shape of the threads in that scope.
+type inferrer struct {
 	f      *Func
 	scope  scope
 	extent machine.Dim
 }
 
-func (f *Func) shaper(s scope) shaper {
+func (f *Func) inferrer(s scope) inferrer {
 	if s == oneVector {
-		return shaper{f, s, machine.Dim{f.Lanes, 1, 1}}
+		return inferrer{f, s, machine.Dim{f.Lanes, 1, 1}}
 	}
-	return shaper{f, s, f.Block}
+	return inferrer{f, s, f.Block}
 }
 
-// inferShapes finds the shape of every value. It assumes at first that nothing varies, and
-// repeats until no shape has to be widened.
-func (f *Func) inferShapes(in scope) {
-	s := f.shaper(in)
+// inferVariations finds the variation of every value. It assumes at first that nothing varies, and
+// repeats until no variation has to be widened.
+func (f *Func) inferVariations(in scope) {
+	s := f.inferrer(in)
 	for _, leaf := range f.leaves {
-		leaf.Shape = s.transfer(leaf)
+		leaf.Variation = s.transfer(leaf)
 	}
 	for _, b := range f.Blocks {
 		b.Mixed = slices.ContainsFunc(b.Preds, (*Block).isSerial)
-		b.each(func(v *Value) { v.Shape = Shape{} })
+		b.each(func(v *Value) { v.Variation = Variation{} })
 	}
 	flow := newDivergence(f)
 	for changed := true; changed && f.spend(f.Values/8); {
 		changed = false
 		for _, b := range f.Blocks {
 			b.each(func(v *Value) {
-				if shape := v.Shape.meet(s.transfer(v)); shape != v.Shape {
-					v.Shape, changed = shape, true
+				if variation := v.Variation.meet(s.transfer(v)); variation != v.Variation {
+					v.Variation, changed = variation, true
 				}
 			})
-			if b.Cond != nil && (b.isSerial() || b.Cond.Shape.Class != unseen && !b.Cond.Shape.Uniform()) && flow.split(b) {
+			if b.Cond != nil && (b.isSerial() || b.Cond.Variation.Class != unseen && !b.Cond.Variation.Uniform()) && flow.split(b) {
 				changed = true
 			}
 		}
@@ -115,69 +115,69 @@ func (b *Block) each(visit func(*Value)) {
 	}
 }
 
-// transfer returns v's shape, given the shapes of its arguments.
-func (s shaper) transfer(v *Value) Shape {
-	varying := Shape{Class: Varying}
+// transfer returns v's variation, given those of its arguments.
+func (s inferrer) transfer(v *Value) Variation {
+	varying := Variation{Class: Varying}
 	switch {
 	case v.Op == Thread && s.scope == oneVector:
-		return s.f.laneShape(v)
+		return s.f.laneVariation(v)
 	case v.Op == Thread:
-		return Shape{Class: Scalar, Strides: v.Strides, align: 64}
+		return Variation{Class: Scalar, Strides: v.Strides, align: 64}
 	case v.Op.IsLeaf():
-		return Shape{Class: Scalar, align: v.Zeros}
+		return Variation{Class: Scalar, align: v.Zeros}
 	case v.Block.isSerial():
 		return varying
 	case v.Op == Phi && !v.Block.Mixed:
-		var shape Shape
+		var variation Variation
 		for _, arg := range v.Args {
-			shape = shape.meet(arg.Shape)
+			variation = variation.meet(arg.Variation)
 		}
-		shape.PerVector = shape.PerVector || shape.Class == Scalar && v.Block.runsByVector()
-		return shape
+		variation.PerVector = variation.PerVector || variation.Class == Scalar && v.Block.runsByVector()
+		return variation
 	case v.Op == First:
-		return Shape{Class: Scalar, PerVector: true}
+		return Variation{Class: Scalar, PerVector: true}
 	case v.Op == Load:
 		return s.load(v)
 	case !v.Op.hasScalarForm():
 		return varying
 	}
 
-	shape, flat := Shape{Class: Scalar}, true
+	variation, flat := Variation{Class: Scalar}, true
 	for _, arg := range v.Args {
-		if arg.Shape.Class != Scalar {
-			return Shape{Class: arg.Shape.Class}
+		if arg.Variation.Class != Scalar {
+			return Variation{Class: arg.Variation.Class}
 		}
-		shape.PerVector = shape.PerVector || arg.Shape.PerVector
-		flat = flat && arg.Shape.flat()
+		variation.PerVector = variation.PerVector || arg.Variation.PerVector
+		flat = flat && arg.Variation.flat()
 	}
 	strides, align, linear := s.linear(v)
 	if !linear && !flat {
 		return varying
 	}
-	shape.Strides = strides
-	shape.align = min(max(align, v.Zeros), 64)
-	return shape
+	variation.Strides = strides
+	variation.align = min(max(align, v.Zeros), 64)
+	return variation
 }
 
 func (b *Block) runsByVector() bool { return b.Loop != nil && b.Loop.ByVector }
 
-func (s shaper) load(v *Value) Shape {
-	switch address := v.Args[0].Shape; {
+func (s inferrer) load(v *Value) Variation {
+	switch address := v.Args[0].Variation; {
 	case address.Class == unseen:
 		return address
 	case !address.flat() || s.f.mayBeLocal(v) || v.Is128Bit():
 	case address.Uniform() && !v.afterEffect && !v.Block.runsByVector():
-		return Shape{Class: Scalar}
+		return Variation{Class: Scalar}
 	case s.scope == oneVector && v.feedsScalar:
-		return Shape{Class: Scalar, PerVector: true}
+		return Variation{Class: Scalar, PerVector: true}
 	}
-	return Shape{Class: Varying}
+	return Variation{Class: Varying}
 }
 
 // linear returns the strides and alignment of v, if v can be computed from the bases of its arguments alone.
-func (s shaper) linear(v *Value) (strides Strides, align int, ok bool) {
+func (s inferrer) linear(v *Value) (strides Strides, align int, ok bool) {
 	x, y := v.Args[0], v.Args[len(v.Args)-1]
-	a, b := x.Shape, y.Shape
+	a, b := x.Variation, y.Variation
 	switch {
 	case v.Op == Add:
 		return a.Strides.combined(1, b.Strides, 1, v.Kind), min(a.align, b.align), true
@@ -191,8 +191,8 @@ func (s shaper) linear(v *Value) (strides Strides, align int, ok bool) {
 		return a.Strides.combined(-1, Strides{}, 0, v.Kind), 0, true
 	case v.Op == Truncate || v.Op == Copy || v.Op == Extend && s.neverWraps(x, v.Signed):
 		return a.Strides.combined(1, Strides{}, 0, v.Kind), a.align, true
-	case v.Op == Select && a.flat() && v.Args[1].Shape.Strides == b.Strides:
-		return b.Strides, min(v.Args[1].Shape.align, b.align), true
+	case v.Op == Select && a.flat() && v.Args[1].Variation.Strides == b.Strides:
+		return b.Strides, min(v.Args[1].Variation.align, b.align), true
 	}
 	low, isolated := s.laneBits(x)
 	mask := int64(1)<<low - 1
@@ -208,9 +208,9 @@ func (s shaper) linear(v *Value) (strides Strides, align int, ok bool) {
 }
 
 // spread returns how far below and above its base a Scalar reaches.
-func (s shaper) spread(v *Value) (below, above int64, ok bool) {
+func (s inferrer) spread(v *Value) (below, above int64, ok bool) {
 	const maxStride = 1 << 40
-	for axis, stride := range v.Shape.Strides {
+	for axis, stride := range v.Variation.Strides {
 		if stride < -maxStride || stride > maxStride {
 			return 0, 0, false
 		}
@@ -223,15 +223,15 @@ func (s shaper) spread(v *Value) (below, above int64, ok bool) {
 
 // laneBits returns how many low bits the strides use, and whether the base
 // leaves those bits alone, so that no lane carries out of them.
-func (s shaper) laneBits(v *Value) (n int, isolated bool) {
+func (s inferrer) laneBits(v *Value) (n int, isolated bool) {
 	below, above, ok := s.spread(v)
 	n = bits.Len64(uint64(above))
-	return n, ok && below == 0 && n <= v.Shape.align && n < v.Kind.Bits()
+	return n, ok && below == 0 && n <= v.Variation.align && n < v.Kind.Bits()
 }
 
 // neverWraps reports that a Scalar's lanes differ by its strides as true
 // integers, not merely modulo its width.
-func (s shaper) neverWraps(v *Value, signed bool) bool {
+func (s inferrer) neverWraps(v *Value, signed bool) bool {
 	if _, isolated := s.laneBits(v); isolated {
 		return true
 	}
