@@ -21,7 +21,8 @@ type InputError = diag.Error
 
 // TrapError is an index out of range, a division by zero, a negative shift or a
 // panic in a Go or IR kernel, with its file, line and thread. It fails one
-// dispatch, whose writes are undone, and the device stays up.
+// dispatch, whose writes are undone, though a [Scratch] buffer may lose its content.
+// The device stays up.
 type TrapError = engine.TrapError
 
 // StepError is the failure of one step of a [Sequence]. Its fields are:

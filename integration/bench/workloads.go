@@ -25,7 +25,7 @@ type workload struct {
 	poclBlocks []size2D
 	scalars    []uint32
 	buffers    [][]byte
-	// plain does the same job in plain Go, as a Go programmer would, on every core. Its output is the reference.
+	// plain does the same job in plain Go, as a Go programmer would, usually on every core. Its output is the reference.
 	plain func(out []byte)
 	// cachedExpected, unless nil, returns plain's output, which it computes only once.
 	cachedExpected func() []byte
