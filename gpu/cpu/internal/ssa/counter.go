@@ -21,7 +21,7 @@ func (p *splitter) boundCounter(phi *Value, start facts) facts {
 		return all
 	}
 	limit := limitOf(next, loopEnd.Cond, loopEnd.Succs[0] == phi.Block, 4)
-	below, above, ok := p.shaper.spread(phi)
+	below, above, ok := p.inferrer.spread(phi)
 	if limit == nil || !ok || step.Lo < 0 || max(start.magnitude(), step.magnitude(), limit.magnitude()) > room {
 		return all
 	}

@@ -9,7 +9,7 @@ import (
 // a scalar word with a bit for each lane. An example is the test for an image's edge, which a Span cannot
 // describe.
 func (f *Func) formGuards() {
-	g := guardBuilder{builder: builder{f: f}, shaper: f.inferrer(oneVector)}
+	g := guardBuilder{builder: builder{f: f}, inferrer: f.inferrer(oneVector)}
 	for _, b := range f.Blocks {
 		g.room = largestGuard
 		if b.Cond == nil || b.Cond.Variation.Class != Varying || b.isSerial() || !g.hasBits(b.Cond, b) {
@@ -19,7 +19,7 @@ func (f *Func) formGuards() {
 		first := len(b.Values)
 		b.Cond = g.bitsOf(b.Cond)
 		for _, v := range b.Values[first:] {
-			g.shaper.inferNew(v)
+			g.inferrer.inferNew(v)
 		}
 	}
 }
@@ -28,8 +28,8 @@ const largestGuard = 64
 
 type guardBuilder struct {
 	builder
-	shaper inferrer
-	room   int // for more terms in the condition
+	inferrer inferrer
+	room     int // for more terms in the condition
 }
 
 // hasBits reports whether bitsOf can convert a condition.
@@ -52,7 +52,7 @@ func (g *guardBuilder) hasBits(v *Value, in *Block) bool {
 }
 
 func (g *guardBuilder) isRun(x *Value, signed bool) bool {
-	return x.Variation.Step() == 1 && g.shaper.neverWraps(x, signed)
+	return x.Variation.Step() == 1 && g.inferrer.neverWraps(x, signed)
 }
 
 // isOrder reports whether r is <, <=, > or >=.

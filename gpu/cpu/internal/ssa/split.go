@@ -12,7 +12,7 @@ import (
 //
 // It rebuilds every value, and leaves the new one as the old one's replacement.
 func (f *Func) splitUniforms() {
-	p := &splitter{builder: builder{f: f, tabulates: true}, shaper: f.inferrer(wholeBlock), spans: map[*Value]span{}, phis: map[*Value]*Value{}}
+	p := &splitter{builder: builder{f: f, tabulates: true}, inferrer: f.inferrer(wholeBlock), spans: map[*Value]span{}, phis: map[*Value]*Value{}}
 	for _, leaf := range f.leaves {
 		leaf.replacement = leaf
 	}
@@ -46,8 +46,8 @@ func (f *Func) splitUniforms() {
 // splitter holds the state of splitUniforms.
 type splitter struct {
 	builder
-	shaper inferrer
-	spans  map[*Value]span
+	inferrer inferrer
+	spans    map[*Value]span
 	// phis has the new phi of each old one. If that is narrowed, the replacement is its extension.
 	phis map[*Value]*Value
 }
@@ -170,7 +170,7 @@ func (p *splitter) asSpan(old *Value) bool {
 	}
 	x, y, relation := oriented(old, Variation.Uniform)
 	if !y.Variation.Uniform() || x.Variation.Class != Scalar || x.Variation.Strides != rankStrides(p.f.Block) ||
-		!p.shaper.neverWraps(x, old.Signed) {
+		!p.inferrer.neverWraps(x, old.Signed) {
 		return false
 	}
 	p.spans[old] = p.spanOf(p.base(x), relation, p.base(y), old.Signed, p.f.Block.Count())
