@@ -47,12 +47,12 @@ func ParamOf[T any](i int) TypedPlaceholder[T] {
 }
 
 // typedMark is embedded under this name so that it adds no exported field to [TypedPlaceholder].
-type typedMark = host.Typed
+type typedMark = host.Typed //nolint:unused // package host looks for its method
 
 // typedArgument adds a type to an argument of [Pipeline.Dispatch].
 type typedArgument[T any] struct {
-	typedMark
-	untyped any
+	typedMark //nolint:unused // package host looks for its method
+	untyped   any
 }
 
 func (a typedArgument[T]) argument() any { return a.untyped }
